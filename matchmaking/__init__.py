@@ -1,0 +1,1 @@
+"""The pool's records and every decision about them."""

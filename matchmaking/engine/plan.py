@@ -1,0 +1,49 @@
+"""What a negotiation cycle decides. Jobs and slots are named by their index in the snapshot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Preemption(StrEnum):
+    RANK = "rank"
+    PRIORITY = "priority"
+
+
+class Cause(StrEnum):
+    NO_SLOTS = "no-slots"
+    NOTHING_FITS = "nothing-fits"
+    REFUSED = "refused"
+    BUSY = "busy"
+    OTHERS_AHEAD = "others-ahead"
+    QUOTA = "quota"
+    CEILING = "ceiling"
+    LIMIT = "limit"
+    BAD_EXPRESSION = "bad-expression"
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    job: int
+    slot: int
+    submitter: str
+    weight: float  # what it adds to the submitter's usage
+    slot_rank: float  # the slot's Rank of the job, which becomes its CurrentRank
+    # What the job takes from a partitionable slot, by MachineResources name; else None.
+    takes: Mapping[str, float] | None = None
+    preempts: Preemption | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """Idle jobs that got nothing, for the same reason."""
+
+    jobs: Sequence[int]
+    cause: Cause
+    sentence: str
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    matches: Sequence[Match]
+    waiting: Sequence[Waiting]

@@ -1,0 +1,1 @@
+"""What poolweb reads and writes: submit files, config files, dumps and agent messages."""

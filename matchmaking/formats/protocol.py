@@ -1,0 +1,134 @@
+"""The messages between an agent and the server. Sending any of them twice is harmless.
+
+Routes, under /api/agent/, each with `Authorization: Bearer CREDENTIAL`:
+
+    POST join                          JoinRequest -> JoinReply; the bearer is a join token
+    POST report                        Report -> Orders
+    GET  wait                          200 when the agent should report now, 204 after about 30 s
+    GET  runs/TOKEN/files/SHA256       the bytes of an input file
+    PUT  runs/TOKEN/stdout | stderr    the whole stream, with Content-Length, before the result
+
+A refusal is `{"error": "sentence"}`: 401 for a bad credential, 404 for a run that is over.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+MAX_STREAM_BYTES = 256 * 1024 * 1024
+
+MachineName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=200)]
+Word = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+BigCount = Annotated[int, Field(ge=0, lt=2**53)]
+Measure = Annotated[float, Field(ge=0, lt=1e15)]
+
+# "vacate" sends the job's soft signal once; the server decides when "kill" follows.
+Want = Literal["run", "suspend", "vacate", "kill"]
+
+
+class JoinRequest(BaseModel):
+    name: MachineName
+
+
+class JoinReply(BaseModel):
+    credential: str
+
+
+class Hardware(BaseModel):
+    """What changes only with the machine. Names follow HTCondor: X86_64, LINUX, Debian, 12."""
+
+    cpus: Annotated[Count, Field(ge=1, le=16384)]
+    memory_mb: Count
+    disk_kb: BigCount
+    gpu_ids: Annotated[list[Word], Field(max_length=256)] = []
+    arch: Word
+    opsys: Word
+    opsys_name: Word
+    opsys_major_version: Count
+    # `--slots N`: offer this many one-core slots, whatever `cpus` is.
+    slots: Annotated[int, Field(ge=1, le=4096)] | None = None
+    can_switch_accounts: bool = False
+
+
+class Readings(BaseModel):
+    """What changes from one report to the next."""
+
+    load_avg: Measure = 0.0
+    keyboard_idle: BigCount = 0
+
+
+class Result(BaseModel):
+    """How a run ended; by now none of its processes is left.
+
+    exited: by itself, with a code or a signal. stopped: because the server wanted it so.
+    failed: it could not start; `message` says why. lost: the agent cannot tell, or the lease ran out.
+    """
+
+    kind: Literal["exited", "stopped", "failed", "lost"]
+    exit_code: Count | None = None
+    exit_signal: Count | None = None
+    message: Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")] = ""
+    # For "failed": HTCondor's HoldReasonCode if the job is at fault, None if the machine is.
+    hold_code: Count | None = None
+    hold_subcode: Count = 0
+
+
+class RunReport(BaseModel):
+    token: Word
+    state: Literal["starting", "running", "suspended", "ended"]
+    wall_seconds: Measure = 0.0
+    cpu_seconds: Measure = 0.0
+    load_avg: Measure = 0.0
+    memory_mb: Count = 0
+    result: Result | None = None
+
+
+class Report(BaseModel):
+    """Lists every run that the agent knows, until `Orders` no longer names it."""
+
+    hardware: Hardware
+    readings: Readings
+    runs: Annotated[list[RunReport], Field(max_length=20_000)] = []
+    # The agent is shutting down: the machine takes no new job until its next report.
+    leaving: bool = False
+
+
+class InputFile(BaseModel):
+    path: str  # relative to the scratch folder
+    sha256: str
+    size: int
+    executable: bool = False
+
+
+class Launch(BaseModel):
+    """All that is needed to start a job."""
+
+    job: str  # "12.3"
+    user_number: int  # a root agent runs the job as its first job uid plus this
+    account: str | None = None  # or as this Unix account, where an admin mapped one
+    executable: str  # a path among `files`, or an absolute path on the machine
+    arguments: list[str] = []
+    environment: dict[str, str] = {}
+    stdin: str | None = None  # a path among `files`
+    files: list[InputFile] = []
+    vacate_signal: str = "SIGTERM"
+
+
+class RunOrder(BaseModel):
+    """`launch` comes until the agent has reported the run.
+
+    An agent that gets an order without it, for a run that it does not know, reports that run lost.
+    """
+
+    token: str
+    want: Want
+    launch: Launch | None = None
+
+
+class Orders(BaseModel):
+    """The runs that the machine should have. The agent kills and forgets any other."""
+
+    runs: list[RunOrder]
+    lease_seconds: float  # counted from when the report was sent
+    report_seconds: float  # the longest pause before the next report

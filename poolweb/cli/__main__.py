@@ -1,0 +1,3 @@
+from poolweb.cli.main import main
+
+main(prog_name="poolweb")

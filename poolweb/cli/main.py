@@ -1,0 +1,41 @@
+"""Finds each command's module only when it is asked for, so that most never load Django."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from matchmaking.formats.errors import FormatError
+
+# Each command's name, and its "module:function" in this package.
+COMMANDS = {
+    "agent": "agent:agent",
+    "eval": "evaluate:evaluate_command",
+    "negotiate": "negotiate:negotiate_command",
+    "submit": "submit:submit",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, function = COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(import_module(f"poolweb.cli.{module}"), function)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FormatError as error:
+            click.echo(error, err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="poolweb")
+def main() -> None:
+    """A dashboard and matchmaker for compute pools in HTCondor's style."""
