@@ -1,0 +1,152 @@
+"""An ad: named values and expressions."""
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+from matchmaking.classad.nodes import Expr, ListExpr, Literal, Record
+from matchmaking.classad.values import SCALAR_TYPES, UNDEFINED, Value, fold
+
+Stored: TypeAlias = Value | Expr
+
+
+class ClassAd(MutableMapping[str, Stored]):
+    """A mapping that ignores case, and keeps spelling and order.
+
+    A constant is held as its plain value, anything else as an `Expr`. Reading falls through to
+    `parent`; writing and deleting touch only `own`, which is keyed by lower-case name.
+    """
+
+    __slots__ = ("_spellings", "own", "parent")
+
+    def __init__(
+        self,
+        attributes: Mapping[str, Stored] = MappingProxyType({}),
+        parent: "ClassAd | None" = None,
+    ) -> None:
+        keys, spellings = _shared_names(tuple(attributes))
+        self._spellings: Mapping[str, str] = spellings
+        self.parent = parent
+        self.own: dict[str, Stored] = dict(zip(keys, attributes.values(), strict=True))
+        if not SCALAR_TYPES.issuperset(map(type, self.own.values())):
+            self.own = {key: as_stored(value) for key, value in self.own.items()}
+
+    def lookup(self, key: str) -> Stored | None:
+        """Like `get`, for a name already in lower case."""
+        ad: ClassAd | None = self
+        while ad is not None:
+            found = ad.own.get(key)
+            if found is not None:
+                return found
+            ad = ad.parent
+        return None
+
+    def own_items(self) -> Iterator[tuple[str, Stored]]:
+        """This ad's attributes as they are spelt, without its parent's."""
+        return ((self._spellings.get(key, key), value) for key, value in self.own.items())
+
+    def copy(self) -> "ClassAd":
+        """An ad with the same attributes and the same parent."""
+        return ClassAd(dict(self.own_items()), self.parent)
+
+    def evaluate(
+        self, name: str, target: "ClassAd | None" = None, *, now: float | None = None
+    ) -> Value:
+        """The value of `MY.name`."""
+        found = self.lookup(fold(name))
+        if not isinstance(found, Expr):
+            return UNDEFINED if found is None else found
+        from matchmaking.classad.evaluator import evaluate
+
+        return evaluate(found, self, target, now=now)
+
+    @staticmethod
+    def from_json(data: Mapping[str, object], parent: "ClassAd | None" = None) -> "ClassAd":
+        """Reads the form of `condor_status -json`. Raises ClassAdSyntaxError."""
+        from matchmaking.classad.json_form import ad_from_json
+
+        return ad_from_json(data, parent)
+
+    def to_json(self, *, own: bool = False) -> dict[str, Any]:
+        from matchmaking.classad.json_form import attributes_to_json
+
+        return attributes_to_json(self.own_items() if own else self.items())
+
+    def _names(self) -> dict[str, str]:
+        names = {} if self.parent is None else self.parent._names()
+        for key in self.own:
+            names[key] = self._spellings.get(key, key)
+        return names
+
+    def __getitem__(self, name: str) -> Stored:
+        found = self.lookup(fold(name))
+        if found is None:
+            raise KeyError(name)
+        return found
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.lookup(fold(name)) is not None
+
+    def __setitem__(self, name: str, value: Stored) -> None:
+        key = fold(name)
+        self.own[key] = as_stored(value)
+        if key not in self._spellings:
+            if not isinstance(self._spellings, dict):
+                self._spellings = dict(self._spellings)
+            self._spellings[key] = name
+
+    def __delitem__(self, name: str) -> None:
+        del self.own[fold(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names().values())
+
+    def __len__(self) -> int:
+        return len(self.own if self.parent is None else self._names())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ClassAd):
+            return NotImplemented
+        return self._names().keys() == other._names().keys() and all(
+            as_expr(value) == as_expr(other[name]) for name, value in self.items()
+        )
+
+    def __repr__(self) -> str:
+        return f"<ClassAd {as_expr(self)}>"
+
+    def __reduce__(self) -> tuple[type["ClassAd"], tuple[dict[str, Stored], "ClassAd | None"]]:
+        return ClassAd, (dict(self.own_items()), self.parent)
+
+
+@lru_cache(maxsize=1024)
+def _shared_names(names: tuple[str, ...]) -> tuple[tuple[str, ...], Mapping[str, str]]:
+    """Ads with the same names share their keys and spellings, until one gains a name."""
+    keys = tuple(map(fold, names))
+    return keys, MappingProxyType(dict(zip(keys, names, strict=True)))
+
+
+def as_stored(value: Stored) -> Stored:
+    """The plain value of a constant, and an `Expr` for anything else."""
+    if type(value) in SCALAR_TYPES:
+        return value
+    if isinstance(value, Literal):
+        return value.value
+    if isinstance(value, list | ListExpr):
+        items = [as_stored(item) for item in (value if isinstance(value, list) else value.items)]
+        constants = [item for item in items if not isinstance(item, Expr)]
+        return constants if len(constants) == len(items) else as_expr(value)
+    if isinstance(value, Record | ClassAd):
+        ad = ClassAd(dict(value.attributes if isinstance(value, Record) else value))
+        return as_expr(value) if any(isinstance(item, Expr) for item in ad.own.values()) else ad
+    return value
+
+
+def as_expr(value: Stored) -> Expr:
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, list):
+        return ListExpr(tuple([as_expr(item) for item in value]))
+    if isinstance(value, ClassAd):
+        return Record(tuple([(name, as_expr(item)) for name, item in value.items()]))
+    return Literal(value)

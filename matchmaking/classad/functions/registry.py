@@ -1,0 +1,83 @@
+"""The table of functions, which each module of this package adds to."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import thread_time
+from typing import TypeVar
+
+from matchmaking.classad.context import Evaluation
+from matchmaking.classad.errors import MAX_REGEX_SECONDS, BudgetExceeded, check_string_size
+from matchmaking.classad.values import ERROR, Value
+
+_Run = TypeVar("_Run", bound=Callable[..., Value])
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """`run` takes the arguments' values or, if `lazy`, the context and their expressions."""
+
+    name: str
+    run: Callable[..., Value]
+    fewest: int
+    most: float
+    lazy: bool = False
+    uses_regex: bool = False
+    reads_unknown: bool = False
+    reads_random: bool = False
+    clock_if_empty: bool = False
+
+    @property
+    def pure(self) -> bool:
+        """Whether the result depends on nothing but the arguments' values."""
+        return not (self.lazy or self.reads_random or self.clock_if_empty)
+
+    def accepts(self, count: int) -> bool:
+        return self.fewest <= count <= self.most
+
+    def reads_clock(self, count: int) -> bool:
+        return self.clock_if_empty and count == 0
+
+    def __call__(self, *args: Value) -> Value:
+        """Calls a pure function with a budget of its own. May raise BudgetExceeded."""
+        return self.apply(Evaluation(None), args) if self.accepts(len(args)) else ERROR
+
+    def apply(self, evaluation: Evaluation, args: Sequence[Value]) -> Value:
+        if self.reads_clock(len(args)):
+            args = [evaluation.time()]
+        evaluation.spend(4)
+        for arg in args:
+            evaluation.spend_on(arg)
+        result = self._timed(evaluation, args) if self.uses_regex else self.run(*args)
+        if isinstance(result, str):
+            check_string_size(len(result))
+        evaluation.spend_on(result)
+        return result
+
+    def _timed(self, evaluation: Evaluation, args: Sequence[Value]) -> Value:
+        """A match's cost cannot be counted in steps, so it is measured."""
+        started = thread_time()
+        result = self.run(*args)
+        evaluation.regex_seconds += thread_time() - started
+        if evaluation.regex_seconds > MAX_REGEX_SECONDS:
+            raise BudgetExceeded("The expression's regular expressions take too long.")
+        return result
+
+
+FUNCTIONS: dict[str, Function] = {}
+
+
+def function(name: str, **traits: bool) -> Callable[[_Run], _Run]:
+    """Registers a function. Its signature says how many arguments it takes."""
+
+    def register(run: _Run) -> _Run:
+        parameters = list(inspect.signature(run).parameters.values())[traits.get("lazy", 0) :]
+        single = [it for it in parameters if it.kind is not it.VAR_POSITIONAL]
+        fewest = sum(it.default is it.empty for it in single)
+        most = len(single) if len(single) == len(parameters) else math.inf
+        fewest = 0 if traits.get("clock_if_empty") else fewest
+        FUNCTIONS[name.lower()] = Function(name, run, fewest, most, **traits)
+        return run
+
+    return register
