@@ -126,7 +126,12 @@ def _call(expr: Call) -> Code:
     args = [compiled(arg) for arg in written]
     if expr.key == "ifthenelse":
         return _choice(*args)
-    return lambda context: function.apply(context.evaluation, [arg(context) for arg in args])
+
+    def call(context: Context) -> Value:
+        result = function.apply(context.evaluation, [arg(context) for arg in args])
+        return context.enclose(result) if type(result) is ClassAd else result
+
+    return call
 
 
 @_compile.register

@@ -9,6 +9,8 @@ MAX_STRING = 1_000_000  # characters in a computed string
 MAX_REGEX_SECONDS = 0.5
 CHARACTERS_PER_STEP = 16
 
+SLOW_REGEX = "A regular expression takes too long to match."
+
 
 class ClassAdSyntaxError(ValueError):
     """The text is not ClassAd. `offset` counts characters from 0, `line` and `column` from 1."""

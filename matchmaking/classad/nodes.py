@@ -283,3 +283,17 @@ def without_parens(expr: Expr) -> Expr:
     while isinstance(expr, Parens):
         expr = expr.inner
     return expr
+
+
+def attributes_read(expr: Expr) -> Iterator[Attribute]:
+    """Each name mentioned, but for the bare ones that the nearest enclosing `[...]` defines."""
+    pending: list[tuple[Expr, frozenset[str]]] = [(expr, frozenset())]
+    while pending:
+        node, defined = pending.pop()
+        if isinstance(node, Record):
+            defined = frozenset(fold(name) for name, _ in node.attributes)
+        elif isinstance(node, Select):
+            yield Attribute(node.name, span=node.span)
+        elif isinstance(node, Attribute) and (node.scope or node.key not in defined):
+            yield node
+        pending.extend((child, defined) for child in reversed(node.children))

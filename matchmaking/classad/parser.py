@@ -158,11 +158,12 @@ class Parser:
             return int(text)
         if _REAL.fullmatch(text):
             return float(text)
+        message = f"{_quoted(text)} is not a number"
         if _WITH_UNIT.fullmatch(text):
-            self._fail("A number takes no unit here; multiply instead, as in 2 * 1024", start)
-        if text.lstrip("-").isdigit():
-            self._fail("An integer cannot start with 0", start)
-        self._fail(f"{_quoted(text)} is not a number", start)
+            message = "A number takes no unit here; multiply instead, as in 2 * 1024"
+        elif text.lstrip("-").isdigit():
+            message = "An integer cannot start with 0"
+        raise ClassAdSyntaxError(message, self.text, start)
 
     def _call(self, name: str, args: tuple[Expr, ...], start: int) -> Expr:
         """A call, unless it is how a time or a real that is not finite is written."""

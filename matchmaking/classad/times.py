@@ -12,10 +12,10 @@ _MOMENT = re.compile(
     re.ASCII,
 )
 _ZONE = re.compile(r"(?:[zZ]|([+-])(\d\d):?(\d\d))\Z", re.ASCII)
-_AMOUNT = r"(\d{1,15}+(?:\.\d*+)?+)\s*+"
+_AMOUNT = r"(\d{1,15}+)\s*+"
 _LENGTH = re.compile(
     rf"\s*+(-?)\s*+(?:{_AMOUNT}[+d]\s*+)?(?:{_AMOUNT}[:h]\s*+)??(?:{_AMOUNT}[:m]\s*+)?"
-    rf"(?:{_AMOUNT}s?\s*+)?",
+    r"(?:(\d{1,15}+(?:\.\d*+)?+)\s*+s?\s*+)?",
     re.ASCII | re.IGNORECASE,
 )
 
@@ -67,13 +67,16 @@ def format_moment(moment: AbsTime) -> str | None:
     return f"{shown.isoformat()[:19]}{sign}{hours:02}:{minutes:02}"
 
 
+def split_seconds(total: int) -> tuple[int, int, int, int]:
+    """Days, hours, minutes and seconds."""
+    return total // 86400, total // 3600 % 24, total // 60 % 60, total % 60
+
+
 def format_length(length: RelTime) -> str:
     if not math.isfinite(length.seconds):
         return str(length.seconds)
-    whole_minutes, seconds = divmod(abs(length.seconds), 60)
-    whole_hours, minutes = divmod(int(whole_minutes), 60)
-    days, hours = divmod(whole_hours, 24)
-    text = f"{seconds:02g}"
+    days, hours, minutes, seconds = split_seconds(int(abs(length.seconds)))
+    text = f"{seconds:02}"
     if days:
         text = f"{days}+{hours:02}:{minutes:02}:{text}"
     elif hours:

@@ -8,7 +8,12 @@ from time import thread_time
 from typing import TypeVar
 
 from matchmaking.classad.context import Evaluation
-from matchmaking.classad.errors import MAX_REGEX_SECONDS, BudgetExceeded, check_string_size
+from matchmaking.classad.errors import (
+    MAX_REGEX_SECONDS,
+    SLOW_REGEX,
+    BudgetExceeded,
+    check_string_size,
+)
 from matchmaking.classad.values import ERROR, Value
 
 _Run = TypeVar("_Run", bound=Callable[..., Value])
@@ -26,7 +31,7 @@ class Function:
     uses_regex: bool = False
     reads_unknown: bool = False
     reads_random: bool = False
-    clock_if_empty: bool = False
+    clock_if_empty: bool = False  # Called with no arguments, it is given `now`.
 
     @property
     def pure(self) -> bool:
@@ -45,7 +50,7 @@ class Function:
 
     def apply(self, evaluation: Evaluation, args: Sequence[Value]) -> Value:
         if self.reads_clock(len(args)):
-            args = [evaluation.time()]
+            return self.run(now=evaluation.time())
         evaluation.spend(4)
         for arg in args:
             evaluation.spend_on(arg)
@@ -61,7 +66,7 @@ class Function:
         result = self.run(*args)
         evaluation.regex_seconds += thread_time() - started
         if evaluation.regex_seconds > MAX_REGEX_SECONDS:
-            raise BudgetExceeded("The expression's regular expressions take too long.")
+            raise BudgetExceeded(SLOW_REGEX)
         return result
 
 
@@ -73,10 +78,9 @@ def function(name: str, **traits: bool) -> Callable[[_Run], _Run]:
 
     def register(run: _Run) -> _Run:
         parameters = list(inspect.signature(run).parameters.values())[traits.get("lazy", 0) :]
-        single = [it for it in parameters if it.kind is not it.VAR_POSITIONAL]
+        single = [it for it in parameters if it.kind is it.POSITIONAL_OR_KEYWORD]
         fewest = sum(it.default is it.empty for it in single)
-        most = len(single) if len(single) == len(parameters) else math.inf
-        fewest = 0 if traits.get("clock_if_empty") else fewest
+        most = math.inf if any(it.kind is it.VAR_POSITIONAL for it in parameters) else len(single)
         FUNCTIONS[name.lower()] = Function(name, run, fewest, most, **traits)
         return run
 

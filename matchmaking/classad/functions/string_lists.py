@@ -1,0 +1,95 @@
+"""Functions of lists that are written in one string, such as "a, b, c"."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from matchmaking.classad.functions.conversions import (
+    leading_number,
+    special_among,
+    truncated,
+)
+from matchmaking.classad.functions.registry import function
+from matchmaking.classad.values import ERROR, UNDEFINED, Value, fold, from_bytes, to_bytes
+
+SEPARATORS = ", "
+_INTEGER = re.compile(r"[-+0-9]+")
+# HTCondor looks for a maximum from just above zero, so negative numbers never win.
+_SMALLEST_MAXIMUM = 1.1754943508222875e-38
+
+
+def items_of(text: str, separators: str) -> list[str]:
+    """Trims white space from each item, and drops those that are left empty."""
+    marks = to_bytes(separators)
+    marked = to_bytes(text).translate(bytes.maketrans(marks, bytes(len(marks))))
+    return [from_bytes(item) for part in marked.split(b"\0") if (item := part.strip())]
+
+
+@function("stringListSize")
+def size(text: Value, separators: Value = SEPARATORS) -> Value:
+    if not isinstance(text, str) or not isinstance(separators, str):
+        return ERROR
+    return len(items_of(text, separators))
+
+
+def _summary(
+    summarise: Callable[[list[float]], float],
+    if_empty: Value,
+    text: Value,
+    separators: Value = SEPARATORS,
+) -> Value:
+    if not isinstance(text, str) or not isinstance(separators, str):
+        return ERROR
+    items = items_of(text, separators)
+    numbers = [number for item in items if (number := leading_number(item)) is not None]
+    if len(numbers) < len(items):
+        return ERROR
+    if not numbers:
+        return if_empty
+    result = summarise(numbers)
+    return truncated(result) if all(map(_INTEGER.fullmatch, items)) else result
+
+
+function("stringListSum")(partial(_summary, sum, 0.0))
+function("stringListAvg")(partial(_summary, lambda numbers: sum(numbers) / len(numbers), 0.0))
+function("stringListMin")(partial(_summary, min, UNDEFINED))
+function("stringListMax")(
+    partial(_summary, lambda numbers: max(_SMALLEST_MAXIMUM, *numbers), UNDEFINED)
+)
+
+
+def _containment(
+    contains: Callable[[str, str, str], bool],
+    wanted: Value,
+    text: Value,
+    separators: Value = SEPARATORS,
+) -> Value:
+    """One undefined argument counts as empty."""
+    part, whole, marks = ("" if it is UNDEFINED else it for it in (wanted, text, separators))
+    if not isinstance(part, str) or not isinstance(whole, str) or not isinstance(marks, str):
+        return ERROR
+    if wanted is UNDEFINED and text is UNDEFINED:
+        return UNDEFINED
+    return contains(part, whole, SEPARATORS if separators is UNDEFINED else marks)
+
+
+def _has_item(spelling: Callable[[str], str], item: str, text: str, separators: str) -> bool:
+    return spelling(item) in map(spelling, items_of(text, separators))
+
+
+def _has_all(spelling: Callable[[str], str], wanted: str, text: str, separators: str) -> bool:
+    items = set(map(spelling, items_of(text, separators)))
+    return items.issuperset(map(spelling, items_of(wanted, separators)))
+
+
+_SPELLINGS: dict[str, Callable[[str], str]] = {"": str, "I": fold}
+for _infix, _spelling in _SPELLINGS.items():
+    function(f"stringList{_infix}Member")(partial(_containment, partial(_has_item, _spelling)))
+    function(f"stringList{_infix}SubsetMatch")(partial(_containment, partial(_has_all, _spelling)))
+
+
+@function("stringListsIntersect")
+def intersect(left: Value, right: Value, separators: Value = SEPARATORS) -> Value:
+    if not isinstance(left, str) or not isinstance(right, str) or not isinstance(separators, str):
+        return special_among(left, right, separators) or ERROR
+    return not set(items_of(left, separators)).isdisjoint(items_of(right, separators))
