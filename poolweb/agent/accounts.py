@@ -1,0 +1,60 @@
+"""Chooses the Unix account that a job runs as."""
+
+import grp
+import os
+import pwd
+from contextlib import suppress
+
+from matchmaking.formats.protocol import Launch
+from poolweb.agent.errors import HoldCode, StartError
+from poolweb.agent.run_folder import Account
+
+# Below 65536, since many containers have no more, and clear of the ranges that systemd hands out.
+DEFAULT_FIRST_UID = 50_000
+MAX_UID = 2**31 - 1
+
+
+def can_switch_accounts() -> bool:
+    return os.geteuid() == 0
+
+
+def account_for(launch: Launch, first_uid: int) -> Account | None:
+    """None means the agent's own."""
+    if not can_switch_accounts():
+        return None
+    if launch.account is not None:
+        return _named_account(launch.account)
+    return _numbered_account(first_uid + launch.user_number)
+
+
+def _named_account(name: str) -> Account:
+    try:
+        entry = pwd.getpwnam(name)
+    except (KeyError, ValueError):
+        raise StartError(
+            f"This machine has no account {name!r}. Create it, or map the user to another."
+        ) from None
+    if entry.pw_uid == 0:
+        raise StartError(
+            f"The account {name!r} is root, and jobs never run as root. "
+            "Ask an admin to map you to another account.",
+            HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT,
+        )
+    return Account(entry.pw_uid, entry.pw_gid, os.getgrouplist(name, entry.pw_gid))
+
+
+def _numbered_account(uid: int) -> Account:
+    advice = "Start the agent with a --first-uid that begins a free range."
+    if not 0 < uid <= MAX_UID:
+        raise StartError(f"The job's uid would be {uid}, which no job can have. {advice}")
+    if owner := _owner_of(uid):
+        raise StartError(f"The job's uid and gid would be {uid}, which {owner} has. {advice}")
+    return Account(uid, uid, [])
+
+
+def _owner_of(number: int) -> str | None:
+    with suppress(KeyError):
+        return f"the account {pwd.getpwuid(number).pw_name!r}"
+    with suppress(KeyError):
+        return f"the group {grp.getgrgid(number).gr_name!r}"
+    return None

@@ -1,0 +1,107 @@
+"""The agent's life: set up, work until told to stop, leave."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from poolweb.agent import system
+from poolweb.agent.errors import AgentError
+from poolweb.agent.machine import measure_hardware
+from poolweb.agent.reporter import Reporter
+from poolweb.agent.run import Site
+from poolweb.agent.runs import Runs
+from poolweb.agent.scratch import ensure_scratch_parent
+from poolweb.agent.server import RefusedError, Server
+from poolweb.agent.state import JOIN_TOKEN_VARIABLE, StateFolder
+from poolweb.agent.strays import is_alive
+from poolweb.agent.supervision import Supervisors
+
+log = logging.getLogger(__name__)
+
+PARENT_CHECK_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Options:
+    url: str
+    name: str
+    slots: int | None
+    state_dir: Path
+    scratch_dir: Path
+    first_uid: int
+    console_devices: Sequence[Path]
+    stop_jobs_on_exit: bool
+    parent_pid: int | None
+
+
+class Agent:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._server = Server(options.url)
+        if options.scratch_dir.resolve().is_relative_to(options.state_dir.resolve()):
+            raise AgentError("--scratch-dir must lie outside the state folder, which is private.")
+        self._state = StateFolder(options.state_dir)
+        self._scratch_parent = ensure_scratch_parent(options.scratch_dir)
+        system.allow_many_open_files()
+        self._stop = asyncio.Event()
+        self._reporter: Reporter | None = None
+
+    async def run(self) -> None:
+        """Returns with tasks still waiting; what they have not done, the next agent will."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+        working = asyncio.create_task(self._work())
+        stopping = asyncio.create_task(self._wait_for_stop())
+        await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if working.done():
+            working.result()
+        elif self._reporter:
+            await self._reporter.leave(stop_jobs=self._options.stop_jobs_on_exit)
+
+    async def _work(self) -> None:
+        options, state = self._options, self._state
+        self._server.authorize(await state.credential(self._server, options.name))
+        supervisors = Supervisors(state.runs, state.supervisor_log)
+        hardware = await asyncio.to_thread(measure_hardware, self._scratch_parent, options.slots)
+        log.info(
+            "Offering %d cores and %d MB to %s.",
+            hardware.cpus,
+            hardware.memory_mb,
+            self._server.url,
+        )
+        due = asyncio.Event()
+        site = Site(
+            self._server, supervisors, state.runs, self._scratch_parent, options.first_uid, due.set
+        )
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                runs = Runs(site, tasks)
+                runs.adopt()
+                tasks.create_task(runs.keep_measuring())
+                self._reporter = Reporter(
+                    self._server, runs, due, hardware, options.console_devices
+                )
+                self._reporter.start(tasks)
+        except ExceptionGroup as errors:
+            if not isinstance(error := errors.exceptions[0], RefusedError):
+                raise error from None
+            raise AgentError(
+                f"{self._server.url} refused this machine's credential ({error}). To join again, "
+                f"remove {state.credential_file} and set {JOIN_TOKEN_VARIABLE}."
+            ) from None
+
+    async def _wait_for_stop(self) -> None:
+        if self._options.parent_pid is None:
+            await self._stop.wait()
+            return
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(self._options.parent_pid)
+            while is_alive(parent) and not self._stop.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stop.wait(), PARENT_CHECK_SECONDS)

@@ -1,0 +1,134 @@
+"""Reports to the server whenever there is reason to, and passes its orders on."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from matchmaking.formats.protocol import Hardware, Orders, Report
+from poolweb.agent import system
+from poolweb.agent.machine import take_readings
+from poolweb.agent.runs import Runs
+from poolweb.agent.server import RefusedError, Server, UnreachableError, backoff
+
+log = logging.getLogger(__name__)
+
+# A poll that comes back empty sooner than this is not repeated at once.
+SHORTEST_POLL_SECONDS = 1.0
+# The steps of leaving. The last two together keep a plain exit under two seconds.
+VACATE_SECONDS = 2.0
+DELIVERY_SECONDS = 2.0
+REPORT_IN_FLIGHT_SECONDS = 0.4
+LAST_REPORT_SECONDS = 1.1
+
+
+class Reporter:
+    def __init__(
+        self,
+        server: Server,
+        runs: Runs,
+        due: asyncio.Event,
+        hardware: Hardware,
+        console_devices: Sequence[Path],
+    ) -> None:
+        self._server = server
+        self._runs = runs
+        self._due = due
+        self._hardware = hardware
+        self._console_devices = console_devices
+        self._in_flight = asyncio.Lock()
+        self._up_to_date = asyncio.Event()
+        self._loops: list[asyncio.Task[None]] = []
+
+    def start(self, tasks: asyncio.TaskGroup) -> None:
+        self._loops = [
+            tasks.create_task(self._keep_reporting()),
+            tasks.create_task(self._keep_polling()),
+        ]
+
+    async def _keep_reporting(self) -> None:
+        while True:
+            orders = await self._server.keep_trying(self._report)
+            await _wait_for_all([self._due], orders.report_seconds)
+
+    async def _keep_polling(self) -> None:
+        pauses = backoff()
+        while True:
+            # Until it has had a report, the server would only ask for one again.
+            await self._up_to_date.wait()
+            asked_at = system.clock()
+            try:
+                wants_report = await self._server.wants_report()
+                pauses = backoff()
+            except (UnreachableError, RefusedError):
+                # A report finds out what is wrong, and fetches any order that we missed.
+                await asyncio.sleep(next(pauses))
+                wants_report = True
+            if wants_report:
+                async with self._in_flight:
+                    self._up_to_date.clear()
+                    self._due.set()
+            else:
+                await asyncio.sleep(asked_at + SHORTEST_POLL_SECONDS - system.clock())
+
+    async def leave(self, *, stop_jobs: bool) -> None:
+        # A report on its way should arrive first, or it could undo the last one.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(REPORT_IN_FLIGHT_SECONDS), self._in_flight:
+                pass
+        for loop in self._loops:
+            loop.cancel()
+        if stop_jobs:
+            await self._stop_jobs()
+        try:
+            async with asyncio.timeout(LAST_REPORT_SECONDS):
+                await self._report_leaving(stop_jobs=stop_jobs)
+        except (TimeoutError, UnreachableError, RefusedError):
+            if self._runs.listed:
+                log.warning("The server did not answer; results are kept for the next start.")
+
+    async def _stop_jobs(self) -> None:
+        runs = list(self._runs.listed.values())
+        for run in runs:
+            run.order("vacate")
+        await _wait_for_all((run.ended for run in runs), VACATE_SECONDS)
+        for run in runs:
+            run.order("kill")
+        await _wait_for_all((run.delivered for run in runs), DELIVERY_SECONDS)
+
+    async def _report_leaving(self, *, stop_jobs: bool) -> None:
+        """Goes on while the answers bring new runs, which are handed straight back."""
+        reported: set[str] | None = None
+        while reported is None or not reported.issuperset(self._runs.listed):
+            unstarted = [run for run in self._runs.listed.values() if not run.is_supervised()]
+            for run in unstarted:
+                if stop_jobs:
+                    run.order("kill")
+                run.call_off_start()
+            await _wait_for_all((run.delivered for run in unstarted), REPORT_IN_FLIGHT_SECONDS)
+            reported = set(self._runs.listed)
+            await self._report(leaving=True)
+        await self._runs.wait_for_clean_up()
+
+    async def _report(self, *, leaving: bool = False) -> Orders:
+        async with self._in_flight:
+            self._due.clear()
+            report = Report(
+                hardware=self._hardware,
+                readings=take_readings(self._console_devices),
+                runs=self._runs.reports(),
+                leaving=leaving,
+            )
+            sent_at = system.clock()
+            orders = await self._server.report(report)
+            self._runs.obey(orders, sent_at)
+            self._up_to_date.set()
+            return orders
+
+
+async def _wait_for_all(events: Iterable[asyncio.Event], seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            for event in events:
+                await event.wait()

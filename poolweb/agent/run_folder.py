@@ -1,0 +1,123 @@
+"""What the agent and a supervisor share about one run. Standard library only.
+
+Supervisors outlive an upgrade of the agent, so give any new field a default.
+"""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from poolweb.agent.errors import StartError
+
+STREAMS = ("stdout", "stderr")
+# The length of a run folder's name.
+NAME_LENGTH = 32
+
+
+@dataclass(frozen=True)
+class Identity:
+    token: str
+    scratch: str
+
+
+@dataclass(frozen=True)
+class Account:
+    uid: int
+    gid: int
+    groups: list[int]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to start the job. Paths are absolute."""
+
+    argv: list[str]
+    environment: dict[str, str]
+    scratch: str
+    stdin: str
+    account: Account | None
+    vacate_signal: int
+    max_stream_bytes: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The protocol's `Result`, for a process that does not load pydantic."""
+
+    kind: Literal["exited", "stopped", "failed", "lost"]
+    message: str = ""
+    exit_code: int | None = None
+    exit_signal: int | None = None
+    hold_code: int | None = None
+    hold_subcode: int = 0
+
+    @classmethod
+    def of_failed_start(cls, error: StartError) -> Self:
+        return cls("failed", str(error), hold_code=error.hold_code, hold_subcode=error.subcode)
+
+
+LEASE_RAN_OUT = Outcome("lost", "The machine could not reach the server before the lease ran out.")
+
+
+@dataclass
+class Status:
+    state: Literal["starting", "running", "suspended"] = "starting"
+    supervisor_pid: int | None = None
+    # Both by `system.clock`.
+    started_at: float | None = None
+    ended_at: float | None = None
+    cpu_seconds: float = 0.0
+    memory_bytes: int = 0
+    outcome: Outcome | None = None
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # A named pipe to the supervisor. Each line is a want and the end of the lease.
+        self.orders = path / "orders"
+        # A named pipe from it, with a byte for each new status. It reads as ended once the
+        # supervisor is gone, which a process id, being reused, could not tell us.
+        self.news = path / "news"
+
+    def stream(self, name: str) -> Path:
+        return self.path / name
+
+    def write_identity(self, identity: Identity) -> None:
+        self._write("identity.json", identity)
+
+    def read_identity(self) -> Identity | None:
+        try:
+            return Identity(**json.loads((self.path / "identity.json").read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+
+    def write_plan(self, plan: Plan) -> None:
+        self._write("plan.json", plan)
+
+    def read_plan(self) -> Plan:
+        fields = json.loads((self.path / "plan.json").read_bytes())
+        account = fields.pop("account")
+        return Plan(**fields, account=account and Account(**account))
+
+    def write_status(self, status: Status) -> None:
+        self._write("status.json", status, durable=status.outcome is not None)
+
+    def read_status(self) -> Status:
+        try:
+            fields = json.loads((self.path / "status.json").read_bytes())
+            outcome = fields.pop("outcome")
+            return Status(**fields, outcome=outcome and Outcome(**outcome))
+        except (OSError, ValueError, TypeError, KeyError):
+            return Status()
+
+    def _write(self, name: str, record: Identity | Plan | Status, *, durable: bool = False) -> None:
+        draft = self.path / "draft"
+        with draft.open("wb") as file:
+            file.write(json.dumps(asdict(record)).encode())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(self.path / name)

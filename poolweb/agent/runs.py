@@ -1,0 +1,68 @@
+"""The machine's runs, kept in line with the server's orders."""
+
+import asyncio
+from collections import deque
+
+from matchmaking.formats.protocol import Launch, Orders, RunReport
+from poolweb.agent.run import Run, Site
+from poolweb.agent.run_folder import RunFolder
+from poolweb.agent.scratch import remove_tree
+from poolweb.agent.usage import sample_jobs
+
+SAMPLE_SECONDS = 2.0
+REMEMBERED_TOKENS = 4096
+
+
+class Runs:
+    def __init__(self, site: Site, tasks: asyncio.TaskGroup) -> None:
+        self.listed: dict[str, Run] = {}
+        self._site = site
+        self._tasks = tasks
+        self._lives: dict[str, asyncio.Task[None]] = {}
+        # So that not even a confused server can have a run started twice.
+        self._dropped_tokens: deque[str] = deque(maxlen=REMEMBERED_TOKENS)
+
+    def adopt(self) -> None:
+        """Take up the runs that an earlier agent left."""
+        for path in self._site.runs_folder.iterdir():
+            folder = RunFolder(path)
+            if identity := folder.read_identity():
+                self._add(Run(self._site, folder, identity), None)
+            else:
+                remove_tree(path)
+
+    def reports(self) -> list[RunReport]:
+        return [run.report() for run in self.listed.values()]
+
+    def obey(self, orders: Orders, sent_at: float) -> None:
+        for token in self.listed.keys() - {order.token for order in orders.runs}:
+            self.listed.pop(token).drop()
+            self._dropped_tokens.append(token)
+        for order in orders.runs:
+            if order.token not in self.listed:
+                if order.token in self._lives:
+                    continue  # Dropped, and still being ended; it will be reported lost after that.
+                launch = None if order.token in self._dropped_tokens else order.launch
+                self._add(Run.new(self._site, order.token), launch)
+            self.listed[order.token].order(order.want, sent_at + orders.lease_seconds)
+
+    async def wait_for_clean_up(self) -> None:
+        if dropped := [life for token, life in self._lives.items() if token not in self.listed]:
+            await asyncio.wait(dropped)
+
+    async def keep_measuring(self) -> None:
+        while True:
+            running = {
+                run.status.supervisor_pid: run
+                for run in self.listed.values()
+                if run.status.supervisor_pid and not run.ended.is_set()
+            }
+            if running:
+                for pid, sample in (await asyncio.to_thread(sample_jobs, running)).items():
+                    running[pid].usage.add(sample, running[pid].wall_seconds())
+            await asyncio.sleep(SAMPLE_SECONDS)
+
+    def _add(self, run: Run, launch: Launch | None) -> None:
+        self.listed[run.token] = run
+        self._lives[run.token] = self._tasks.create_task(run.live(launch))
+        self._lives[run.token].add_done_callback(lambda _: self._lives.pop(run.token))

@@ -1,0 +1,122 @@
+"""Turns a launch into a filled scratch folder and a plan for the supervisor."""
+
+import asyncio
+import errno
+import os
+import signal
+from pathlib import Path, PurePosixPath
+
+from matchmaking.formats.protocol import MAX_STREAM_BYTES, InputFile, Launch
+from poolweb.agent import system
+from poolweb.agent.accounts import account_for
+from poolweb.agent.errors import HoldCode, StartError
+from poolweb.agent.run_folder import Plan
+from poolweb.agent.scratch import hand_over, make_scratch
+from poolweb.agent.server import RefusedError, Server
+
+SCRATCH_VARIABLE = "_CONDOR_SCRATCH_DIR"
+DOWNLOAD_ATTEMPTS = 3
+_BAD_NAME_ERRORS = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
+
+
+async def stage(server: Server, token: str, launch: Launch, scratch: Path, first_uid: int) -> Plan:
+    program = _program(launch, scratch)
+    plan = Plan(
+        argv=[str(program), *launch.arguments],
+        environment=_environment(launch, scratch),
+        scratch=str(scratch),
+        stdin=_stdin(launch, scratch),
+        # Accounts may come from a slow directory service.
+        account=await asyncio.to_thread(account_for, launch, first_uid),
+        vacate_signal=_signal_number(launch.vacate_signal),
+        max_stream_bytes=MAX_STREAM_BYTES,
+    )
+    make_scratch(scratch)
+    for file in launch.files:
+        target = _inside(scratch, file.path)
+        _create(target, file, executable=file.executable or target == program)
+        await _fetch(server, token, file, target)
+    if plan.account:
+        await asyncio.to_thread(
+            hand_over, scratch, [file.path for file in launch.files], plan.account
+        )
+    return plan
+
+
+def _program(launch: Launch, scratch: Path) -> Path:
+    path = Path(launch.executable)
+    return path if path.is_absolute() else _inside(scratch, launch.executable)
+
+
+def _environment(launch: Launch, scratch: Path) -> dict[str, str]:
+    defaults = {"PATH": system.JOB_PATH, "HOME": str(scratch), "TMPDIR": str(scratch)}
+    return defaults | launch.environment | {SCRATCH_VARIABLE: str(scratch)}
+
+
+def _stdin(launch: Launch, scratch: Path) -> str:
+    if launch.stdin is None:
+        return os.devnull
+    path = _inside(scratch, launch.stdin)
+    if all(path != scratch / file.path for file in launch.files):
+        raise StartError(
+            f"The job's input {launch.stdin!r} was not sent with it. Submit again with the file.",
+            HoldCode.UNABLE_TO_OPEN_INPUT,
+            errno.ENOENT,
+        )
+    return str(path)
+
+
+def _signal_number(name: str) -> int:
+    numbers = {str(int(number)): number for number in signal.valid_signals()}
+    names = {key.removeprefix("SIG"): value for key, value in signal.Signals.__members__.items()}
+    try:
+        return int((numbers | names)[name.upper().removeprefix("SIG")])
+    except KeyError:
+        raise StartError(
+            f"This machine has no signal {name!r}. Set kill_sig to one such as SIGTERM.",
+            HoldCode.FAILED_TO_CREATE_PROCESS,
+            errno.EINVAL,
+        ) from None
+
+
+def _inside(scratch: Path, name: str) -> Path:
+    """The name alone decides: until the job starts, the folder holds no links."""
+    path = PurePosixPath(name)
+    if path.is_absolute() or not path.parts or ".." in path.parts or "\0" in name:
+        raise StartError(
+            f"{name!r} is not a name inside the job's folder. Use a relative path without '..'.",
+            HoldCode.TRANSFER_INPUT_ERROR,
+            errno.EPERM,
+        )
+    return scratch / path
+
+
+def _create(target: Path, file: InputFile, *, executable: bool) -> None:
+    try:
+        for folder in reversed(target.parents[: len(PurePosixPath(file.path).parts) - 1]):
+            folder.mkdir(exist_ok=True)
+        target.touch(exist_ok=False)
+    except OSError as error:
+        if error.errno not in _BAD_NAME_ERRORS:
+            raise
+        raise StartError(
+            f"The input file {file.path[:500]!r} cannot be created ({error.strerror}). Rename it.",
+            HoldCode.TRANSFER_INPUT_ERROR,
+            error.errno,
+        ) from error
+    target.chmod(0o755 if executable else 0o644)
+
+
+async def _fetch(server: Server, token: str, file: InputFile, target: Path) -> None:
+    try:
+        for _ in range(DOWNLOAD_ATTEMPTS):
+            if await server.keep_trying(lambda: server.download(token, file, target), quiet=True):
+                return
+        fault, subcode = "it arrived damaged each time", errno.EIO
+    except RefusedError as error:
+        fault, subcode = str(error), errno.ENOENT
+    raise StartError(
+        f"The input file {file.path!r} could not be fetched ({fault}). Submit the job again.",
+        HoldCode.TRANSFER_INPUT_ERROR,
+        subcode,
+    )

@@ -1,0 +1,1 @@
+"""The processes that stay beside jobs, with or without an agent. Standard library only."""

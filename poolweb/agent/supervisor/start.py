@@ -1,0 +1,115 @@
+"""Starts a job's first process, or says why it cannot be started."""
+
+import errno
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from poolweb.agent import system
+from poolweb.agent.errors import HoldCode, StartError
+from poolweb.agent.run_folder import Account, Plan
+
+# What exec can hold against the job, and the cure. Any other error is the machine's.
+_ADVICE = {
+    errno.ENOENT: "It is not on this machine. Correct the path, or send the program with the job.",
+    errno.ENOTDIR: "Part of its path is not a folder. Correct the path.",
+    errno.ENAMETOOLONG: "Its name is too long. Correct the path.",
+    errno.ELOOP: "Its links or #! lines go round in a circle. Name the real program.",
+    errno.EACCES: (
+        "The job's account may not run it, or the interpreter that it names. "
+        "Make it an executable file that everyone can reach."
+    ),
+    errno.ENOEXEC: (
+        "It is neither a script nor a program for this kind of machine. "
+        "Start a script with a line such as #!/bin/sh; build a program for this machine."
+    ),
+    errno.E2BIG: "Its arguments and environment are too long. Pass the data in a file.",
+}
+
+
+def start_job(plan: Plan, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
+    account = plan.account
+    if (account.uid if account else os.geteuid()) == 0:
+        raise StartError("A job is never run as root.")
+    if account:
+        system.give_pipe(stdout, account.uid)
+        system.give_pipe(stderr, account.uid)
+    try:
+        return subprocess.Popen(
+            plan.argv,
+            env=plan.environment,
+            cwd=plan.scratch,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+            umask=0o022,
+            extra_groups=account.groups if account else None,
+            group=account.gid if account else None,
+            user=account.uid if account else None,
+            preexec_fn=lambda: _before_exec(plan),
+        )
+    except ValueError as error:
+        raise StartError(
+            f"The job's arguments or environment cannot be passed to a program ({error}). "
+            "Correct them and submit again.",
+            HoldCode.FAILED_TO_CREATE_PROCESS,
+            errno.EINVAL,
+        ) from error
+    except (OSError, subprocess.SubprocessError) as error:
+        raise _explain(plan, error) from error
+
+
+def _before_exec(plan: Plan) -> None:
+    system.confine_job()
+    # Opened only now, with the job's own rights: its user could have put a link there.
+    os.dup2(os.open(plan.stdin, os.O_RDONLY | os.O_NONBLOCK), 0)
+
+
+def _explain(plan: Plan, error: Exception) -> StartError:
+    program = plan.argv[0]
+    if not (isinstance(error, OSError) and error.filename == program and error.errno in _ADVICE):
+        return StartError(f"The machine could not start a process for the job: {error}")
+    advice = _ADVICE[error.errno]
+    if error.errno == errno.ENOENT and (head := _head(Path(program), plan.account)):
+        advice = _missing_interpreter(head)
+    return StartError(
+        f"Cannot run {program.removeprefix(plan.scratch + '/')[:500]!r}. {advice}",
+        HoldCode.FAILED_TO_CREATE_PROCESS,
+        error.errno,
+    )
+
+
+def _head(program: Path, account: Account | None) -> bytes:
+    """A program's first bytes, read with the job's rights because its user will see them."""
+    try:
+        with _acting_as(account) if account else nullcontext():
+            opened = os.open(program, os.O_RDONLY | os.O_NONBLOCK)
+        with os.fdopen(opened, "rb") as file:
+            return file.read(256)
+    except OSError:
+        return b""
+
+
+@contextmanager
+def _acting_as(account: Account) -> Iterator[None]:
+    # Root's own groups are not needed again.
+    os.setgroups(account.groups)
+    os.setegid(account.gid)
+    os.seteuid(account.uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
+def _missing_interpreter(head: bytes) -> str:
+    line = head.partition(b"\n")[0]
+    if not line.startswith(b"#!"):
+        return "It needs a loader that this machine lacks. Build it for this kind of machine."
+    if line.endswith(b"\r"):
+        return "It has Windows (CRLF) line ends. Convert it with dos2unix and submit again."
+    interpreter = b"".join(line[2:].split()[:1]).decode(errors="replace")
+    return f"Its interpreter {interpreter!r} is not on this machine. Correct the #! line."

@@ -1,0 +1,101 @@
+"""`poolweb agent`."""
+
+import asyncio
+import logging
+import os
+import socket
+from pathlib import Path
+
+import click
+from platformdirs import user_data_path
+
+from poolweb.agent.accounts import DEFAULT_FIRST_UID, MAX_UID
+from poolweb.agent.errors import AgentError
+from poolweb.agent.main import Agent, Options
+from poolweb.agent.scratch import default_scratch_parent
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.option("--url", envvar="POOLWEB_URL", show_envvar=True, help="The server.")
+@click.option(
+    "--name", default=socket.gethostname, help="The name to join under.  [default: the host name]"
+)
+@click.option(
+    "--slots",
+    type=click.IntRange(1, 4096),
+    metavar="N",
+    help="Offer N one-core slots, whatever the hardware.",
+)
+@click.option(
+    "--state-dir",
+    type=FOLDER,
+    envvar="POOLWEB_AGENT_DIR",
+    show_envvar=True,
+    default=user_data_path("poolweb-agent"),
+    show_default=True,
+    help="Holds the credential and the records of runs.",
+)
+@click.option(
+    "--scratch-dir",
+    type=FOLDER,
+    default=default_scratch_parent(),
+    show_default=True,
+    help="Each job gets a folder in here.",
+)
+@click.option(
+    "--first-uid",
+    type=click.IntRange(1, MAX_UID),
+    metavar="N",
+    default=DEFAULT_FIRST_UID,
+    show_default=True,
+    help="As root, run each user's jobs as this uid plus the user's number.",
+)
+@click.option(
+    "--console-device",
+    "console_devices",
+    type=click.Path(readable=False, path_type=Path),
+    multiple=True,
+    help="Take keyboard idle time from this device, not the usual ones. May be repeated.",
+)
+@click.option("--stop-jobs-on-exit", is_flag=True, help="End jobs on exit; else they run on.")
+@click.option("--parent-pid", type=click.IntRange(1, 2**31 - 1), hidden=True)
+def agent(
+    *,
+    url: str | None,
+    name: str,
+    slots: int | None,
+    state_dir: Path,
+    scratch_dir: Path,
+    first_uid: int,
+    console_devices: tuple[Path, ...],
+    stop_jobs_on_exit: bool,
+    parent_pid: int | None,
+) -> None:
+    """Run a pool's jobs on this machine.
+
+    The first time, set POOLWEB_JOIN_TOKEN to a join token from an admin.
+    """
+    if not url:
+        raise click.ClickException("Name the server with --url or POOLWEB_URL.")
+    logging.basicConfig(format="%(asctime)s agent: %(message)s")
+    logging.getLogger("poolweb.agent").setLevel(logging.INFO)
+    options = Options(
+        url=url,
+        name=name,
+        slots=slots,
+        state_dir=state_dir.expanduser().absolute(),
+        scratch_dir=scratch_dir.expanduser().absolute(),
+        first_uid=first_uid,
+        console_devices=console_devices,
+        stop_jobs_on_exit=stop_jobs_on_exit,
+        parent_pid=parent_pid,
+    )
+    try:
+        asyncio.new_event_loop().run_until_complete(Agent(options).run())
+    except (AgentError, OSError) as error:
+        click.ClickException(str(error)).show()
+        os._exit(1)
+    # An ordinary exit would wait for threads that are resolving a name or removing a huge folder.
+    os._exit(0)

@@ -1,0 +1,97 @@
+import os
+import time
+
+import psutil
+import pytest
+
+from poolweb.agent import system
+from poolweb.agent.usage import Sample, Usage
+from tests.agent.machine import IS_ROOT, eventually
+
+
+def test_the_agent_reports_its_hardware_and_keyboard(machine):
+    smi = machine.folder / "nvidia-smi"
+    smi.write_text("#!/bin/sh\necho GPU-0123abcd-1111-2222; echo GPU-4567ef01-3333-4444")
+    smi.chmod(0o755)
+    old, recent = machine.folder / "old", machine.folder / "recent"
+    for device, idle in ((old, 9000), (recent, 5000)):
+        device.touch()
+        os.utime(device, (time.time() - idle, time.time()))
+    report = machine.start(
+        *("--slots", "5", "--console-device", old, "--console-device", recent),
+        env={"PATH": str(machine.folder)},
+        preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
+    )
+    hardware = report.hardware
+    assert (hardware.cpus, hardware.slots, hardware.opsys) == (1, 5, "LINUX")
+    assert 0 < hardware.memory_mb <= psutil.virtual_memory().total >> 20
+    assert 0 < hardware.disk_kb <= psutil.disk_usage(machine.scratch).total >> 10
+    assert hardware.gpu_ids == ["GPU-0123abcd", "GPU-4567ef01"]
+    assert hardware.can_switch_accounts == IS_ROOT
+    assert 5000 <= report.readings.keyboard_idle < 5100
+    old.touch()
+    assert machine.server.next_report().readings.keyboard_idle < 100
+
+
+def test_a_job_is_measured_while_it_runs_children_and_all(machine):
+    machine.server.report_seconds = 0.1
+    machine.start()
+    # Each dd keeps a full 40 MB buffer, because nothing reads it.
+    hog = "dd if=/dev/zero bs=40M count=1 | sleep 100"
+    token, _ = machine.running(f"{hog} & {hog} & touch ready; while :; do :; done")
+    eventually(lambda: machine.server.runs[token].memory_mb >= 80)
+    live = machine.server.runs[token]
+    assert min(live.cpu_seconds, live.load_avg, live.wall_seconds) > 0
+    machine.server.want(token, "kill")
+    final = machine.server.reaches(token, "ended")
+    assert live.cpu_seconds <= final.cpu_seconds
+    assert live.memory_mb <= final.memory_mb < 200
+
+
+def test_a_job_too_short_to_be_sampled_still_has_its_usage(busy):
+    run = busy.server.reaches(busy.shell("dd if=/dev/zero of=/dev/null bs=60M count=1"), "ended")
+    assert 60 <= run.memory_mb < 100
+    assert min(run.cpu_seconds, run.wall_seconds) > 0
+
+
+def test_a_jobs_load_rises_and_falls_like_the_machines():
+    usage = Usage()
+    usage.add(Sample(cpu_seconds=1200, memory_bytes=9), wall_seconds=600)
+    assert usage.load_avg == pytest.approx(2, abs=0.01)
+    usage.add(Sample(cpu_seconds=1200, memory_bytes=1), wall_seconds=660)
+    assert usage.load_avg == pytest.approx(0.74, abs=0.01)
+    assert usage.peak_memory_bytes == 9
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/outer/inner",
+            {
+                "outer/inner/cpu.max": "max 100000",
+                "outer/cpu.max": "250000 100000",
+                "outer/inner/memory.max": "4096",
+                "outer/memory.max": "max",
+            },
+        ),
+        (
+            "3:cpu,cpuacct:/outer\n2:memory:/unseen/in/a/container\n1:cpuset:/",
+            {
+                "cpu,cpuacct/cpu.cfs_quota_us": "-1",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000",
+                "cpu,cpuacct/outer/cpu.cfs_quota_us": "250000",
+                "cpu,cpuacct/outer/cpu.cfs_period_us": "100000",
+                "memory/memory.limit_in_bytes": "4096",
+            },
+        ),
+    ],
+    ids=["version 2", "version 1"],
+)
+def test_cgroup_limits_are_found_at_any_level(tmp_path, membership, files):
+    tree = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (tree | {"proc/self/cgroup": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert list(system.cgroup_cpu_limits(tmp_path)) == [2.5]
+    assert list(system.cgroup_memory_limits(tmp_path)) == [4096]
