@@ -139,7 +139,16 @@ def as_stored(value: Stored) -> Stored:
     if isinstance(value, Record | ClassAd):
         ad = ClassAd(dict(value.attributes if isinstance(value, Record) else value))
         return as_expr(value) if any(isinstance(item, Expr) for item in ad.own.values()) else ad
-    return value
+    return _without_subclass(value)
+
+
+def _without_subclass(value: Stored) -> Stored:
+    """=?= compares types, so an enum's member or a NumPy real must become the plain thing."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int(value)
+    return float(value) if isinstance(value, float) else value
 
 
 def as_expr(value: Stored) -> Expr:

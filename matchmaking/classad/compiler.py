@@ -70,7 +70,7 @@ def _attribute(expr: Attribute) -> Code:
     def scoped(context: Context) -> Value:
         side = context if mine else context.other
         if side is None or context.ad.lookup(prefix) is not None:
-            return _selected(context.read(prefix), key)
+            return _selected(context, context.read(prefix), key)
         return side.read(key)
 
     return scoped
@@ -155,15 +155,15 @@ def _record(expr: Record) -> Code:
 @_compile.register
 def _select(expr: Select) -> Code:
     base, key = compiled(expr.base), fold(expr.name)
-    return lambda context: _selected(base(context), key)
+    return lambda context: _selected(context, base(context), key)
 
 
-def _selected(base: Value, key: str) -> Value:
+def _selected(context: Context, base: Value, key: str) -> Value:
     if isinstance(base, BoundAd):
-        base.context.evaluation.spend(1)
         return base.context.read(key)
     if isinstance(base, list):
-        return [_selected(item, key) for item in base]
+        context.evaluation.spend(len(base))
+        return [_selected(context, item, key) for item in base]
     return UNDEFINED if base is UNDEFINED else ERROR
 
 

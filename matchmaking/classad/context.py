@@ -6,7 +6,7 @@ from collections.abc import Callable
 from matchmaking.classad.ad import ClassAd, Stored
 from matchmaking.classad.errors import CHARACTERS_PER_STEP, MAX_DEPTH, MAX_STEPS, BudgetExceeded
 from matchmaking.classad.nodes import AD_NAMES, SCOPES, Expr, ListExpr, Scope
-from matchmaking.classad.values import UNDEFINED, Value
+from matchmaking.classad.values import SCALAR_TYPES, UNDEFINED, Value
 
 TOO_DEEP = "The expression's attributes and brackets are nested too deeply."
 RESERVED_NAMES = AD_NAMES | {"currenttime"}
@@ -29,11 +29,18 @@ class Evaluation:
         if self.steps > MAX_STEPS:
             raise BudgetExceeded(f"The expression takes more than {MAX_STEPS:,} steps.")
 
-    def spend_on(self, value: Value) -> None:
+    def spend_on(self, value: Stored) -> None:
+        """Pays for going through all of it."""
         if isinstance(value, str):
             self.spend(len(value) // CHARACTERS_PER_STEP)
-        elif isinstance(value, list):
+        elif type(value) in SCALAR_TYPES:
+            return
+        elif isinstance(value, Expr):
+            self.spend(value.size)
+        elif isinstance(value, list | ClassAd):
             self.spend(len(value))
+            for item in value if isinstance(value, list) else value.values():
+                self.spend_on(item)
 
     def time(self) -> int:
         if self.now is None:
@@ -42,7 +49,7 @@ class Evaluation:
 
 
 class Context:
-    """An ad, with the ad that encloses it or else the one that it is being matched with."""
+    """An ad, the ad that encloses it, and the one that it is being matched with."""
 
     __slots__ = ("ad", "evaluation", "other", "outer")
 
@@ -80,12 +87,21 @@ class Context:
         if isinstance(stored, Expr):
             return self.evaluate(stored)
         if isinstance(stored, list):
-            self.evaluation.spend_on(stored)
+            self.evaluation.spend(len(stored))
             return [self.value_of(item) for item in stored]
         return self.enclose(stored) if isinstance(stored, ClassAd) else stored
 
     def enclose(self, ad: ClassAd) -> "BoundAd":
         return BoundAd(Context(ad, self.evaluation, self))
+
+    def facing_target(self) -> "Context":
+        """This context, but with the TARGET that a nested ad's bare names do not usually reach."""
+        outermost = self
+        while outermost.outer:
+            outermost = outermost.outer
+        context = Context(self.ad, self.evaluation, self.outer)
+        context.other = outermost.other
+        return context
 
     def find(self, key: str) -> "tuple[Context, Stored] | None":
         """The nearest ad, from this one outwards, that has the name."""
@@ -104,8 +120,9 @@ class Context:
             return self.value_of(stored)
         if key in RESERVED_NAMES:
             return self._reserved(key)
-        further = self.other if or_target and self.other else self.outer
-        found = further and further.find(key)
+        found = self.outer and self.outer.find(key)
+        if not found and or_target and self.other:
+            found = self.other.find(key)
         return found[0].value_of(found[1]) if found else UNDEFINED
 
     def _reserved(self, key: str) -> Value:

@@ -3,7 +3,7 @@
 MAX_LENGTH = 1_000_000  # characters in an expression
 MAX_TOKENS = 200_000
 MAX_NESTING = 160  # a chain such as a || b || c is one level, however long
-MAX_DEPTH = 640  # nesting, added up over the attributes being evaluated
+MAX_DEPTH = 750  # nesting, added up over the attributes being evaluated
 MAX_STEPS = 500_000
 MAX_STRING = 1_000_000  # characters in a computed string
 MAX_REGEX_SECONDS = 0.5

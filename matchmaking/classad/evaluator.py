@@ -49,7 +49,7 @@ def evaluate_or_raise(
 
 def _plain(value: Value, evaluation: Evaluation, within: tuple[int, ...]) -> Value:
     """Evaluates all through a list or an ad, leaving data that depends on no other ad."""
-    if len(within) >= MAX_NESTING // 2:
+    if len(within) > MAX_NESTING:
         raise BudgetExceeded(TOO_DEEP)
     evaluation.spend(1)
     if isinstance(value, list):

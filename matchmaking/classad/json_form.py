@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from matchmaking.classad.ad import ClassAd, Stored, as_expr
+from matchmaking.classad.ad import ClassAd, Stored, as_expr, as_stored
 from matchmaking.classad.errors import MAX_LENGTH, MAX_NESTING, ClassAdSyntaxError
 from matchmaking.classad.nodes import Expr, ListExpr, Literal, Record
-from matchmaking.classad.parser import Parser, parse
+from matchmaking.classad.parser import TOO_DEEP, Parser, parse
 from matchmaking.classad.printer import unparse
 from matchmaking.classad.values import MAX_INTEGER, MIN_INTEGER, UNDEFINED
 
@@ -20,7 +20,7 @@ _EXPR, _TEXT, _END = "/Expr(", "/Text(", ")/"
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _ESCAPED_TEXT = re.compile(
     r"/Text\(((?:[ -\[\]-~]|\\[\\nrt]|\\x[0-9a-f]{2}|\\u[0-9a-f]{4}"
-    r"|\\U00(?:0[0-9a-f]|10)[0-9a-f]{4})*+)\)/"
+    r"|\\U00(?:0[0-9a-f]|10)[0-9a-f]{4})*)\)/"
 )
 
 
@@ -73,13 +73,19 @@ def _from_json(data: object, depth: int) -> Stored:
         return data
     if data is None:
         return UNDEFINED
-    if depth >= MAX_NESTING // 2:
-        raise ClassAdSyntaxError(f"Lists and ads are nested more than {depth} deep", "", 0)
+    if depth < MAX_NESTING:
+        nested = _nested_from_json(data, depth + 1)
+        if not isinstance(nested, Expr) or nested.depth <= MAX_NESTING:
+            return nested
+    raise ClassAdSyntaxError(TOO_DEEP, "", 0)
+
+
+def _nested_from_json(data: object, depth: int) -> Stored:
     if isinstance(data, Mapping):
-        return ad_from_json(data, None, depth + 1)
+        return as_stored(ad_from_json(data, None, depth))
     if not isinstance(data, list):
         raise TypeError(f"{type(data).__name__} is not a JSON type")
-    items = [_from_json(item, depth + 1) for item in data]
+    items = [_from_json(item, depth) for item in data]
     constants = [item for item in items if not isinstance(item, Expr)]
     return constants if len(constants) == len(items) else ListExpr(tuple(map(as_expr, items)))
 

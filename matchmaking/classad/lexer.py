@@ -28,7 +28,7 @@ def _token_pattern(string: str) -> re.Pattern[str]:
     return re.compile(
         rf"""(?:\s++|//[^\n]*+|/\*.*?\*/)*+(?:
           (?P<name>[A-Za-z_]\w*+)
-        | (?P<number>\.?\d(?:[eE][+-]\d|\w|\.)*+)
+        | (?P<number>\.?\d(?:[eE][+-]\d|(?!(?i:is|isnt)\b)\w|\.)*+)
         | (?P<string>{string})
         | (?P<quoted>'(?:[^'\\]++|\\.)*+')
         | (?P<operator>=\?=|=!=|>>>|<<|>>|[<>=!]=|&&|\|\||\?:|/(?!\*)|[-+*%<>=!~&|^?:.,;(){{}}\[\]])

@@ -151,15 +151,14 @@ def _subtract_times(left: Value, right: Value) -> Value:
 
 
 def _multiply_times(left: Value, right: Value) -> Value:
-    if isinstance(left, RelTime) and isinstance(right, _NUMBER):
-        return RelTime(left.seconds * right)
-    if isinstance(left, _NUMBER) and isinstance(right, RelTime):
-        return RelTime(left * right.seconds)
+    length, factor = (left, right) if isinstance(left, RelTime) else (right, left)
+    if isinstance(length, RelTime) and isinstance(factor, _NUMBER) and type(factor) is not bool:
+        return RelTime(length.seconds * factor)
     return _mismatch(left, right)
 
 
 def _divide_times(left: Value, right: Value) -> Value:
-    if isinstance(left, RelTime) and isinstance(right, _NUMBER):
+    if isinstance(left, RelTime) and isinstance(right, _NUMBER) and type(right) is not bool:
         return RelTime(_divide_reals(left.seconds, right))
     return _mismatch(left, right)
 
@@ -182,7 +181,7 @@ def negate(value: Value) -> Value:
 
 
 def unary_plus(value: Value) -> Value:
-    return value if type(value) in (int, float, AbsTime, RelTime) else _mismatch(value, value)
+    return value if type(value) in (int, float, RelTime) else _mismatch(value, value)
 
 
 def complement(value: Value) -> Value:

@@ -41,7 +41,7 @@ def absolute_time(value: Value | None = None, zone: Value | None = None, *, now:
     moment = parse_moment(value) if isinstance(value, str) else _moment(value)
     if moment is None or zone is None:
         return moment or ERROR
-    offset = to_integer(zone)
+    offset = ERROR if isinstance(zone, str) else to_integer(zone)
     return ERROR if isinstance(offset, Special) else AbsTime(moment.seconds, offset)
 
 

@@ -94,4 +94,4 @@ def user_home(user: Value, default: Value = UNDEFINED) -> Value:
 @function("userMap")
 def user_map(name: Value, user: Value, _: Value = UNDEFINED, default: Value = UNDEFINED) -> Value:
     """As in a pool that defines no maps."""
-    return ERROR if ERROR in (name, user) and default is UNDEFINED else default
+    return ERROR if ERROR in (name, user) else default

@@ -29,7 +29,7 @@ def identical_member(item: Value, items: Value) -> Value:
 
 
 def _compare_each(decisive: bool, op: Value, items: Value, value: Value) -> Value:
-    """Stops at the first comparison that comes out as `decisive`."""
+    """Stops at the first comparison that comes out as `decisive`, or undefined, or error."""
     if not isinstance(op, str) or op not in _COMPARISONS:
         return undefined_or_error(op)
     if not isinstance(items, list):
@@ -37,9 +37,9 @@ def _compare_each(decisive: bool, op: Value, items: Value, value: Value) -> Valu
     compare = BINARY_OPERATORS[_COMPARISONS[op]]
     for item in items:
         result = compare(item, value)
-        if result is ERROR:
-            return ERROR
-        if (result is True) == decisive:
+        if isinstance(result, Special):
+            return ERROR if result is ERROR else False
+        if result is decisive:
             return decisive
     return not decisive
 
@@ -61,8 +61,8 @@ def total(items: Value) -> Value:
     numbers = _numbers(items)
     if isinstance(numbers, Special):
         return numbers
-    result: Value = 0
-    for number in numbers:
+    result: Value = numbers[0] if numbers else 0
+    for number in numbers[1:]:
         result = BINARY_OPERATORS["+"](result, number)
     return result
 
@@ -79,8 +79,8 @@ def _extreme(pick: Callable[[list[float]], float], items: Value) -> Value:
     numbers = _numbers(items)
     if isinstance(numbers, Special):
         return numbers
-    if not numbers:
-        return UNDEFINED
+    if len(numbers) < 2:
+        return numbers[0] if numbers else UNDEFINED
     kind = float if any(isinstance(number, float) for number in numbers) else int
     return kind(pick(numbers))
 

@@ -46,7 +46,7 @@ def matches_member(pattern: Value, items: Value, options: Value = "") -> Value:
         return special_among(pattern, items, options) or ERROR
     for item in _in_time(items):
         found = matches(pattern, item, options)
-        if found is True or found is ERROR:
+        if found is True or not (isinstance(item, str) or item is UNDEFINED):
             return found
     return UNDEFINED if UNDEFINED in items else False
 
@@ -58,6 +58,9 @@ def matches_in_string_list(
     if not isinstance(text, str) or not isinstance(separators, str):
         return ERROR
     if not isinstance(pattern, str) or not isinstance(options, str):
+        return ERROR
+    options = options.lower()
+    if compile_regex(pattern, options) is None:
         return ERROR
     items = items_of(text, separators)
     return matches_member(pattern, list(items), options) if items else UNDEFINED
@@ -84,7 +87,7 @@ def _substitute(
     for found in _in_time(_all_matches(regex, subject)):
         start, end = found.span()
         replacement = _expand(parts, found)
-        if replacement is None or ("g" in options and end == position):
+        if replacement is None or ("g" in options and start == end):
             return ERROR
         result += (subject[position:start] if "f" in options else b"") + replacement
         check_string_size(len(result))
@@ -99,8 +102,6 @@ def _all_matches(regex: Regex, subject: bytes) -> Iterator[pcre2.Match]:
     while found := regex.search(subject, position):
         yield found
         position = found.end()
-        if position == len(subject):
-            return
 
 
 def _expand(parts: list[bytes], found: pcre2.Match) -> bytes | None:

@@ -11,7 +11,7 @@ from matchmaking.classad.functions.registry import FUNCTIONS, function
 from matchmaking.classad.nodes import Attribute, Expr, Scope, Select, attributes_read
 from matchmaking.classad.parser import parse
 from matchmaking.classad.printer import unparse_as_htcondor
-from matchmaking.classad.values import ERROR, UNDEFINED, Special, Value, is_true
+from matchmaking.classad.values import ERROR, UNDEFINED, Special, Value, fold, is_true
 
 _PARSING_STEPS_PER_CHARACTER = 4
 _parse_short = lru_cache(maxsize=1024)(parse)
@@ -32,14 +32,14 @@ def evaluate_text(context: Context, source: Expr) -> Value:
 
 @function("unparse", lazy=True)
 def source_of(context: Context, name: Expr) -> Value:
-    if not isinstance(name, Attribute | Select):
-        return ERROR
-    stored = _own_definition(context, name)
+    """The text of an attribute of this very ad, named without a scope."""
+    if not isinstance(name, Attribute):
+        return "" if isinstance(name, Select) else ERROR
+    stored = None if name.scope else context.ad.lookup(name.key)
     if stored is None:
         return ""
-    expr = as_expr(stored)
-    context.evaluation.spend(expr.size)
-    return unparse_as_htcondor(expr)
+    context.evaluation.spend_on(stored)
+    return unparse_as_htcondor(stored)
 
 
 @function("unresolved", lazy=True)
@@ -47,27 +47,23 @@ def unresolved(context: Context, name: Expr, pattern: Expr | None = None) -> Val
     """The names that an attribute needs from another ad, or whether one matches the pattern."""
     if not isinstance(name, Attribute | Select):
         return ERROR
-    stored = _own_definition(context, name)
-    if stored is None:
+    found = _definition(context, name)
+    if found is None:
         return UNDEFINED
-    found = {it.key: it.name for it in reversed(list(_missing(context, stored)))}
-    names = [found[key] for key in sorted(found)]
+    spellings = {it.key: it.name for it in reversed(list(_missing(*found)))}
+    names = [spellings[key] for key in sorted(spellings)]
     if pattern is None:
         return ",".join(names)
     arguments: list[Value] = [context.evaluate(pattern), list(names), "i"]
     return FUNCTIONS["regexpmember"].apply(context.evaluation, arguments)
 
 
-def _own_definition(context: Context, name: Expr) -> Stored | None:
-    return context.ad.lookup(name.key) if isinstance(name, Attribute) and not name.scope else None
-
-
 def _missing(context: Context, stored: Stored) -> Iterator[Attribute]:
     pending, seen = [stored], set()
     while pending:
-        expr = as_expr(pending.pop())
-        context.evaluation.spend(expr.size)
-        for attribute in attributes_read(expr):
+        stored = pending.pop()
+        context.evaluation.spend_on(stored)
+        for attribute in attributes_read(as_expr(stored)):
             definition = None if attribute.scope is Scope.TARGET else context.ad.get(attribute.key)
             if definition is None:
                 yield attribute
@@ -82,20 +78,26 @@ def evaluate_in_each(context: Context, expr: Expr, ads: Expr) -> Value:
     items = context.evaluate(ads)
     if not isinstance(items, list):
         return undefined_or_error(items)
-    stored = _definition(context, expr)
+    _, stored = _definition(context, expr) or (context, expr)
     return [
-        item.context.value_of(stored) if isinstance(item, BoundAd) else undefined_or_error(item)
+        item.context.facing_target().value_of(stored)
+        if isinstance(item, BoundAd)
+        else undefined_or_error(item)
         for item in items
     ]
 
 
-def _definition(context: Context, expr: Expr) -> Stored:
-    if isinstance(expr, Attribute):
-        sides = {None: (context, context.other), Scope.MY: (context,)}
-        for side in sides.get(expr.scope, (context.other,)):
-            if side and (found := side.find(expr.key)):
-                return found[1]
-    return expr
+def _definition(context: Context, name: Expr) -> tuple[Context, Stored] | None:
+    """The ad that has the named attribute, and what it holds."""
+    if isinstance(name, Select):
+        base = context.evaluate(name.base)
+        return base.context.find(fold(name.name)) if isinstance(base, BoundAd) else None
+    if not isinstance(name, Attribute):
+        return None
+    mine = None if name.scope is Scope.TARGET else context.find(name.key)
+    if mine or name.scope is Scope.MY or context.other is None:
+        return mine
+    return context.other.find(name.key)
 
 
 @function("countMatches", lazy=True)

@@ -20,9 +20,12 @@ _SMALLEST_MAXIMUM = 1.1754943508222875e-38
 
 def items_of(text: str, separators: str) -> list[str]:
     """Trims white space from each item, and drops those that are left empty."""
+    return [from_bytes(item) for part in _parts(text, separators) if (item := part.strip())]
+
+
+def _parts(text: str, separators: str) -> list[bytes]:
     marks = to_bytes(separators)
-    marked = to_bytes(text).translate(bytes.maketrans(marks, bytes(len(marks))))
-    return [from_bytes(item) for part in marked.split(b"\0") if (item := part.strip())]
+    return to_bytes(text).translate(bytes.maketrans(marks, bytes(len(marks)))).split(b"\0")
 
 
 @function("stringListSize")
@@ -62,7 +65,7 @@ def _containment(
     contains: Callable[[str, str, str], bool],
     wanted: Value,
     text: Value,
-    separators: Value = SEPARATORS,
+    separators: Value = UNDEFINED,
 ) -> Value:
     """One undefined argument counts as empty."""
     part, whole, marks = ("" if it is UNDEFINED else it for it in (wanted, text, separators))
@@ -70,7 +73,7 @@ def _containment(
         return ERROR
     if wanted is UNDEFINED and text is UNDEFINED:
         return UNDEFINED
-    return contains(part, whole, SEPARATORS if separators is UNDEFINED else marks)
+    return contains(part, whole, ", \t\r\n" if separators is UNDEFINED else marks)
 
 
 def _has_item(spelling: Callable[[str], str], item: str, text: str, separators: str) -> bool:
@@ -78,8 +81,9 @@ def _has_item(spelling: Callable[[str], str], item: str, text: str, separators: 
 
 
 def _has_all(spelling: Callable[[str], str], wanted: str, text: str, separators: str) -> bool:
-    items = set(map(spelling, items_of(text, separators)))
-    return items.issuperset(map(spelling, items_of(wanted, separators)))
+    """An empty string is in every list, but one of only separators is in none."""
+    needed, held = (set(map(spelling, items_of(it, separators))) for it in (wanted, text))
+    return needed <= held if needed else not wanted
 
 
 _SPELLINGS: dict[str, Callable[[str], str]] = {"": str, "I": fold}
@@ -92,4 +96,6 @@ for _infix, _spelling in _SPELLINGS.items():
 def intersect(left: Value, right: Value, separators: Value = SEPARATORS) -> Value:
     if not isinstance(left, str) or not isinstance(right, str) or not isinstance(separators, str):
         return special_among(left, right, separators) or ERROR
-    return not set(items_of(left, separators)).isdisjoint(items_of(right, separators))
+    # Unlike the others, this one does not trim its items.
+    marks = separators or SEPARATORS
+    return any(set(_parts(left, marks)).intersection(_parts(right, marks)))

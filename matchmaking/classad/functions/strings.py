@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import dropwhile
 
 from matchmaking.classad.ad import ClassAd
 from matchmaking.classad.errors import check_string_size
@@ -31,19 +32,28 @@ def concatenate(*values: Value) -> Value:
 
 @function("join")
 def join(*values: Value) -> Value:
-    """join(separator, a, b ...), join(separator, list) or join(list). Skips what is undefined."""
-    match values:
-        case () | (list(),):
-            separator, items = "", values[0] if values else []
-        case (first, list() as items):
-            separator = first
-        case (first, *items):
-            separator = first
+    """join(separator, a, b ...), join(separator, list) or join(list).
+
+    Skips undefined items, and empty ones at the start.
+    """
+    separator, items = _separator_and_items(list(values))
+    if separator is UNDEFINED and not items:
+        return UNDEFINED
     present = [item for item in items if item is not UNDEFINED]
+    written = dropwhile(lambda item: item == "", present)
     text = "" if separator is UNDEFINED else to_string(separator)
     if isinstance(text, Special):
         return text
-    return UNDEFINED if items and not present else _joined(text, to_strings(*present))
+    return UNDEFINED if items and not present else _joined(text, to_strings(*written))
+
+
+def _separator_and_items(values: list[Value]) -> tuple[Value, list[Value]]:
+    match values:
+        case [list(items)]:
+            return "", items
+        case [separator, list(items)]:
+            return separator, items
+    return values[0] if values else "", values[1:]
 
 
 def _joined(separator: str, texts: list[str] | Special) -> Value:
@@ -76,7 +86,7 @@ def substring(text: Value, offset: Value, length: Value = 2**31 - 1) -> Value:
 
 @function("split")
 def split(text: Value, separators: Value = ", \t") -> Value:
-    """Between two words, only a repeat of the same visible separator leaves an empty item."""
+    """A visible separator that follows no word leaves an empty item, if it was also the last."""
     if not isinstance(text, str) or not isinstance(separators, str):
         return ERROR
     marks = set(to_bytes(separators))
@@ -86,7 +96,6 @@ def split(text: Value, separators: Value = ", \t") -> Value:
     for byte in to_bytes(text):
         if byte not in marks:
             word.append(byte)
-            previous = None
             continue
         if word or byte == previous:
             items.append(from_bytes(bytes(word)))
