@@ -5,6 +5,7 @@ import signal
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 
 from poolweb.agent import system
 from poolweb.agent.system import Process
@@ -36,7 +37,8 @@ def descendants(
 def signal_descendants(number: int, sparing: Collection[int] = ()) -> set[int]:
     """Signal all that descend from this process, and return their ids."""
     signalled = set()
-    for process in descendants([os.getpid()], system.processes(), sparing):
+    table = chain(system.newest_processes(), system.processes())
+    for process in descendants([os.getpid()], table, sparing):
         signalled.add(process.pid)
         # A signal to a group also reaches the child that is being forked at this moment.
         if process.group > 1 and process.group != os.getpgrp():

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +21,7 @@ SCRATCH_BASE = Path("/var/tmp")
 
 # The most that macOS allows.
 _OPEN_FILES = 10_240
+_NEWEST = 8
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -107,17 +108,28 @@ def processes() -> Iterator[Process]:
         yield from (Process(*map(int, row.split())) for row in table.splitlines())
         return
     names = (entry.name for entry in os.scandir("/proc"))
-    for pid in sorted((int(name) for name in names if name.isdigit()), reverse=True):
-        if stat := _read_stat(pid):
+    yield from _look_up(sorted((int(name) for name in names if name.isdigit()), reverse=True))
+
+
+def newest_processes() -> Iterator[Process]:
+    """The last few, threads included. A job can move to a new pid faster than we can list all."""
+    if LINUX and (load := _read_quickly("/proc/loadavg")):
+        last = int(load.split()[-1])
+        yield from _look_up(range(last, max(last - _NEWEST, 0), -1))
+
+
+def _look_up(pids: Iterable[int]) -> Iterator[Process]:
+    for pid in pids:
+        if stat := _read_quickly(f"/proc/{pid}/stat"):
             # The program's name, in brackets, may itself hold brackets and spaces.
             _state, parent, group, _rest = stat.rpartition(b")")[2].split(maxsplit=3)
             yield Process(pid, int(parent), int(group))
 
 
-def _read_stat(pid: int) -> bytes:
+def _read_quickly(path: str) -> bytes:
     # Several times quicker than pathlib, which matters in a race with a job that keeps forking.
     with suppress(OSError):
-        file = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+        file = os.open(path, os.O_RDONLY)
         try:
             return os.read(file, 512)
         finally:

@@ -1,3 +1,4 @@
+import resource
 import signal
 import subprocess
 
@@ -87,6 +88,16 @@ def test_a_killed_fork_server_costs_no_job(machine):
     assert machine.server.output(machine.shell("echo next")) == "next\n"
     release(scratch)
     assert machine.server.result(token).exit_code == 4
+
+
+def test_running_out_of_room_is_the_machines_fault(machine):
+    machine.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20)))
+    big_input = machine.launch("/bin/true", files=[machine.server.offer("big", bytes(2**21))])
+    big_output = machine.shell("yes")
+    for token, kind in ((big_input, "failed"), (big_output, "lost")):
+        result = machine.server.result(token)
+        assert (result.kind, result.hold_code) == (kind, None)
+        assert "File too large" in result.message
 
 
 def test_a_result_outlasts_an_outage_which_is_logged_once(machine):

@@ -42,6 +42,10 @@ class Supervisor:
         except StartError as error:
             outcome = Outcome.of_failed_start(error)
         except OSError as error:
+            # The job will be run again. If its output filled the disk, others need the room now.
+            for name in STREAMS:
+                with suppress(OSError):
+                    os.truncate(self._folder.stream(name), 0)
             message = f"The machine could not look after the job: {error}"
             outcome = Outcome("lost" if self._job_pid else "failed", message)
         self._record(outcome)
