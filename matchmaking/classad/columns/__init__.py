@@ -1,0 +1,29 @@
+"""Evaluates an expression for many ads at once. The plain evaluator defines every answer.
+
+column      one value for each row, in NumPy arrays
+operations  the language's operators, over columns
+sheet       what the ads hold under one name
+compiler    turns the rows' expressions into one tree of terms
+terms       the nodes of that tree, which remember their results
+rowwise     hands what does not vectorise to the plain evaluator
+table       the way in
+"""
+
+from matchmaking.classad.columns.column import Column, Floats, Mask, Rows, filled
+from matchmaking.classad.columns.probe import EVERY_NAME, Probe, Side, Variant
+from matchmaking.classad.columns.sheet import fingerprint
+from matchmaking.classad.columns.table import Table
+
+__all__ = [
+    "EVERY_NAME",
+    "Column",
+    "Floats",
+    "Mask",
+    "Probe",
+    "Rows",
+    "Side",
+    "Table",
+    "Variant",
+    "filled",
+    "fingerprint",
+]

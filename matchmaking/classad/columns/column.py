@@ -1,0 +1,192 @@
+"""One ClassAd value for each row of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from matchmaking.classad.operators import truth
+from matchmaking.classad.values import ERROR, UNDEFINED, Value, as_number
+
+Rows: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.float64]
+Codes: TypeAlias = NDArray[np.int8]
+_Item = TypeVar("_Item", bound=np.generic)
+
+# The kinds of value. Strings, lists, ads, times and huge integers are boxed.
+BOOLEAN, INTEGER, REAL, IS_UNDEFINED, IS_ERROR, BOXED = range(6)
+# Below this size, arithmetic on doubles gives what arithmetic on integers would.
+EXACT_INTEGERS = 2**52
+# `Column.truths` indexes this.
+TRUTHS: tuple[Value, ...] = (False, True, UNDEFINED, ERROR)
+_KIND_OF_TRUTH = np.array([BOOLEAN, BOOLEAN, IS_UNDEFINED, IS_ERROR], np.int8)
+_TRUTH_OF_KIND = np.array([0, 0, 0, 2, 3, 3], np.int8)
+UNIFORM = tuple(np.array(kind, np.int8) for kind in range(BOXED + 1))
+
+
+@dataclass(eq=False)
+class Column:
+    """Never changed once made. An array with no dimension stands for every row alike.
+
+    `data` is the number, or the place in `boxes`; it means nothing where undefined or error.
+    """
+
+    kinds: Codes
+    data: Floats | Mask
+    boxes: Sequence[Value] = ()
+
+    @staticmethod
+    def constant(value: Value) -> "Column":
+        kind = kind_of(value)
+        if kind <= REAL:
+            return Column(UNIFORM[kind], np.array(value, np.float64 if kind else np.bool_))
+        return Column(UNIFORM[kind], np.array(0.0), [value] if kind == BOXED else ())
+
+    @staticmethod
+    def of(values: Sequence[Value]) -> "Column":
+        kinds = list(map(kind_of, values))
+        if not any(kinds):
+            return Column(UNIFORM[BOOLEAN], np.array(values, np.bool_))
+        data = [values[row] if kind <= REAL else row for row, kind in enumerate(kinds)]
+        return Column(
+            UNIFORM[kinds[0]] if len(set(kinds)) == 1 else np.array(kinds, np.int8),
+            np.array(data, np.float64),
+            values if BOXED in kinds else (),
+        )
+
+    @staticmethod
+    def of_truths(truths: Codes) -> "Column":
+        column = Column(_KIND_OF_TRUTH.take(truths), truths == 1)
+        column.truths = truths
+        return column
+
+    @staticmethod
+    def of_amounts(amounts: Floats) -> "Column":
+        """Whole amounts become integers, and NaN undefined."""
+        whole = (amounts == np.floor(amounts)) & (np.abs(amounts) < EXACT_INTEGERS)
+        if whole.all():
+            return Column(UNIFORM[INTEGER], amounts)
+        kinds = np.where(whole, INTEGER, np.where(np.isnan(amounts), IS_UNDEFINED, REAL))
+        return Column(kinds.astype(np.int8), amounts)
+
+    @property
+    def is_constant(self) -> bool:
+        return not (self.kinds.ndim or self.data.ndim)
+
+    def is_all(self, kind: int) -> bool:
+        """A quick test, which may miss."""
+        return not self.kinds.ndim and int(self.kinds) == kind
+
+    def take(self, rows: Rows) -> "Column":
+        if self.is_constant:
+            return self
+        data = self.data.take(rows) if self.data.ndim else self.data
+        return Column(pick(self.kinds, rows), data, self.boxes)
+
+    def value(self, row: int) -> Value:
+        kind = self.kinds.item(row if self.kinds.ndim else 0)
+        return self._decoded(kind, self.data.item(row if self.data.ndim else 0))
+
+    def _decoded(self, kind: int, datum: float) -> Value:
+        if kind == BOXED:
+            return self.boxes[int(datum)]
+        if kind <= REAL:
+            return (
+                bool(datum) if kind == BOOLEAN else int(datum) if kind == INTEGER else float(datum)
+            )
+        return UNDEFINED if kind == IS_UNDEFINED else ERROR
+
+    @cached_property
+    def distinct(self) -> tuple[list[Value], Rows]:
+        """The different values, and each row's place among them."""
+        if self.is_constant:
+            return [self.value(0)], np.array(0, np.intp)
+        kinds, data = np.broadcast_arrays(self.kinds, self.floats)
+        bits = np.where((kinds == IS_UNDEFINED) | (kinds == IS_ERROR), 0.0, data).view(np.int64)
+        places = np.unique(bits, return_inverse=True)[1] * len(UNIFORM) + kinds
+        _, firsts, places = np.unique(places, return_index=True, return_inverse=True)
+        return list(map(self._decoded, kinds[firsts].tolist(), data[firsts].tolist())), places
+
+    @cached_property
+    def truths(self) -> Codes:
+        """Each value as logic sees it, by its place in TRUTHS."""
+        if self.boxes:
+            values, places = self.distinct
+            return np.array([TRUTHS.index(truth(value)) for value in values], np.int8)[places]
+        nonzero = np.asarray(self.data, np.bool_)
+        if self.is_all(BOOLEAN):
+            return nonzero.view(np.int8)
+        truths: Codes = _TRUTH_OF_KIND.take(self.kinds) + (nonzero & (self.kinds <= REAL))
+        return truths
+
+    @property
+    def holds(self) -> Mask:
+        """Where a Requirements with these values is met."""
+        return np.asarray(self.data if self.is_all(BOOLEAN) else self.truths == 1, np.bool_)
+
+    @property
+    def is_boolean_true(self) -> Mask:
+        return np.asarray(self.holds & (self.kinds == BOOLEAN))
+
+    @property
+    def is_error(self) -> Mask:
+        return np.asarray(self.kinds == IS_ERROR)
+
+    @property
+    def is_undefined(self) -> Mask:
+        return np.asarray(self.kinds == IS_UNDEFINED)
+
+    @property
+    def floats(self) -> Floats:
+        return np.asarray(self.data, np.float64)
+
+    def numbers(self, otherwise: float) -> Floats:
+        """Each value as a rank sees it. NaN is no number."""
+        return np.where(np.isnan(self._numbers), otherwise, self._numbers)
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        if self.boxes:
+            values, places = self.distinct
+            return np.array([as_number(value) for value in values], np.float64)[places]
+        return np.where(self.kinds <= REAL, self.floats, np.nan)
+
+
+def kind_of(value: Value) -> int:
+    if isinstance(value, int):
+        return BOOLEAN if type(value) is bool else INTEGER if abs(value) < EXACT_INTEGERS else BOXED
+    if isinstance(value, float):
+        return REAL
+    return IS_UNDEFINED if value is UNDEFINED else IS_ERROR if value is ERROR else BOXED
+
+
+def pick(array: NDArray[_Item], rows: Rows) -> NDArray[_Item]:
+    return array.take(rows) if array.ndim else array
+
+
+def filled(array: NDArray[_Item], size: int) -> NDArray[_Item]:
+    """With an entry for each row, even if they are all alike."""
+    return array if array.ndim else np.full(size, array)
+
+
+def weave(size: int, parts: Sequence[tuple[Rows, Column]]) -> Column:
+    """One column from parts that between them fill every row."""
+    first = parts[0][1].kinds
+    uniform = not first.ndim and all(column.is_all(int(first)) for _, column in parts)
+    kinds = first if uniform else np.empty(size, np.int8)
+    boolean = all(column.data.dtype == np.bool_ for _, column in parts)
+    data: Floats | Mask = np.empty(size, np.bool_) if boolean else np.empty(size)
+    boxes: list[Value] = []
+    for rows, column in parts:
+        if not uniform:
+            kinds[rows] = column.kinds
+        if column.boxes:
+            data[rows] = np.where(column.kinds == BOXED, column.data + len(boxes), column.data)
+            boxes += column.boxes
+        else:
+            data[rows] = column.data
+    return Column(kinds, data, boxes)

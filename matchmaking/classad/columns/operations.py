@@ -1,0 +1,194 @@
+"""The language's operators over columns.
+
+NumPy does the numbers and the logic. The tables that say what kind of value comes out are made
+by asking the plain operators, which also get every row that NumPy might answer differently.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from matchmaking.classad.columns.column import (
+    BOOLEAN,
+    BOXED,
+    EXACT_INTEGERS,
+    INTEGER,
+    IS_ERROR,
+    IS_UNDEFINED,
+    REAL,
+    TRUTHS,
+    UNIFORM,
+    Codes,
+    Column,
+    Mask,
+    kind_of,
+    weave,
+)
+from matchmaking.classad.operators import BINARY_OPERATORS, UNARY_OPERATORS
+from matchmaking.classad.values import ERROR, UNDEFINED, Value
+
+Operation: TypeAlias = Callable[..., Column]
+
+_SAMPLES: tuple[Value, ...] = (True, 3, 2.5, UNDEFINED, ERROR)  # one of each kind that is not boxed
+_LOGIC: dict[str, np.ufunc] = {"&&": np.logical_and, "||": np.logical_or}
+_COMPARISONS: dict[str, np.ufunc] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+}
+_ARITHMETIC: dict[str, np.ufunc] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "%": np.fmod,
+}
+_FALSE, _MINUS_ONE = Column.constant(False), Column.constant(-1)
+
+
+def _kind_table(op: str) -> Codes:
+    table = np.full((len(UNIFORM), len(UNIFORM)), BOXED, np.int8)
+    table[:BOXED, :BOXED] = [
+        [kind_of(BINARY_OPERATORS[op](a, b)) for b in _SAMPLES] for a in _SAMPLES
+    ]
+    return table
+
+
+def _truth_table(op: str) -> Codes:
+    apply = BINARY_OPERATORS[op]
+    return np.array([[TRUTHS.index(apply(a, b)) for b in TRUTHS] for a in TRUTHS], np.int8)
+
+
+_KINDS = {op: _kind_table(op) for op in (*_COMPARISONS, *_ARITHMETIC)}
+_TRUTHS = {op: _truth_table(op) for op in _LOGIC}
+
+
+def by_distinct(apply: Callable[..., Value], *columns: Column) -> Column:
+    """Calls a plain function once for each different combination of arguments."""
+    varying = [column for column in columns if not column.is_constant]
+    if not varying:
+        return Column.constant(apply(*(column.value(0) for column in columns)))
+    values, places = varying[0].distinct
+    count = len(values)
+    if len(varying) == 1:
+        arguments = [[it.value(0)] * count if it.is_constant else values for it in columns]
+        return Column.of(list(map(apply, *arguments))).take(places)
+    for column in varying[1:]:
+        values, codes = column.distinct
+        pairs = places * len(values) + codes
+        _, firsts, places = np.unique(pairs, return_index=True, return_inverse=True)
+    arguments = [list(map(column.value, firsts.tolist())) for column in columns]
+    return Column.of(list(map(apply, *arguments))).take(places)
+
+
+def _corrected(quick: Column, doubtful: Mask, op: str, left: Column, right: Column) -> Column:
+    """Gives the doubtful rows to the plain operator."""
+    if not np.count_nonzero(doubtful):
+        return quick
+    if doubtful.all():
+        return by_distinct(BINARY_OPERATORS[op], left, right)
+    hard, easy = np.flatnonzero(doubtful), np.flatnonzero(~doubtful)
+    exact = by_distinct(BINARY_OPERATORS[op], left.take(hard), right.take(hard))
+    return weave(len(doubtful), [(easy, quick.take(easy)), (hard, exact)])
+
+
+def _looked_up(table: Codes, left: Codes, right: Codes) -> Codes:
+    if left.ndim or right.ndim:
+        return table.take(left * np.int8(len(table)) + right)
+    return table[int(left), int(right), ...]
+
+
+def _logic(op: str, left: Column, right: Column) -> Column:
+    if left.is_all(BOOLEAN) and right.is_all(BOOLEAN):
+        return Column(left.kinds, _LOGIC[op](left.data, right.data))
+    return Column.of_truths(_looked_up(_TRUTHS[op], left.truths, right.truths))
+
+
+def _compare(op: str, left: Column, right: Column) -> Column:
+    kinds = _looked_up(_KINDS[op], left.kinds, right.kinds)
+    quick = Column(kinds, _COMPARISONS[op](left.data, right.data))
+    return (
+        _corrected(quick, kinds == BOXED, op, left, right) if left.boxes or right.boxes else quick
+    )
+
+
+def _identity(op: str, left: Column, right: Column) -> Column:
+    same = (left.kinds == right.kinds) & ((left.kinds > REAL) | (left.data == right.data))
+    quick = Column(UNIFORM[BOOLEAN], same if op == "=?=" else ~same)
+    if left.boxes and right.boxes:
+        return _corrected(quick, (left.kinds == BOXED) & (right.kinds == BOXED), op, left, right)
+    return quick
+
+
+def _calculate(op: str, left: Column, right: Column) -> Column:
+    kinds = _looked_up(_KINDS[op], left.kinds, right.kinds)
+    whole = kinds == INTEGER
+    data = _ARITHMETIC[op](left.floats, right.floats)
+    if op not in "+-":
+        data = np.where(whole, np.trunc(data) + 0.0, data)  # integers have no minus zero
+    quick = Column(kinds, data)
+    small = np.abs(data) < EXACT_INTEGERS
+    if not (left.boxes or right.boxes) and small.all():
+        return quick
+    doubtful = (kinds == BOXED) | (whole & ~small) | ((kinds == REAL) & ~np.isfinite(data))
+    return _corrected(quick, doubtful, op, left, right)
+
+
+def _either(first_wins: Mask, first: Column, second: Column) -> Column:
+    wins = np.count_nonzero(first_wins)
+    if wins in (0, first_wins.size):
+        return first if wins else second
+    these, those = np.flatnonzero(first_wins), np.flatnonzero(~first_wins)
+    return weave(len(first_wins), [(these, first.take(these)), (those, second.take(those))])
+
+
+def elvis(left: Column, right: Column) -> Column:
+    return _either(left.is_undefined, right, left)
+
+
+def choose(condition: Column, if_true: Column, if_false: Column) -> Column:
+    chosen = _either(condition.holds, if_true, if_false)
+    if condition.is_all(BOOLEAN):
+        return chosen
+    truths = condition.truths
+    return _either(np.asarray(truths > 1), Column.of_truths(truths), chosen)
+
+
+def _not(column: Column) -> Column:
+    return _compare("==", Column.of_truths(column.truths), _FALSE)
+
+
+def _negate(column: Column) -> Column:
+    if column.is_all(INTEGER) or column.is_all(REAL):
+        return _calculate("*", column, _MINUS_ONE)
+    return by_distinct(UNARY_OPERATORS["-"], column)
+
+
+def _test_kind(kind: int, column: Column) -> Column:
+    return Column(UNIFORM[BOOLEAN], np.asarray(column.kinds == kind))
+
+
+UNARY: dict[str, Operation] = {
+    **{op: partial(by_distinct, apply) for op, apply in UNARY_OPERATORS.items()},
+    "!": _not,
+    "-": _negate,
+}
+BINARY: dict[str, Operation] = {
+    **{op: partial(by_distinct, apply) for op, apply in BINARY_OPERATORS.items()},
+    **{op: partial(_logic, op) for op in _LOGIC},
+    **{op: partial(_compare, op) for op in _COMPARISONS},
+    **{op: partial(_calculate, op) for op in _ARITHMETIC},
+    **{op: partial(_identity, op) for op in ("=?=", "=!=")},
+    "?:": elvis,
+}
+# By name and number of arguments. Other functions go through `by_distinct`.
+CALLS: dict[tuple[str, int], Operation] = {
+    ("ifthenelse", 3): choose,
+    ("isundefined", 1): partial(_test_kind, IS_UNDEFINED),
+    ("iserror", 1): partial(_test_kind, IS_ERROR),
+}

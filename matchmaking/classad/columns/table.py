@@ -1,0 +1,85 @@
+"""Many ads, to be evaluated together against one."""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+import numpy as np
+
+from matchmaking.classad.ad import ClassAd
+from matchmaking.classad.columns.column import Column, Mask
+from matchmaking.classad.columns.compiler import Compiler
+from matchmaking.classad.columns.probe import Probe, Side, Variant
+from matchmaking.classad.columns.rowwise import Rowwise
+from matchmaking.classad.columns.sheet import NOTHING_ADDED, Added, Sheet
+from matchmaking.classad.columns.terms import Memory, NotColumnarError, Source, Term
+from matchmaking.classad.nodes import SCOPES, Attribute, Expr
+from matchmaking.classad.values import UNDEFINED
+
+
+class Table:
+    """The ads at one moment: neither they nor the clock may change while it is in use.
+
+    `variable` lists, in lower case, the names that a `Variant` may replace. `added` gives
+    further attributes, with a value or None for each ad.
+    """
+
+    def __init__(
+        self,
+        ads: Sequence[ClassAd],
+        now: float,
+        variable: Iterable[str] = (),
+        added: Added = NOTHING_ADDED,
+    ) -> None:
+        self._source = Source(Sheet(ads, added), now, frozenset(variable), Memory())
+        self._compiler = Compiler(self._source, np.arange(len(ads)))
+        self._terms: dict[tuple[Expr, Side], Term] = {}
+        self._keys: dict[Hashable, int] = {}
+        self._nobody = self.probe(ClassAd())
+
+    def __len__(self) -> int:
+        return len(self._compiler.rows)
+
+    def probe(self, ad: ClassAd) -> Probe:
+        return Probe(ad, lambda expr: self._term(expr, Side.PROBE), self._keys)
+
+    def evaluate(
+        self, expr: Expr, side: Side, probe: Probe, variant: Variant | None = None
+    ) -> Column:
+        """The expression's value for each row, or for each row of the variant.
+
+        Raises BudgetExceeded if the probe's expressions cost too much. A row's give an error.
+        """
+        if not len(variant.rows if variant else self):
+            return Column.constant(UNDEFINED)
+        with np.errstate(all="ignore"):
+            if not probe.renames_scopes:
+                try:
+                    probe.steps = 0
+                    return self._term(expr, side).column(probe, variant)
+                except (NotColumnarError, RecursionError):
+                    pass
+            return self._rowwise(expr, side).compute(probe, variant)
+
+    def attribute(self, name: str, variant: Variant | None = None) -> Column:
+        """`MY.name` of each row, with no TARGET."""
+        return self.evaluate(Attribute(name, "MY"), Side.ROW, self._nobody, variant)
+
+    def has(self, name: str) -> Mask:
+        return self._source.sheet.cells(name.lower()).present
+
+    def reads(self, ad: ClassAd, exprs: Iterable[tuple[Expr, Side]]) -> frozenset[str]:
+        """The names of this ad that the expressions may read, however indirectly."""
+        direct = frozenset(SCOPES).union(*(self._term(*each).reads for each in exprs))
+        return self.probe(ad).reach(direct).names
+
+    def _term(self, expr: Expr, side: Side) -> Term:
+        term = self._terms.get((expr, side))
+        if term is None:
+            try:
+                term = self._compiler.term(expr, side)
+            except RecursionError:  # Attributes that refer to one another in a circle.
+                term = self._rowwise(expr, side)
+            self._terms[expr, side] = term
+        return term
+
+    def _rowwise(self, expr: Expr, side: Side) -> Term:
+        return Rowwise(self._source, self._compiler.rows, expr, side, whole=True)

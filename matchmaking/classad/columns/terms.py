@@ -1,0 +1,162 @@
+"""The nodes of a compiled expression. Each gives a column for its own rows of the table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from matchmaking.classad.columns.column import Column, Rows, weave
+from matchmaking.classad.columns.operations import Operation, elvis
+from matchmaking.classad.columns.probe import Probe, Variant
+from matchmaking.classad.columns.sheet import Sheet
+from matchmaking.classad.errors import MAX_STEPS
+from matchmaking.classad.nodes import Expr
+
+MEMORY_BYTES = 200_000_000
+
+
+class NotColumnarError(Exception):
+    """Only the plain evaluator can say what the whole expression comes to."""
+
+
+class Memory(dict[tuple["Term", Hashable], tuple[Column, int]]):
+    """Each term's results, with the steps that they stand for. Starts afresh when full."""
+
+    size = 0
+
+    def keep(self, key: tuple["Term", Hashable], column: Column, steps: int) -> None:
+        self.size += column.kinds.nbytes + column.data.nbytes
+        if self.size > MEMORY_BYTES:
+            self.clear()
+            self.size = 0
+        self[key] = column, steps
+
+
+@dataclass(frozen=True)
+class Source:
+    """What all the terms of one table share."""
+
+    sheet: Sheet
+    now: float
+    variable: frozenset[str]
+    memory: Memory
+
+
+class Term(ABC):
+    def __init__(self, memory: Memory, parts: Iterable["Term"] = ()) -> None:
+        self.memory = memory
+        self.reads: frozenset[str] = frozenset()
+        self.varies = False
+        for part in parts:
+            self.reads = self.reads | part.reads if self.reads else part.reads
+            self.varies |= part.varies
+
+    def column(self, probe: Probe, variant: Variant | None) -> Column:
+        """Computed once for all the probes that agree on what this term reads."""
+        reach = probe.reach(self.reads)
+        if variant and (self.varies or reach.varies):
+            _spend(probe, 1)
+            return self.compute(probe, variant)
+        key = self, reach.key
+        if known := self.memory.get(key):
+            column, steps = known
+            _spend(probe, steps)
+        else:
+            before = probe.steps
+            _spend(probe, 1)
+            column = self.compute(probe, None)
+            self.memory.keep(key, column, probe.steps - before)
+        return column.take(variant.rows) if variant else column
+
+    @abstractmethod
+    def compute(self, probe: Probe, variant: Variant | None) -> Column: ...
+
+
+def _spend(probe: Probe, steps: int) -> None:
+    """Remembered results are charged too, so that what is over budget for one ad is so here."""
+    probe.steps += steps
+    if probe.steps > MAX_STEPS // 4:
+        raise NotColumnarError
+
+
+class Fixed(Term):
+    def __init__(self, memory: Memory, values: Column) -> None:
+        super().__init__(memory)
+        self.values = values
+
+    def compute(self, probe: Probe, variant: Variant | None) -> Column:
+        return self.values.take(variant.rows) if variant else self.values
+
+    column = compute
+
+
+class Variable(Term):
+    """An attribute of the rows that a variant may replace."""
+
+    def __init__(self, memory: Memory, name: str, original: Term) -> None:
+        super().__init__(memory, [original])
+        self.varies = True
+        self.name = name
+        self.original = original
+
+    def compute(self, probe: Probe, variant: Variant | None) -> Column:
+        replaced = variant.values.get(self.name) if variant else None
+        if replaced is None:
+            return self.original.column(probe, variant)
+        if not np.count_nonzero(replaced.is_undefined):
+            return replaced
+        return elvis(replaced, self.original.column(probe, variant))
+
+    column = compute
+
+
+class Probed(Term):
+    """An attribute of the probe. Should it be an expression, it may read the rows in turn."""
+
+    def __init__(self, name: str, if_absent: Term, compiled: Callable[[Expr], Term]) -> None:
+        super().__init__(if_absent.memory, [if_absent])
+        self.reads |= {name}
+        self.name = name
+        self.if_absent = if_absent
+        self.compiled = compiled
+
+    def compute(self, probe: Probe, variant: Variant | None) -> Column:
+        stored = probe.ad.lookup(self.name)
+        if stored is None:
+            return self.if_absent.column(probe, variant)
+        if isinstance(stored, Expr):
+            return self.compiled(stored).column(probe, variant)
+        return Column.constant(stored)
+
+    column = compute
+
+
+class Applied(Term):
+    def __init__(self, memory: Memory, operation: Operation, arguments: Sequence[Term]) -> None:
+        super().__init__(memory, arguments)
+        self.operation = operation
+        self.arguments = arguments
+
+    def compute(self, probe: Probe, variant: Variant | None) -> Column:
+        return self.operation(*[argument.column(probe, variant) for argument in self.arguments])
+
+
+class Split(Term):
+    """Rows whose expressions part ways here. Each part has a term for its own rows."""
+
+    def __init__(self, memory: Memory, parts: Sequence[tuple[Rows, Term]]) -> None:
+        super().__init__(memory, [term for _, term in parts])
+        self.parts = parts
+        self.size = sum(len(rows) for rows, _ in parts)
+
+    def compute(self, probe: Probe, variant: Variant | None) -> Column:
+        if variant is None:
+            return weave(self.size, [(rows, term.column(probe, None)) for rows, term in self.parts])
+        columns = []
+        for rows, term in self.parts:
+            places = rows.searchsorted(variant.rows)
+            lanes = np.flatnonzero(rows.take(places, mode="clip") == variant.rows)
+            if len(lanes):
+                columns.append((lanes, term.column(probe, variant.subset(lanes, places[lanes]))))
+        return weave(len(variant.rows), columns)

@@ -1,0 +1,58 @@
+"""Who holds how much of the pool, as the cycle goes on."""
+
+import math
+from dataclasses import dataclass
+
+from matchmaking.engine.groups import Group, GroupTree
+from matchmaking.engine.limits import Limits
+from matchmaking.engine.policy import Policy
+from matchmaking.engine.snapshot import Snapshot, Standing
+from matchmaking.engine.usage import BEST_REAL_PRIORITY
+
+
+@dataclass(eq=False, slots=True)
+class Submitter:
+    name: str
+    number: int
+    group: Group
+    priority: float
+    floor: float
+    ceiling: float
+    usage: float = 0.0
+
+    @property
+    def headroom(self) -> float:
+        return self.ceiling - self.usage
+
+    def charge(self, weight: float) -> None:
+        self.usage += weight
+        self.group.charge(weight)
+
+
+class Accounts:
+    def __init__(self, snapshot: Snapshot, policy: Policy, total: float) -> None:
+        self.total = total
+        self.groups = GroupTree(policy, total)
+        self.limits = Limits(policy.limits)
+        self.submitters: dict[str, Submitter] = {}
+        self._snapshot = snapshot
+        self._newcomer = Standing(BEST_REAL_PRIORITY * policy.default_factor, policy.default_factor)
+
+    def submitter(self, name: str) -> Submitter:
+        return self.submitters.get(name) or self._admit(name)
+
+    def _admit(self, name: str) -> Submitter:
+        if "@" not in name:
+            return self.submitter(f"{name}@{self._snapshot.domain}")
+        standing = self._snapshot.standings.get(name, self._newcomer)
+        submitter = self.submitters[name] = Submitter(
+            name=name,
+            number=len(self.submitters),
+            group=self.groups.group_of(name),
+            priority=standing.priority
+            if 0 < standing.priority < math.inf
+            else self._newcomer.priority,
+            floor=standing.floor,
+            ceiling=math.inf if standing.ceiling is None else standing.ceiling,
+        )
+        return submitter

@@ -1,0 +1,115 @@
+"""A shape's offers from the partitionable slots.
+
+Every match changes its slot, and so perhaps its Requirements, ranks and weight. Judging it again
+alone would be slow. Instead a *ladder* is judged in one go: the best few slots as they would be
+after one, two, three ... jobs of the shape.
+"""
+
+import heapq
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from matchmaking.classad.columns import Floats, Probe, Rows
+from matchmaking.engine.judging import Claim, best_of
+from matchmaking.engine.offers import FIRST_SHORTLIST, Allowance, Offer
+from matchmaking.engine.partitions import Partitions
+from matchmaking.engine.slots import NOBODY
+
+MOST_RUNGS = 64
+
+
+class _States:
+    """Some states of slots, judged for one shape. A lane is one of them."""
+
+    def __init__(self, partitions: Partitions, probe: Probe, parts: Rows, left: Floats) -> None:
+        self._partitions = partitions
+        self.parts, self.left = parts, left
+        self.takes, self.weights, _, self.usable, judgement = partitions.judge(probe, parts, left)
+        if np.count_nonzero(self.usable):
+            lanes = np.arange(len(parts))
+            self.keys = judgement.preferences(lanes)
+            self._figures = np.array([*self.keys, self.weights, judgement.slot_ranks(lanes)]).T
+
+    def offer(self, lane: int) -> Offer:
+        row = self._partitions.rows.item(self.parts.item(lane))
+        *ranks, weight, slot_rank = self._figures[lane].tolist()
+        takes = self._partitions.named(row, self.takes[lane])
+        return Offer((*ranks, 0, 0), row, Claim.UNCLAIMED, weight, slot_rank, takes)
+
+
+class _Ladder(NamedTuple):
+    states: _States
+    starts: list[int]  # each slot's first lane, and then the end
+    steady: list[bool]  # whether the job takes what the next rung assumes
+
+
+class _Climb(NamedTuple):
+    """A slot's next offer, and those that follow if it is taken."""
+
+    offer: Offer
+    further: Iterator[Offer]
+    fresh: bool
+
+
+class Carving:
+    """Stale once a job of another shape has been carved out of any slot."""
+
+    def __init__(self, partitions: Partitions, probe: Probe, allowance: Allowance) -> None:
+        self._partitions, self._probe, self._allowance = partitions, probe, allowance
+
+    def offers(self) -> Iterator[Offer]:
+        """Best first. A slot whose offer is turned down makes no other."""
+        fresh = self._fresh_climbs()
+        heap = [first] if (first := next(fresh, None)) else []
+        while heap:
+            climb = heapq.heappop(heap)
+            carvings = self._partitions.carvings
+            yield climb.offer
+            if self._partitions.carvings > carvings and (offer := next(climb.further, None)):
+                heapq.heappush(heap, _Climb(offer, climb.further, fresh=False))
+            if climb.fresh and (following := next(fresh, None)):
+                heapq.heappush(heap, following)
+
+    def _fresh_climbs(self) -> Iterator[_Climb]:
+        parts = self._partitions.open_parts()
+        if not len(parts) or self._allowance.by_claim[Claim.UNCLAIMED] < 0:
+            return
+        now = _States(self._partitions, self._probe, parts, self._partitions.left[parts])
+        waiting, count = now.usable.copy(), FIRST_SHORTLIST
+        while len(lanes := self._admitted(np.flatnonzero(waiting), now.weights)):
+            best = best_of(now.keys, lanes, count)[:count]
+            waiting[best] = False
+            ladder = cache(partial(self._ladder, now, best))
+            for place, lane in enumerate(best.tolist()):
+                yield _Climb(now.offer(lane), self._rungs(ladder, place), fresh=True)
+            count *= 4
+
+    def _admitted(self, lanes: Rows, weights: Floats) -> Rows:
+        claims, groups = np.full(len(lanes), Claim.UNCLAIMED), np.full(len(lanes), NOBODY)
+        return lanes[self._allowance.admits_each(claims, weights[lanes], groups)]
+
+    def _ladder(self, below: _States, lanes: Rows) -> _Ladder:
+        """The states that follow these, up to the first that has no room."""
+        left, takes = below.left[lanes], below.takes[lanes]
+        fits = np.divide(left, takes, out=np.full(left.shape, np.inf), where=takes > 0).min(axis=1)
+        heights = fits.clip(1, MOST_RUNGS).astype(np.intp)
+        starts = np.concatenate([[0], heights.cumsum()])
+        which = np.arange(len(lanes)).repeat(heights)
+        jobs = np.arange(len(which)) - starts[which] + 1
+        rungs = left[which] - takes[which] * jobs[:, np.newaxis]
+        states = _States(self._partitions, self._probe, below.parts[lanes][which], rungs)
+        return _Ladder(states, starts.tolist(), (states.takes == takes[which]).all(axis=1).tolist())
+
+    def _rungs(self, first_ladder: Callable[[], _Ladder], place: int) -> Iterator[Offer]:
+        ladder = first_ladder()
+        while True:
+            for lane in range(ladder.starts[place], ladder.starts[place + 1]):
+                if not ladder.states.usable[lane]:
+                    return
+                yield ladder.states.offer(lane)
+                if not ladder.steady[lane]:
+                    break
+            ladder, place = self._ladder(ladder.states, np.array([lane])), 0

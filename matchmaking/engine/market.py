@@ -1,0 +1,100 @@
+"""The state of a cycle: who waits, what is on offer, and the matches made so far."""
+
+import heapq
+import math
+from collections.abc import Iterator
+
+from matchmaking.classad.columns import Probe
+from matchmaking.engine.accounts import Submitter
+from matchmaking.engine.carving import Carving
+from matchmaking.engine.judging import Claim, Judgement, probe_for, questions
+from matchmaking.engine.offers import Allowance, Offer, WholeSlots
+from matchmaking.engine.partitions import Partitions
+from matchmaking.engine.plan import Match, Preemption
+from matchmaking.engine.policy import Policy
+from matchmaking.engine.shapes import Batch, Shape, queues_of
+from matchmaking.engine.slots import Slots
+from matchmaking.engine.snapshot import Snapshot
+
+_PREEMPTIONS: dict[int, Preemption] = {
+    Claim.BY_RANK: Preemption.RANK,
+    Claim.BY_PRIORITY: Preemption.PRIORITY,
+}
+
+
+class Market:
+    def __init__(self, snapshot: Snapshot, policy: Policy, now: float) -> None:
+        self.policy = policy
+        self.slots = Slots(snapshot, policy, now)
+        self.accounts = self.slots.accounts
+        self.partitions = Partitions(self.slots, policy)
+        asked = [*questions(policy, self.slots), *self.partitions.questions()]
+        self.queues = queues_of(snapshot.jobs, self.slots, asked, now)
+        self.matches: list[Match] = []
+        self.set_aside: dict[Shape, str] = {}  # with the reason
+        self.open_at_first = self.slots.open.copy()
+        self.smallest_weight = self._smallest_weight()
+        self._probes: dict[Shape, Probe] = {}
+        self._whole_slots: dict[Shape, WholeSlots] = {}
+
+    def _smallest_weight(self) -> float:
+        """A partitionable slot with no consumption policy can be had one core at a time."""
+        weights = self.slots.weights.copy()
+        weights[self.partitions.rows[~self.partitions.has_policy]] = 1
+        return float(weights.min(initial=math.inf))
+
+    def waiting(self, submitter: Submitter) -> Iterator[Batch]:
+        return (batch for batch in self.queues.get(submitter, ()) if batch.jobs)
+
+    def has_jobs(self, submitter: Submitter) -> bool:
+        return any(self.waiting(submitter))
+
+    def probe(self, shape: Shape) -> Probe:
+        if shape not in self._probes:
+            self._probes[shape] = probe_for(shape, self.slots)
+        return self._probes[shape]
+
+    def judgement(self, shape: Shape) -> Judgement:
+        return Judgement(self.policy, self.slots, self.probe(shape))
+
+    def offers(self, shape: Shape, allowance: Allowance) -> Iterator[Offer]:
+        """The shape's candidates, best first, each still admissible when it is yielded."""
+        if shape not in self._whole_slots:
+            self._whole_slots[shape] = WholeSlots(
+                self.slots, self.judgement(shape), shape.submitter
+            )
+        offers = self._whole_slots[shape].offers(allowance)
+        if len(self.partitions.rows):
+            carved = Carving(self.partitions, self.probe(shape), allowance).offers()
+            offers = iter(heapq.merge(offers, carved))
+        is_open, groups = self.slots.open.item, self.slots.holder_groups.item
+        for offer in offers:
+            if is_open(offer.slot) and allowance.admits(
+                offer.claim, offer.weight, groups(offer.slot)
+            ):
+                yield offer
+
+    def grant(self, batch: Batch, offer: Offer) -> None:
+        """Gives the slot to the batch's first job."""
+        submitter = batch.shape.submitter
+        if offer.takes is None:
+            self.slots.open[offer.slot] = False
+        else:
+            self.partitions.carve(offer.slot, offer.takes)
+        preempts = _PREEMPTIONS.get(offer.claim)
+        if preempts:
+            self.slots.holders[offer.slot].charge(-offer.weight)
+        submitter.charge(offer.weight)
+        self.accounts.limits.take(batch.shape.needs)
+        job = batch.jobs.popleft()
+        self.matches.append(
+            Match(
+                job,
+                offer.slot,
+                submitter.name,
+                offer.weight,
+                offer.slot_rank,
+                offer.takes,
+                preempts,
+            )
+        )

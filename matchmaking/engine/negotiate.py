@@ -1,0 +1,140 @@
+"""One negotiation cycle: a snapshot in, a plan out. docs/negotiation.md tells it in prose."""
+
+import heapq
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from matchmaking.engine.accounts import Submitter
+from matchmaking.engine.groups import Group
+from matchmaking.engine.limits import TOLERANCE
+from matchmaking.engine.market import Market
+from matchmaking.engine.plan import Plan
+from matchmaking.engine.policy import Policy
+from matchmaking.engine.snapshot import Snapshot
+from matchmaking.engine.turns import Turn
+from matchmaking.engine.waiting import explain_waiting
+
+GROUP_ROUNDS = 3
+
+
+def negotiate(snapshot: Snapshot, policy: Policy, now: float) -> Plan:
+    market = Market(snapshot, policy, now)
+    submitters = [
+        submitter
+        for submitter in market.accounts.submitters.values()
+        if policy.considers_preemption or market.has_jobs(submitter)
+    ]
+    if policy.groups:
+        _serve_groups(market, submitters)
+    else:
+        Pie(market, market.accounts.total, cap=None).share_among(submitters)
+    _fill_leftovers(market, submitters)
+    return Plan(market.matches, explain_waiting(market))
+
+
+@dataclass(frozen=True)
+class Pie:
+    """Slot weight to be shared by priority: the whole pool's, or one group's."""
+
+    market: Market
+    total: float
+    cap: float | None
+
+    def share_among(self, submitters: Sequence[Submitter]) -> None:
+        """Each spin passes what some did not use to those who want more."""
+        ordered = sorted(submitters, key=lambda it: (it.priority, it.usage, it.name))
+        self._spin([it for it in ordered if it.usage < it.floor], first=True, up_to_floors=True)
+        first = True
+        while ordered and self.market.slots.open.any():
+            staying, eaten = self._spin(ordered, first=first)
+            if eaten <= TOLERANCE and len(staying) == len(ordered):
+                return
+            ordered, first = staying, False
+
+    def _spin(
+        self, submitters: Sequence[Submitter], *, first: bool, up_to_floors: bool = False
+    ) -> tuple[list[Submitter], float]:
+        """Serves each in turn. Gives those who stay in, and the weight that was matched."""
+        market = self.market
+        worst = max((it.priority for it in submitters), default=1)
+        normal = sum(worst / it.priority for it in submitters)
+
+        def slice_of(submitter: Submitter) -> float:
+            due = worst / (submitter.priority * normal) * self.total
+            return max(0, (min(due, submitter.floor) if up_to_floors else due) - submitter.usage)
+
+        pie, eaten = sum(map(slice_of, submitters)), 0.0
+        staying = []
+        for submitter in submitters:
+            if submitter.headroom <= TOLERANCE or not market.has_jobs(submitter):
+                continue
+            slice_ = min(slice_of(submitter), pie - eaten)
+            if not first and slice_ < market.smallest_weight - TOLERANCE:
+                staying.append(submitter)
+                continue
+            turn = Turn(market, submitter, self.cap)
+            if turn.serve(slice_, preempts_beyond=first and market.slots.preemptable):
+                staying.append(submitter)
+            eaten += turn.spent
+        return staying, eaten
+
+
+def _serve_groups(market: Market, submitters: Sequence[Submitter]) -> None:
+    groups = market.accounts.groups
+    members: dict[Group, list[Submitter]] = {group: [] for group in groups}
+    for submitter in submitters:
+        members[submitter.group].append(submitter)
+    for group in groups:
+        batches = (batch for member in members[group] for batch in market.waiting(member))
+        group.demand = group.usage + sum(it.shape.cores * len(it.jobs) for it in batches)
+    regrouped = [it for it in submitters if it.group.rule.regroups]
+
+    for _ in range(GROUP_ROUNDS):
+        groups.allocate()
+        for group in groups.most_starved_first():
+            if group is groups.root and regrouped:
+                Pie(market, market.accounts.total, cap=None).share_among(members[group] + regrouped)
+            elif group.allocation > TOLERANCE:
+                _pie_of(market, group).share_among(members[group])
+        unused = [group for group in groups if group.usage < group.allocation - TOLERANCE]
+        if not unused:
+            return
+        for group in unused:
+            group.demand = group.usage
+
+
+def _pie_of(market: Market, group: Group) -> Pie:
+    due = min(max(group.allocation, group.quota), group.usage + max(0, group.room()))
+    whole = math.floor(due + TOLERANCE)
+    return Pie(market, whole, cap=whole)
+
+
+def _fill_leftovers(market: Market, submitters: Sequence[Submitter]) -> None:
+    """Slices under one slot leave slots idle. Each goes to whoever has least for their priority."""
+
+    def place(submitter: Submitter) -> tuple[float, float, str]:
+        return (submitter.usage + 1) * submitter.priority, submitter.priority, submitter.name
+
+    if not np.any(market.slots.open & ~market.slots.claimed):
+        return
+    while True:
+        carvings = market.partitions.carvings
+        line = [
+            (
+                place(it),
+                it,
+                Turn(market, it, None if it.group.rule.regroups else math.inf).leftovers(),
+            )
+            for it in submitters
+        ]
+        heapq.heapify(line)
+        while line:
+            _, submitter, matches = heapq.heappop(line)
+            if next(matches, None):
+                heapq.heappush(line, (place(submitter), submitter, matches))
+        # What is left of a partitionable slot may suit a job that the whole did not.
+        if market.partitions.carvings == carvings:
+            return

@@ -1,0 +1,124 @@
+"""Sorts idle jobs into queues, and finds the jobs that no slot could tell apart."""
+
+from collections import deque
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import is_
+
+import numpy as np
+
+from matchmaking.classad import Attribute, ClassAd, Expr, as_number
+from matchmaking.classad.ad import Stored
+from matchmaking.classad.columns import EVERY_NAME, Floats, Side, Table, filled, fingerprint
+from matchmaking.engine.accounts import Submitter
+from matchmaking.engine.limits import Needs, needs_of
+from matchmaking.engine.slots import Slots
+
+IDLE = 1
+# What the cycle itself reads of a job, beside the expressions that it puts to the slots.
+_ACCOUNTING = [
+    (Attribute(name, "MY"), Side.PROBE)
+    for name in ("AccountingGroup", "Owner", "ConcurrencyLimits", "RequestCpus")
+]
+
+
+@dataclass(eq=False, slots=True)
+class Shape:
+    """Jobs of one submitter that agree on everything that is read of them."""
+
+    ad: ClassAd  # any one of them
+    submitter: Submitter
+    needs: Needs
+    cores: float
+
+
+@dataclass(slots=True)
+class Batch:
+    """Waiting jobs of one shape that follow one another in their submitter's queue."""
+
+    shape: Shape
+    jobs: deque[int]
+
+
+@dataclass(slots=True)
+class _Sorter:
+    """Tells jobs apart by some names. Where their values lead to more, another sorter goes on."""
+
+    names: tuple[str, ...]
+    known: dict[Hashable, "Shape | _Sorter"] = field(default_factory=dict)
+    inherited: dict[int, list[Stored | None]] = field(default_factory=dict)
+
+    def values(self, job: ClassAd) -> tuple[Stored | None, ...]:
+        if job.parent is None:
+            return tuple(map(job.own.get, self.names))
+        inherited = self.inherited.get(id(job.parent))
+        if inherited is None:
+            inherited = self.inherited[id(job.parent)] = list(map(job.parent.lookup, self.names))
+        return tuple(map(job.own.get, self.names, inherited))
+
+
+class _Shapes:
+    def __init__(self, slots: Slots, questions: Sequence[tuple[Expr, Side]], now: float) -> None:
+        self._slots = slots
+        self._questions = [*questions, *_ACCOUNTING]
+        self._now = now
+        self._first = _Sorter(tuple(slots.table.reads(ClassAd(), self._questions) - {EVERY_NAME}))
+
+    def of_each(self, jobs: Iterator[ClassAd]) -> Iterator[Shape]:
+        """Most jobs hold the very same objects as the job before, which is quick to see."""
+        sorter, shape = self._first, None
+        last: tuple[Stored | None, ...] = ()
+        for job in jobs:
+            if shape is None or not last or not all(map(is_, sorter.values(job), last)):
+                shape, sorter = self._sorted(job)
+                last = () if EVERY_NAME in sorter.names else sorter.values(job)
+            yield shape
+
+    def _sorted(self, job: ClassAd) -> tuple[Shape, _Sorter]:
+        sorter = self._first
+        while True:
+            key = tuple(map(fingerprint, sorter.values(job)))
+            if key not in sorter.known:
+                names = self._slots.table.reads(job, self._questions)
+                if EVERY_NAME in names:
+                    return self._shape(job), _Sorter((EVERY_NAME,))
+                complete = names.issubset(sorter.names)
+                sorter.known[key] = self._shape(job) if complete else _Sorter((*names,))
+            found = sorter.known[key]
+            if isinstance(found, Shape):
+                return found, sorter
+            sorter = found
+
+    def _shape(self, job: ClassAd) -> Shape:
+        names = (job.evaluate(name, now=self._now) for name in ("AccountingGroup", "Owner"))
+        name = next((name for name in names if name and isinstance(name, str)), "nobody")
+        cores = as_number(job.evaluate("RequestCpus", now=self._now)) or 1
+        needs = needs_of(job.evaluate("ConcurrencyLimits", now=self._now))
+        return Shape(job, self._slots.accounts.submitter(name), needs, max(1, cores))
+
+
+def queues_of(
+    jobs: Sequence[ClassAd], slots: Slots, questions: Sequence[tuple[Expr, Side]], now: float
+) -> dict[Submitter, list[Batch]]:
+    """Each submitter's idle jobs in the order that they are tried."""
+    order = _idle_in_order(jobs, now)
+    shapes = _Shapes(slots, questions, now).of_each(map(jobs.__getitem__, order))
+    queues: dict[Submitter, list[Batch]] = {}
+    start = 0
+    for shape, alike in groupby(shapes):
+        end = start + len(list(alike))
+        queues.setdefault(shape.submitter, []).append(Batch(shape, deque(order[start:end])))
+        start = end
+    return queues
+
+
+def _idle_in_order(jobs: Sequence[ClassAd], now: float) -> list[int]:
+    table = Table(jobs, now)
+
+    def numbers(name: str, otherwise: float) -> Floats:
+        return filled(table.attribute(name).numbers(otherwise), len(jobs))
+
+    order = np.lexsort((numbers("ProcId", 0), numbers("ClusterId", 0), -numbers("JobPrio", 0)))
+    idle: list[int] = order[numbers("JobStatus", IDLE)[order] == IDLE].tolist()
+    return idle

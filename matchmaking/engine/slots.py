@@ -1,0 +1,113 @@
+"""The slots of a cycle: their columns, who holds them, and which are still on offer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from matchmaking.classad.columns import Floats, Mask, Rows, Table, Variant, filled
+from matchmaking.engine.accounts import Accounts, Submitter
+from matchmaking.engine.limits import needs_of
+from matchmaking.engine.policy import Policy
+from matchmaking.engine.snapshot import Snapshot
+
+NOBODY = -1
+STANDARD_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
+
+
+class Slots:
+    """A slot is a row: its index in the snapshot."""
+
+    def __init__(self, snapshot: Snapshot, policy: Policy, now: float) -> None:
+        self._advertised = Table(snapshot.slots, now)
+        self.partitionable = filled(
+            self._advertised.attribute("PartitionableSlot").holds, len(self)
+        )
+        self.resources = self._resources()
+        self.weights = filled(_weights(self._advertised), len(self))
+        self.accounts = Accounts(snapshot, policy, float(self.weights.sum()))
+        self.open = np.ones(len(self), np.bool_)
+        self.holders = self._count_claims()
+        self.holder_numbers = self._by_holder([it.number for it in self.holders.values()])
+        self.holder_groups = self._by_holder([it.group.number for it in self.holders.values()])
+        self.claimed: Mask = self.holder_numbers != NOBODY
+        self.current_ranks = self.numbers("CurrentRank", 0)
+        if not policy.considers_preemption:
+            self.open &= ~self.claimed
+        if not policy.preempts_early:
+            self.open &= self.numbers("RetirementTimeRemaining", 0) <= 0
+        self.preemptable = bool((self.open & self.claimed).any())
+
+        variable = {name.lower() for names in set(self.resources.values()) for name in names}
+        holders = map(self.holders.get, range(len(self)))
+        priorities = [holder.priority if holder else None for holder in holders]
+        self.table = Table(snapshot.slots, now, variable, {"remoteuserprio": priorities})
+
+    def __len__(self) -> int:
+        return len(self._advertised)
+
+    def numbers(self, name: str, otherwise: float) -> Floats:
+        return filled(self._advertised.attribute(name).numbers(otherwise), len(self))
+
+    def weigh(self, variant: Variant) -> Floats:
+        return _weights(self.table, variant)
+
+    def _texts(self, name: str) -> dict[int, str]:
+        """By row, where the attribute is a string with something in it."""
+        values, places = self._advertised.attribute(name).distinct
+        texts = {place: it for place, it in enumerate(values) if it and isinstance(it, str)}
+        if not texts:
+            return {}
+        rows = enumerate(filled(places, len(self)).tolist())
+        return {row: texts[place] for row, place in rows if place in texts}
+
+    def _resources(self) -> dict[int, tuple[str, ...]]:
+        """What each partitionable slot divides."""
+        rows = np.flatnonzero(self.partitionable).tolist()
+        lists = self._texts("MachineResources") if rows else {}
+        names = {listed: _divisible(listed) for listed in {"", *lists.values()}}
+        return {row: names[lists.get(row, "")] for row in rows}
+
+    def _count_claims(self) -> dict[int, Submitter]:
+        """Charges each claim to its submitter, and a promised slot to the one that will get it."""
+        users, groups = self._texts("RemoteUser"), self._texts("AccountingGroup")
+        running = {row: groups.get(row, user) for row, user in users.items()}
+        promised = self._texts("PreemptingUser") | self._texts("PreemptingAccountingGroup")
+        self.open[list(promised)] = False
+        names = {
+            row: name for row, name in (running | promised).items() if row not in self.resources
+        }
+        holders = {row: self.accounts.submitter(name) for row, name in names.items()}
+        usages = np.bincount([it.number for it in holders.values()], self.weights[list(holders)])
+        for submitter, usage in zip(
+            self.accounts.submitters.values(), usages.tolist(), strict=True
+        ):
+            submitter.charge(usage)
+        # A job that is being preempted holds its limits until it has gone.
+        for name, claims in (
+            ("ConcurrencyLimits", running),
+            ("PreemptingConcurrencyLimits", promised),
+        ):
+            for row, text in self._texts(name).items():
+                if row in claims:
+                    self.accounts.limits.take(needs_of(text))
+        return holders
+
+    def _by_holder(self, numbers: Sequence[int]) -> Rows:
+        column = np.full(len(self), NOBODY)
+        column[list(self.holders)] = numbers
+        return column
+
+
+def _weights(table: Table, variant: Variant | None = None) -> Floats:
+    """A slot weighs its cores, unless it has a SlotWeight that makes sense."""
+    weights = table.attribute("SlotWeight", variant).numbers(-1)
+    senseless = (weights < 0) | (weights == np.inf)
+    if np.count_nonzero(senseless):
+        return np.where(senseless, table.attribute("Cpus", variant).numbers(1).clip(0), weights)
+    return weights
+
+
+def _divisible(listed: str) -> tuple[str, ...]:
+    """Swap is advertised, but never divided."""
+    names = {name.lower(): name for name in listed.replace(",", " ").split() or STANDARD_RESOURCES}
+    return tuple(name for key, name in names.items() if key != "swap")

@@ -1,0 +1,122 @@
+"""Why each job that got nothing is still waiting, read from the state that the cycle ended in."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from matchmaking.classad import BudgetExceeded
+from matchmaking.classad.columns import Floats, Mask, Side, filled
+from matchmaking.engine.judging import REQUIREMENTS, WITHIN_LIMITS, Judgement
+from matchmaking.engine.limits import TOLERANCE
+from matchmaking.engine.market import Market
+from matchmaking.engine.plan import Cause, Waiting
+from matchmaking.engine.shapes import Shape
+
+Reason: TypeAlias = tuple[Cause, str]
+
+
+def explain_waiting(market: Market) -> list[Waiting]:
+    reasons: dict[Shape, Reason] = {}
+    jobs: dict[Reason, list[int]] = {}
+    for submitter in market.queues:
+        for batch in market.waiting(submitter):
+            if batch.shape not in reasons:
+                reasons[batch.shape] = _reason(market, batch.shape)
+            jobs.setdefault(reasons[batch.shape], []).extend(batch.jobs)
+    return [Waiting(sorted(alike), *reason) for reason, alike in jobs.items()]
+
+
+@dataclass(frozen=True)
+class _Prospects:
+    """A shape against every slot, were nothing running on it."""
+
+    broken: Mask  # the job's own expressions give an error
+    fitting: Mask
+    willing: Mask
+    weights: Floats
+
+
+def _reason(market: Market, shape: Shape) -> Reason:
+    if not len(market.slots):
+        return Cause.NO_SLOTS, "No machine is taking jobs."
+    if shape not in market.set_aside:
+        try:
+            prospects = _prospects(market, shape)
+            return _unmatchable(prospects) or _held_back(market, shape, prospects)
+        except BudgetExceeded as reason:
+            market.set_aside[shape] = str(reason)
+    return Cause.BAD_EXPRESSION, f"It cannot be matched: {_continuing(market.set_aside[shape])}"
+
+
+def _prospects(market: Market, shape: Shape) -> _Prospects:
+    slots, parts = market.slots, market.partitions.rows
+    broken, fitting, willing = _opinions(market.judgement(shape), len(slots))
+    if not len(parts):
+        return _Prospects(broken, fitting, willing, slots.weights)
+    empty = market.partitions.when_empty(market.probe(shape))
+    broken, fitting, willing = broken.copy(), fitting.copy(), willing.copy()
+    weights = slots.weights.copy()
+    broken[parts], fitting[parts], willing[parts] = _opinions(empty.judgement, len(parts))
+    broken[parts] |= np.isnan(empty.takes).any(axis=1) & ~market.partitions.has_policy
+    fitting[parts] &= empty.fits
+    willing[parts] &= empty.fits
+    weights[parts] = empty.weights
+    return _Prospects(broken, fitting, willing, weights)
+
+
+def _opinions(judgement: Judgement, size: int) -> tuple[Mask, Mask, Mask]:
+    """A slot that is too small says so in WithinResourceLimits, which is not a refusal."""
+    own = judgement.ask(REQUIREMENTS, Side.PROBE)
+    fitting = own.holds
+    if np.count_nonzero(fitting):
+        fitting = fitting & (judgement.ask(WITHIN_LIMITS, Side.ROW).truths != 0)
+    return filled(own.is_error, size), filled(fitting, size), judgement.agreed()
+
+
+def _unmatchable(prospects: _Prospects) -> Reason | None:
+    if prospects.willing.any():
+        return None
+    if prospects.broken.all():
+        sentence = "Its Requirements or one of its requests gives an error on every machine."
+        return Cause.BAD_EXPRESSION, sentence
+    if prospects.fitting.any():
+        return Cause.REFUSED, "Every machine that it fits refuses it by its START policy."
+    return Cause.NOTHING_FITS, "No machine meets its requirements and requests, even when empty."
+
+
+def _held_back(market: Market, shape: Shape, prospects: _Prospects) -> Reason:
+    submitter, limits = shape.submitter, market.accounts.limits
+    if limit := limits.blocking(shape.needs):
+        cap = limits.caps.cap(limit)
+        return Cause.LIMIT, f"It would pass the concurrency limit {limit}, which is {cap:g}."
+    # A slot that is still free for it can only have been too heavy.
+    free = _free_weights(market, shape, prospects, market.slots.open, market.partitions.left)
+    lightest = (free if len(free) else prospects.weights[prospects.willing]).min() - TOLERANCE
+    if submitter.headroom <= max(lightest, TOLERANCE):
+        ceiling = f"the ceiling of {submitter.ceiling:g}"
+        return Cause.CEILING, f"It would take {submitter.name} over {ceiling}."
+    group = submitter.group
+    if (tightest := group.tightest()) and not group.rule.regroups and group.room() <= lightest:
+        return Cause.QUOTA, f"It would take the group {tightest.rule.name} over its quota."
+    at_first = market.open_at_first, market.partitions.left_at_first
+    if len(_free_weights(market, shape, prospects, *at_first)):
+        return Cause.OTHERS_AHEAD, "The free slots that suit it went to jobs that are ahead of it."
+    return Cause.BUSY, "Every slot that suits it is busy."
+
+
+def _free_weights(
+    market: Market, shape: Shape, prospects: _Prospects, is_open: Mask, left: Floats
+) -> Floats:
+    """What each unclaimed slot that suits the shape would cost, at one moment of the cycle."""
+    slots, rows = market.slots, market.partitions.rows
+    whole = slots.weights[prospects.willing & is_open & ~slots.claimed & ~slots.partitionable]
+    parts = np.flatnonzero((prospects.willing & is_open)[rows])
+    if not len(parts):
+        return whole
+    verdicts = market.partitions.judge(market.probe(shape), parts, left[parts])
+    return np.concatenate([whole, verdicts.weights[verdicts.usable]])
+
+
+def _continuing(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
