@@ -3,7 +3,6 @@
 import operator
 import re
 
-from matchmaking.formats.macros.functions import constant
 from matchmaking.formats.macros.table import Macros
 from matchmaking.formats.macros.template import NAME, MacroError
 
@@ -20,34 +19,24 @@ _COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]*)?")
 _VERSION_TEST = re.compile(r"version\s*([=!<>]=|[=<>])\s*(\d{1,9}(?:\.\d{1,9}){0,2})", re.I)
-
-
-def truth(text: str) -> bool | None:
-    """A yes or no as people write it, or None if `text` is neither."""
-    value = _WORDS.get(text.lower())
-    if value is not None:
-        return value
-    number = constant(text)
-    return bool(number) if isinstance(number, int | float) else None
 
 
 def holds(condition: str, macros: Macros) -> bool:
     if not condition:
         raise MacroError("a condition is missing")
     text = macros.expand(condition).strip()
-    negated = text.startswith("!")
-    simple = _simple_test(text.removeprefix("!").strip(), macros)
-    answer = truth(text) if simple is None else simple != negated
+    answer = _test(text.removeprefix("!").strip(), macros)
     if answer is None:
         raise MacroError(
-            f"the condition {text[:80]!r} is neither true nor false; "
-            "write `defined NAME`, a version test, a boolean or a number"
+            f"the condition {text[:80]!r} is not `defined NAME`, a version test, a boolean "
+            "or a number; put an expression in a macro and test $INT(NAME)"
         )
-    return answer
+    return answer != text.startswith("!")
 
 
-def _simple_test(text: str, macros: Macros) -> bool | None:
+def _test(text: str, macros: Macros) -> bool | None:
     if not text:
         return False
     word, *rest = text.split(maxsplit=1)
@@ -57,7 +46,7 @@ def _simple_test(text: str, macros: Macros) -> bool | None:
     if match := _VERSION_TEST.fullmatch(text):
         wanted = tuple(int(part) for part in match[2].split("."))
         return bool(_COMPARISONS[match[1]](VERSION[: len(wanted)], wanted))
-    return _WORDS.get(text.lower())
+    return bool(float(text)) if _NUMBER.fullmatch(text) else _WORDS.get(text.lower())
 
 
 def _is_name(text: str) -> bool:

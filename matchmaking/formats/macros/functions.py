@@ -12,11 +12,10 @@ from matchmaking.classad import (
     ClassAd,
     ClassAdSyntaxError,
     Value,
-    as_expr,
     evaluate,
     parse,
-    unparse,
 )
+from matchmaking.classad.printer import unparse_as_htcondor
 from matchmaking.formats.macros.template import NAME, MacroError
 
 Lookup: TypeAlias = Callable[[str], str | None]
@@ -31,7 +30,7 @@ class Surroundings(NamedTuple):
 
 
 def call(function: str, body: str, lookup: Lookup, around: Surroundings) -> str | None:
-    """The function's result, or None if what it names is not set."""
+    """The function's result, or None for an environment variable that is not set."""
     try:
         match function:
             case "ENV":
@@ -44,8 +43,7 @@ def call(function: str, body: str, lookup: Lookup, around: Surroundings) -> str 
             case _ if function in _PLAIN_FUNCTIONS:
                 return _PLAIN_FUNCTIONS[function](body, lookup)
         options = {"DIRNAME": "p", "BASENAME": "nx"}.get(function, function[1:].lower())
-        path = lookup(body.strip())
-        return None if path is None else _path_parts(path, options, around.folder)
+        return _path_parts(_resolve(body, lookup), options, around.folder)
     except _ArgumentError as error:
         raise MacroError(f"${function}({body[:80]}): {error}") from None
 
@@ -106,8 +104,8 @@ def _eval(body: str, lookup: Lookup) -> str:
     text = _resolve(body, lookup)
     value = constant(text)
     if value is None:
-        return text
-    return value if isinstance(value, str) else unparse(as_expr(value))
+        raise _ArgumentError(f"{text[:80]!r} is not an expression")
+    return value if isinstance(value, str) else unparse_as_htcondor(value)
 
 
 def _choices(text: str, lookup: Lookup) -> list[str]:

@@ -9,7 +9,7 @@ from matchmaking.formats.macros.conditions import holds
 from matchmaking.formats.macros.table import Macros
 from matchmaking.formats.macros.template import MacroError
 
-_ASSIGNMENT = re.compile(r"([+-]?(?:[A-Za-z0-9_./]|\$\([\w.]+\))++)\s*+(@?=)(.*)", re.S)
+_ASSIGNMENT = re.compile(r"(\+?(?:[A-Za-z0-9_./]|\$\([\w.]+\))++)\s*+(@?=)(.*)", re.S)
 _CONDITIONAL = re.compile(r"(if|elif|else|endif)(?![\w.])(.*)", re.I | re.S)
 
 

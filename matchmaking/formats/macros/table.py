@@ -55,6 +55,7 @@ class Macros:
         if "$" in text:
             earlier = self._texts.get(key, self._defaults.get(key))
             text = replace_name(text, key, earlier, MAX_LENGTH)
+            self.steps += len(text) // 1000
         self._texts[key] = text
         self._spellings.setdefault(key, name)
 
@@ -119,15 +120,15 @@ class Macros:
         if use.function:
             return self._call(use.function, self._fill(use.body))
         name = use.key or self._fill(use.body)
-        if use.key is None and not NAME.fullmatch(name):
+        if name and use.key is None and not NAME.fullmatch(name):
             default = "" if use.default is None else f":{self._fill(use.default)}"
             return f"$({name}{default})"
-        if name == "dollar":
+        if use.key == "dollar":
             return "$"
         value = self.lookup(name)
         if not value and use.default is not None:
             return self._fill(use.default)
-        if value is None:
+        if value is None and name:
             self.missing.add(f"$({self._fill(use.body)})")
         return value or ""
 
@@ -138,4 +139,4 @@ class Macros:
         value = call(function, body, self.lookup, self._surroundings)
         if value is None:
             self.missing.add(f"${function}({body})")
-        return value or ""
+        return "UNDEFINED" if value is None else value

@@ -1,0 +1,147 @@
+"""Makes the job ads, working out only once what a queue statement's jobs have in common."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from matchmaking.classad import UNDEFINED, ClassAd
+from matchmaking.formats.errors import Place
+from matchmaking.formats.submit import rules
+from matchmaking.formats.submit.commands import COMMAND_NAMES, COMMANDS
+from matchmaking.formats.submit.description import CUSTOM_PREFIX, Description, key_of
+from matchmaking.formats.submit.inputs import NO_FILE
+from matchmaking.formats.submit.queue import Queue
+from matchmaking.formats.submit.rules import Attributes, Rule
+
+_DEFAULTS: Attributes = {
+    "MyType": "Job",
+    "JobPrio": 0,
+    "Rank": 0.0,
+    "Out": NO_FILE,
+    "Err": NO_FILE,
+    "WhenToTransferOutput": "ON_EXIT",
+    "JobNotification": 0,
+}
+_RANDOM = frozenset({"$RANDOM_CHOICE", "$RANDOM_INTEGER"})
+# After this many jobs, the cost of the rest is foreseen from theirs.
+_SAMPLE = 20
+
+
+class Builder:
+    """The first job's attributes become the shared ad; the others hold how they differ."""
+
+    def __init__(self, description: Description, cluster_id: int, fixed: Sequence[Rule]) -> None:
+        """`fixed` are the rules that apply whatever commands the file has."""
+        self._description = description
+        self._fixed = fixed
+        self._defaults = {"ClusterId": cluster_id, **_DEFAULTS}
+        self._forced: set[str] = set()
+        self.shared = ClassAd()
+        self.jobs: list[ClassAd] = []
+        self.places: dict[str, Place] = {}
+
+    def add(self, queue: Queue) -> None:
+        description = self._description
+        shadowed = {
+            key: description.origins[key]
+            for key in map(str.lower, queue.variables)
+            if key in description.origins
+        }
+        # `queue in (...)` need not use $(Item), so that name is not watched.
+        for name in queue.variables:
+            if name != "Item":
+                description.declare(name, queue.place)
+        if queue.size:
+            self._add_jobs(queue, queue.bindings(len(self.jobs)))
+        description.macros.bound = {}
+        description.origins |= shadowed
+
+    def _add_jobs(self, queue: Queue, bindings: Iterator[dict[str, str]]) -> None:
+        description, report = self._description, self._description.report
+        description.macros.bound = next(bindings)
+        common, first, varying = self._first_job(queue.place)
+        if not self.jobs:
+            self.shared.update(common | first)
+        # What the shared ad has and these jobs lack must be hidden from them.
+        given = {name.lower() for name in common}
+        lacking: Attributes = {name: UNDEFINED for name in self.shared if name.lower() not in given}
+        base = self._differences(lacking | common)
+        self._append(base | first)
+        spent = report.spent
+        for done, description.macros.bound in enumerate(bindings, start=1):
+            attributes = base.copy()
+            for rule in varying:
+                attributes |= rule(description)
+            self._append(attributes)
+            description.seen.clear()
+            report.spent += len(attributes)
+            if done % _SAMPLE == 0:
+                report.expect((report.spent - spent) * (queue.size - done) // done, queue.place)
+
+    def _first_job(self, place: Place) -> tuple[Attributes, Attributes, list[Rule]]:
+        """What all of a statement's jobs have, what the first has besides, and whence that came."""
+        description = self._description
+        moving = _RANDOM.union(description.macros.bound)
+        common: Attributes = dict(self._defaults)
+        first: Attributes = {}
+        varying = []
+        for rule in self._rules(place):
+            description.take_asked()
+            description.seen.clear()
+            attributes = rule(description)
+            self._note_places(attributes, place)
+            if description.take_asked().isdisjoint(moving):
+                common |= attributes
+            else:
+                first |= attributes
+                varying.append(rule)
+        return common, first, varying
+
+    def _rules(self, place: Place) -> list[Rule]:
+        description = self._description
+        description.report.spend(len(description.custom_keys + description.request_keys), place)
+        names = (name for key, name in COMMAND_NAMES.items() if key in description.origins)
+        found = list(self._fixed)
+        found += [partial(rules.plain, name) for name in dict.fromkeys(names)]
+        self._forced = {key.removeprefix(CUSTOM_PREFIX) for key in description.custom_keys}
+        if self._forced:
+            found = [partial(self._unless_forced, rule) for rule in found]
+        return found + [partial(rules.custom, key) for key in description.custom_keys]
+
+    def _unless_forced(self, rule: Rule, description: Description) -> Attributes:
+        """`+Name` has the last word over any command."""
+        attributes = rule(description)
+        for name in [name for name in attributes if name.lower() in self._forced]:
+            del attributes[name]
+            spelling, place = description.origins[CUSTOM_PREFIX + name.lower()]
+            command = COMMAND_NAMES.get(name.lower())
+            if command and (setting := description.get(command)):
+                description.report.warnings.add(place, f"{spelling} overrides {setting.name}")
+        return attributes
+
+    def _note_places(self, attributes: Attributes, fallback: Place) -> None:
+        seen = self._description.seen
+        for name in attributes:
+            own = (s.place for s in seen if _attribute_of(s.name) == name.lower())
+            if place := next(own, None):
+                self.places[name.lower()] = place
+            else:
+                self.places.setdefault(name.lower(), seen[0].place if seen else fallback)
+
+    def _append(self, attributes: Attributes) -> None:
+        own = self._differences(attributes)
+        own["ProcId"] = len(self.jobs)
+        self.jobs.append(ClassAd(own, self.shared))
+
+    def _differences(self, attributes: Attributes) -> Attributes:
+        shared = self.shared.own
+        return {
+            name: value
+            for name, value in attributes.items()
+            if value != (other := shared.get(name.lower())) or type(value) is not type(other)
+        }
+
+
+def _attribute_of(spelling: str) -> str:
+    key = key_of(spelling)
+    command = COMMANDS.get(COMMAND_NAMES.get(key, ""))
+    return command.attribute.lower() if command else key.removeprefix(CUSTOM_PREFIX)

@@ -1,0 +1,118 @@
+"""From a submit file's text to its jobs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from types import MappingProxyType
+
+from matchmaking.classad import ClassAd
+from matchmaking.formats.errors import FormatError, Notice, Place
+from matchmaking.formats.submit import rules, transfer
+from matchmaking.formats.submit.builder import Builder
+from matchmaking.formats.submit.description import CUSTOM_PREFIX, Description
+from matchmaking.formats.submit.inputs import Inputs, JobInput
+from matchmaking.formats.submit.limits import MAX_FILE_BYTES
+from matchmaking.formats.submit.quoting import job_arguments, job_environment
+from matchmaking.formats.submit.report import Report
+from matchmaking.formats.submit.resources import Resources
+from matchmaking.formats.submit.script import Script, end_of
+from matchmaking.formats.submit.workspace import Workspace
+from matchmaking.formats.text import decode
+
+
+@dataclass(frozen=True)
+class Submission:
+    shared: ClassAd
+    # Each has `shared` as its parent, and holds ProcId and what differs.
+    jobs: list[ClassAd]
+    warnings: list[Notice]
+    # Why these jobs, though valid, cannot be submitted here.
+    refusals: list[Notice]
+    added_clauses: list[str]
+    # The lower-case names set with `+Name` or `MY.Name`.
+    custom_attributes: frozenset[str]
+    # The paths of all jobs' inputs.
+    sources: frozenset[str]
+    end: Place
+    _places: Mapping[str, Place]
+    _workspace: Workspace
+
+    def place_of(self, attribute: str) -> Place:
+        """Where the attribute was last set; the file's last line if it never was."""
+        return self._places.get(attribute.lower(), self.end)
+
+    def inputs(self, job: ClassAd) -> list[JobInput]:
+        """The files for the job's scratch folder. One that is missing is among the refusals."""
+        return list(Inputs(job, self._workspace).files.values())
+
+
+def read_submit(
+    text: str,
+    workspace: Workspace,
+    *,
+    name: str = "job.sub",
+    cluster_id: int = 1,
+    overrides: Mapping[str, str] = MappingProxyType({}),
+    default_memory_mb: int = 512,
+    owner: str = "nobody",
+) -> Submission:
+    """Raises FormatError.
+
+    As with condor_submit, `overrides` are read before the file's first line. `owner` completes an
+    accounting group that names no user.
+    """
+    text = _checked_text(text, name)
+    end = end_of(text, name)
+    # A first pass only counts, so that too many jobs are refused before any is made.
+    counter = Script(Description(workspace, Report(), name, cluster_id), overrides)
+    report = Report(jobs=sum(queue.size for queue in counter.queues(text, name)))
+
+    description = Description(workspace, report, name, cluster_id)
+    transfers, resources = transfer.Transfers(description, end), Resources(default_memory_mb)
+    fixed = [rules.universe, transfers.rule, transfer.log, rules.arguments, rules.environment]
+    fixed += [rules.status, partial(rules.accounting, owner), rules.retries, resources.rule]
+    builder = Builder(description, cluster_id, fixed)
+    for queue in Script(description, overrides).queues(text, name):
+        builder.add(queue)
+    if builder.jobs:
+        description.warn_of_unused()
+    else:
+        report.refusals.add(end, "the file queues no jobs")
+
+    submission = Submission(
+        shared=builder.shared,
+        jobs=builder.jobs,
+        warnings=report.warnings.in_order(),
+        refusals=report.refusals.in_order(),
+        added_clauses=list(resources.added_clauses),
+        custom_attributes=frozenset(k.removeprefix(CUSTOM_PREFIX) for k in description.custom_keys),
+        sources=frozenset(transfers.sources),
+        end=end,
+        _places=builder.places,
+        _workspace=workspace,
+    )
+    _check_forced_quoting(submission)
+    return submission
+
+
+def _checked_text(text: str, name: str) -> str:
+    """Pasted text has the same line ends and marks as a saved file."""
+    data = text[: MAX_FILE_BYTES + 1].encode(errors="replace")
+    if len(data) > MAX_FILE_BYTES:
+        message = f"a submit file may hold {MAX_FILE_BYTES // 2**20} MiB; put long lists in a file"
+        raise FormatError(Place(name), message)
+    return decode(data, name)
+
+
+def _check_forced_quoting(submission: Submission) -> None:
+    """`+Arguments` and its kin pass by the rules that check quotes."""
+    for names, read in (
+        (("args", "arguments"), job_arguments),
+        (("env", "environment"), job_environment),
+    ):
+        for name in submission.custom_attributes.intersection(names):
+            try:
+                for job in submission.jobs:
+                    read(job)
+            except ValueError as error:
+                raise FormatError(submission.place_of(name), str(error)) from None

@@ -1,0 +1,120 @@
+"""The rule for the executable, the folder and the input files."""
+
+import posixpath
+from difflib import get_close_matches
+
+from matchmaking.classad import ClassAd
+from matchmaking.formats.errors import FormatError, Place
+from matchmaking.formats.submit.description import Description
+from matchmaking.formats.submit.inputs import NO_FILE, Inputs
+from matchmaking.formats.submit.rules import Attributes, custom_attributes
+from matchmaking.formats.submit.setting import Setting
+from matchmaking.formats.submit.workspace import absolute
+
+_COMMAND_OF_ROLE = {"executable": "executable", "stdin": "input", "input": "transfer_input_files"}
+_SWITCHES = {
+    "transfer_executable": "TransferExecutable",
+    "transfer_input": "TransferIn",
+    "preserve_relative_paths": "PreserveRelativePaths",
+}
+_DECIDING = {"cmd", "iwd", "in", "transferinput", *map(str.lower, _SWITCHES.values())}
+
+
+class Transfers:
+    """Checks that each job's files are there, and gathers them for the whole submission."""
+
+    def __init__(self, description: Description, end: Place) -> None:
+        self._description = description
+        self._end = end
+        self._asked_as: dict[str, str] = {}
+        self.sources: set[str] = set()
+
+    def rule(self, description: Description) -> Attributes:
+        attributes = {"Iwd": _folder(description), **self._program(), **_input_files(description)}
+        for command, attribute in _SWITCHES.items():
+            if setting := description.get(command):
+                attributes.setdefault(attribute, setting.boolean())
+        job = ClassAd(attributes)
+        job.update(custom_attributes(description, _DECIDING.__contains__))
+        inputs = Inputs(job, description.workspace)
+        self._report(inputs)
+        self.sources.update(file.source_path_in_manifest for file in inputs.files.values())
+        return attributes | {"DiskUsage": max(1, -(-inputs.bytes // 1024))}
+
+    def _program(self) -> Attributes:
+        description, workspace = self._description, self._description.workspace
+        in_image = description.get("docker_image") or description.get("container_image")
+        program, wanted = description.get("executable"), description.get("transfer_executable")
+        if program is None:
+            if in_image:
+                return {"Cmd": "", "TransferExecutable": False}
+            raise FormatError(self._end, _no_executable(description))
+        # Unlike the inputs, the executable is not looked for in initialdir.
+        path = absolute(workspace.folder, program.text)
+        if wanted and not wanted.boolean():
+            return {"Cmd": program.text}
+        if posixpath.isabs(program.text) and (
+            (in_image and not wanted) or (workspace.flat and not workspace.find(path))
+        ):
+            return {"Cmd": program.text, "TransferExecutable": False}
+        return {"Cmd": path}
+
+    def _report(self, inputs: Inputs) -> None:
+        report = self._description.report
+        report.spend(inputs.looked_at, self._end)
+        for problem in inputs.problems:
+            setting = self._description.get(_COMMAND_OF_ROLE[problem.role])
+            place = setting.place if setting else self._end
+            message = f"the {problem.role.replace('stdin', 'standard input')} {problem.message}"
+            if (problem.role, problem.topic) == ("executable", "missing"):
+                raise FormatError(place, message)
+            notices = report.refusals if problem.blocks else report.warnings
+            notices.add(place, message, problem.topic)
+        for source, path in inputs.asked_as:
+            if (other := self._asked_as.setdefault(source, path)) != path:
+                message = f"one upload cannot be both {other} and {path}; use `poolweb submit`"
+                report.refusals.add(self._end, message, "ambiguous")
+
+
+def log(description: Description) -> Attributes:
+    setting = description.get("log")
+    return {"UserLog": absolute(_folder(description), setting.text)} if setting else {}
+
+
+def _folder(description: Description) -> str:
+    workspace, setting = description.workspace, description.get("initialdir")
+    if setting is None:
+        return workspace.folder
+    path = absolute(workspace.folder, setting.text)
+    if not workspace.flat and not ((found := workspace.find(path)) and found[1].is_dir):
+        raise setting.error("there is no such folder")
+    return path
+
+
+def _input_files(description: Description) -> Attributes:
+    stdin, listed = description.get("input"), description.get("transfer_input_files")
+    attributes: Attributes = {
+        "In": stdin.text if stdin else NO_FILE,
+        "ShouldTransferFiles": _transfer_mode(description, listed),
+    }
+    if listed:
+        attributes["TransferInput"] = listed.file_list()
+    return attributes
+
+
+def _transfer_mode(description: Description, listed: Setting | None) -> str:
+    setting = description.get("should_transfer_files")
+    if setting is None:
+        return "IF_NEEDED"
+    mode = setting.transfer_mode()
+    if mode == "NO":
+        if listed:
+            raise listed.error("no file can be listed while should_transfer_files is NO")
+        message = f"{setting.name} = NO has no effect here: jobs run in a scratch folder"
+        description.report.warnings.add(setting.place, message)
+    return mode
+
+
+def _no_executable(description: Description) -> str:
+    near = get_close_matches("executable", description.origins.keys() - {"executable"}, n=1)
+    return "no executable is given" + (f"; is {near[0]} a misspelling?" if near else "")

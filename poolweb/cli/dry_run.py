@@ -1,0 +1,69 @@
+"""Prints the jobs that a submit file would make."""
+
+import json
+import shlex
+from collections.abc import Iterable
+
+import click
+
+from matchmaking.classad import ClassAd, unparse
+from matchmaking.formats.errors import Notice
+from matchmaking.formats.submit import Submission, job_arguments, job_environment
+
+JOBS_SHOWN = 20
+
+
+def print_notices(notices: Iterable[Notice], label: str) -> None:
+    for notice in notices:
+        click.echo(_printable(f"{notice.place}: {label}: {notice.message}"), err=True)
+
+
+def print_dry_run(submission: Submission, *, as_json: bool) -> None:
+    print_notices(submission.warnings, "warning")
+    print_notices(submission.refusals, "would be refused")
+    if as_json:
+        click.echo(json.dumps(_document(submission)))
+    else:
+        click.echo("\n".join(map(_printable, _summary(submission))))
+
+
+def _document(submission: Submission) -> dict[str, object]:
+    shared = submission.shared.to_json()
+    return {
+        "jobs": [shared | _own_and_evaluated(job, submission).to_json() for job in submission.jobs],
+        "argv": [job_arguments(job) for job in submission.jobs],
+        "env": [job_environment(job) for job in submission.jobs],
+        "warnings": [str(notice) for notice in submission.warnings],
+        "refusals": [str(notice) for notice in submission.refusals],
+        "added_clauses": submission.added_clauses,
+    }
+
+
+def _own_and_evaluated(job: ClassAd, submission: Submission) -> ClassAd:
+    ad = ClassAd(dict(job.own_items()))
+    for name in job:
+        if name.startswith("Request") or name.lower() in submission.custom_attributes:
+            ad[name] = job.evaluate(name)
+    return ad
+
+
+def _summary(submission: Submission) -> list[str]:
+    jobs = submission.jobs
+    lines = [f"{len(jobs):,} job{'' if len(jobs) == 1 else 's'} would be submitted."]
+    if not jobs:
+        return lines
+    lines += ["", "Unless a job says otherwise:"]
+    lines += [f"  {name} = {unparse(value)}" for name, value in sorted(submission.shared.items())]
+    lines += ["", "Added to Requirements:", *(f"  {c}" for c in submission.added_clauses), ""]
+    for job in jobs[:JOBS_SHOWN]:
+        command = shlex.join([str(job["Cmd"]), *job_arguments(job)])
+        lines.append(f"Job {job['ProcId']}: {command}")
+        lines += [f"  {name} = {unparse(v)}" for name, v in job.own_items() if name != "ProcId"]
+    if len(jobs) > JOBS_SHOWN:
+        lines.append(f"... and {len(jobs) - JOBS_SHOWN:,} more; --json lists them all.")
+    return lines
+
+
+def _printable(text: str) -> str:
+    """Keeps a file's control characters from reaching the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
