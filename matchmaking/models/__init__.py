@@ -1,0 +1,34 @@
+"""The pool's records. Only `matchmaking.services` writes them."""
+
+from matchmaking.models.accounts import AccessLink, ApiToken, User
+from matchmaking.models.audit import AuditRecord
+from matchmaking.models.cycles import Cycle
+from matchmaking.models.files import Upload
+from matchmaking.models.imports import Import
+from matchmaking.models.jobs import Job, JobEvent, Submission
+from matchmaking.models.machines import JoinToken, Machine, Slot
+from matchmaking.models.policy import PolicyRevision
+from matchmaking.models.pools import Pool
+from matchmaking.models.runs import Preemption, Run
+from matchmaking.models.submitters import Submitter
+
+__all__ = [
+    "AccessLink",
+    "ApiToken",
+    "AuditRecord",
+    "Cycle",
+    "Import",
+    "Job",
+    "JobEvent",
+    "JoinToken",
+    "Machine",
+    "PolicyRevision",
+    "Pool",
+    "Preemption",
+    "Run",
+    "Slot",
+    "Submission",
+    "Submitter",
+    "Upload",
+    "User",
+]

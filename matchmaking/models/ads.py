@@ -1,0 +1,154 @@
+"""Records as ClassAds, under HTCondor's attribute names."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+
+from matchmaking.classad import ClassAd, Expr, Value
+from matchmaking.engine.machine_policy import MachinePolicy
+from matchmaking.engine.scopes import Scopes
+from matchmaking.models.accounts import User
+from matchmaking.models.jobs import Job
+from matchmaking.models.machines import Slot
+from matchmaking.models.pools import Pool
+from matchmaking.models.submitters import Submitter
+
+# For a job's owner and admins only.
+PRIVATE_JOB_ATTRIBUTES = ("env", "environment")
+
+
+def job_ads(jobs: Iterable[Job], reader: User | None = None) -> Iterator[ClassAd]:
+    """The ads as `reader` may see them, or whole. Jobs of a submission share one parent ad."""
+    shared: dict[int, tuple[ClassAd, bool]] = {}
+    for job in jobs:
+        if job.submission_id not in shared:
+            whole = reader is None or job.submission.is_managed_by(reader)
+            shared[job.submission_id] = ClassAd.from_json(_visible(job.submission.ad, whole)), whole
+        parent, whole = shared[job.submission_id]
+        state = {} if job.submission.is_imported else _job_state(job)
+        yield _ad(_visible(job.ad, whole), state, parent)
+
+
+def job_ad(job: Job, reader: User | None = None) -> ClassAd:
+    return next(job_ads([job], reader))
+
+
+def _visible(stored: dict[str, object], whole: bool) -> dict[str, object]:
+    if whole:
+        return stored
+    return {k: v for k, v in stored.items() if k.lower() not in PRIVATE_JOB_ATTRIBUTES}
+
+
+def _job_state(job: Job) -> dict[str, Value]:
+    state: dict[str, Value] = {
+        "ProcId": job.proc_id,
+        "JobStatus": int(job.status),
+        "JobPrio": job.priority,
+        "EnteredCurrentStatus": _seconds(job.status_since),
+        "NumJobStarts": job.starts,
+        "NumJobCompletions": job.completions,
+        "NumHolds": job.holds,
+        "RemoteUserCpu": job.cpu_seconds,
+        "RemoteWallClockTime": job.wall_seconds,
+    }
+    if job.slot_name:
+        state["RemoteHost" if job.status in Job.ON_A_SLOT else "LastRemoteHost"] = job.slot_name
+    if job.memory_mb:
+        state |= {"MemoryUsage": job.memory_mb}
+        state |= dict.fromkeys(("ImageSize", "ResidentSetSize"), job.memory_mb * 1024)
+    if job.started_at:
+        state["JobCurrentStartDate"] = _seconds(job.started_at)
+    if job.exit_signal is not None:
+        state |= {"ExitBySignal": True, "ExitSignal": job.exit_signal}
+    elif job.exit_code is not None:
+        state |= {"ExitBySignal": False, "ExitCode": job.exit_code}
+    return state | _status_details(job)
+
+
+def _status_details(job: Job) -> dict[str, Value]:
+    match job.status:
+        case Job.Status.IDLE if job.reason:
+            return {"WaitReason": job.reason}
+        case Job.Status.RUNNING | Job.Status.SUSPENDED:
+            return {"JobState": Job.Status(job.status).name.title()}
+        case Job.Status.HELD:
+            return {
+                "HoldReason": job.reason,
+                "HoldReasonCode": job.hold_code,
+                "HoldReasonSubCode": job.hold_subcode,
+            }
+        case Job.Status.REMOVED:
+            return {"RemoveReason": job.reason}
+        case Job.Status.COMPLETED:
+            return {"CompletionDate": _seconds(job.status_since)}
+    return {}
+
+
+def slot_ads(pool: Pool, slots: Iterable[Slot], scopes: Scopes, now: datetime) -> Iterator[ClassAd]:
+    """Policy is laid over the slots as they are read, so an edit rewrites no slot's row."""
+    machines: dict[int, tuple[ClassAd, MachinePolicy | None]] = {}
+    for slot in slots:
+        if slot.machine_id not in machines:
+            machine = slot.machine
+            policy = (
+                scopes.for_machine(machine.name, machine.reported_hardware)
+                if pool.runs_jobs
+                else None
+            )
+            machines[slot.machine_id] = _ad(machine.ad, policy.common if policy else {}), policy
+        shared, policy = machines[slot.machine_id]
+        own = policy.for_slot(slot.number, slot.type_number) if policy else {}
+        yield _ad(slot.ad | slot.claim, {**own, **_slot_state(slot, now)}, shared)
+
+
+def _slot_state(slot: Slot, now: datetime) -> dict[str, Value]:
+    state: dict[str, Value] = {
+        "Name": slot.name,
+        "SlotID": slot.number,
+        "VirtualMachineID": slot.number,
+        "SlotTypeID": slot.type_number,
+        "SlotType": str(slot.kind),
+        "State": str(slot.state),
+        "Activity": str(slot.activity),
+        "EnteredCurrentState": _seconds(slot.state_since),
+        "EnteredCurrentActivity": _seconds(slot.activity_since),
+        **slot.resources,
+    }
+    if slot.kind != Slot.Kind.STATIC:
+        state[f"{slot.kind}Slot"] = True
+    if not slot.claim:
+        state["CurrentRank"] = 0.0
+    elif "JobStart" in slot.claim:
+        state["TotalJobRunTime"] = _seconds(now) - slot.claim["JobStart"]
+    if "JobRetiresAt" in slot.claim:
+        state["RetirementTimeRemaining"] = max(0, slot.claim["JobRetiresAt"] - _seconds(now))
+    return state
+
+
+def submitter_ad(submitter: Submitter) -> ClassAd:
+    first, last = submitter.first_used_at, submitter.last_used_at
+    return ClassAd(
+        {
+            "Name": submitter.name,
+            "Priority": submitter.effective_priority,
+            "RealPriority": submitter.real_priority,
+            "PriorityFactor": submitter.factor,
+            "Floor": submitter.floor,
+            "Ceiling": -1 if submitter.ceiling is None else submitter.ceiling,
+            "WeightedResourcesUsed": submitter.in_use,
+            "WeightedAccumulatedUsage": submitter.accumulated_usage,
+            "BeginUsageTime": _seconds(first) if first else 0,
+            "LastUsageTime": _seconds(last) if last else 0,
+        }
+    )
+
+
+def _ad(
+    stored: Mapping[str, object], live: Mapping[str, Value | Expr], parent: ClassAd | None = None
+) -> ClassAd:
+    return ClassAd(
+        {**dict(ClassAd.from_json(stored).own_items()), **live} if stored else live, parent
+    )
+
+
+def _seconds(moment: datetime) -> int:
+    return int(moment.timestamp())

@@ -1,0 +1,156 @@
+from typing import TYPE_CHECKING, Self
+
+from django.db import models
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from matchmaking.models.accounts import User
+from matchmaking.models.pools import Pool
+
+if TYPE_CHECKING:
+    from matchmaking.models.runs import Run
+
+
+class Submission(models.Model):
+    """One submit, or in HTCondor's words a cluster: what its jobs share is stored once."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="submissions")
+    schedd = models.CharField(max_length=200, blank=True, help_text="Only in HTCondor's pools.")
+    cluster_id = models.PositiveIntegerField()
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="submissions")
+    owner = models.CharField(max_length=200)
+    name = models.TextField(help_text="The batch name, else the program's.")
+    created_at = models.DateTimeField(default=timezone.now)
+    ad = models.JSONField()
+    inputs = models.JSONField(default=list, help_text="The files of jobs with none of their own.")
+    source = models.TextField(blank=True, help_text="The submit file.")
+    has_periodic_rules = models.BooleanField(default=False)
+    request_id = models.CharField(max_length=64, blank=True, help_text="Makes a retry harmless.")
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(fields=["pool", "cluster_id", "schedd"], name="cluster_id"),
+            models.UniqueConstraint(
+                fields=["pool", "user", "request_id"],
+                condition=~models.Q(request_id=""),
+                name="submit_once",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.cluster_id)
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether HTCondor queued it. Its jobs' stored ads are then whole, state and all."""
+        return self.user_id is None
+
+    def is_managed_by(self, user: User) -> bool:
+        """Whether the user may change its jobs, and read their files and environment."""
+        return user.is_admin or self.user_id == user.pk
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def queued(self) -> Self:
+        return self.exclude(status__in=Job.FINAL)
+
+    def finished(self) -> Self:
+        return self.filter(status__in=Job.FINAL)
+
+    def matchable(self) -> Self:
+        """Idle, with no slot promised to it, and no earlier run that is still being stopped."""
+        from matchmaking.models.runs import Run
+
+        live_run = Run.objects.live().filter(job=OuterRef("pk"))
+        return self.filter(~Exists(live_run), status=Job.Status.IDLE, preemption=None)
+
+    def managed_by(self, user: User) -> Self:
+        return self if user.is_admin else self.filter(submission__user=user)
+
+
+class Job(models.Model):
+    class Status(models.IntegerChoices):
+        IDLE = 1
+        RUNNING = 2
+        REMOVED = 3
+        COMPLETED = 4
+        HELD = 5
+        TRANSFERRING = 6
+        SUSPENDED = 7
+
+    FINAL = (Status.REMOVED, Status.COMPLETED)
+    ON_A_SLOT = (Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED)
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="jobs", db_index=False)
+    submission = models.ForeignKey(Submission, models.CASCADE, related_name="jobs", db_index=False)
+    proc_id = models.PositiveIntegerField()
+    ad = models.JSONField(default=dict, help_text="Where it differs from its submission's.")
+    inputs = models.JSONField(null=True, help_text="Its files, if not its submission's.")
+    version = models.PositiveIntegerField(default=0, help_text="Rises with each change.")
+
+    status = models.PositiveSmallIntegerField(choices=Status, default=Status.IDLE)
+    status_since = models.DateTimeField(default=timezone.now)
+    priority = models.IntegerField(default=0)
+    reason = models.TextField(blank=True, help_text="Why it waits, is held or was removed.")
+    wait_cause = models.CharField(max_length=20, blank=True)
+    hold_code = models.PositiveIntegerField(default=0)
+    hold_subcode = models.IntegerField(default=0)
+    holds = models.PositiveIntegerField(default=0)
+
+    slot_name = models.CharField(max_length=255, blank=True, help_text="Where it last ran.")
+    starts = models.PositiveIntegerField(default=0)
+    started_at = models.DateTimeField(null=True, blank=True, help_text="Of its latest run.")
+    wall_seconds = models.FloatField(default=0.0, help_text="Of its ended runs.")
+    cpu_seconds = models.FloatField(default=0.0, help_text="Of its ended runs.")
+    memory_mb = models.PositiveIntegerField(default=0, help_text="The most that it has used.")
+    completions = models.PositiveIntegerField(
+        default=0, help_text="Runs that exited by themselves."
+    )
+    exit_code = models.IntegerField(null=True, blank=True)
+    exit_signal = models.IntegerField(null=True, blank=True)
+
+    objects = JobQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["submission_id", "proc_id"]
+        constraints = [models.UniqueConstraint(fields=["submission", "proc_id"], name="proc_id")]
+        indexes = [models.Index(fields=["pool", "status"], name="job_pool_status")]
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def label(self) -> str:
+        return f"{self.submission.cluster_id}.{self.proc_id}"
+
+    @property
+    def latest_run(self) -> "Run | None":
+        return self.runs.last()
+
+
+class JobEvent(models.Model):
+    """A line of a job's timeline. Its submission stands for the first."""
+
+    class Kind(models.TextChoices):
+        MATCHED = "matched"
+        STARTED = "started"
+        SUSPENDED = "suspended"
+        CONTINUED = "continued"
+        EVICTED = "evicted"
+        REQUEUED = "requeued"
+        EXITED = "exited"
+        HELD = "held"
+        RELEASED = "released"
+        REMOVED = "removed"
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="events")
+    at = models.DateTimeField(default=timezone.now)
+    kind = models.CharField(max_length=16, choices=Kind)
+    message = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}"

@@ -1,0 +1,159 @@
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from matchmaking.formats.protocol import Hardware
+from matchmaking.models.pools import Pool
+
+REPORT_INTERVAL = timedelta(seconds=30)
+SILENCE = 3 * REPORT_INTERVAL
+
+
+class MachineQuerySet(models.QuerySet["Machine"]):
+    def present(self, now: datetime) -> Self:
+        return self.filter(has_left=False, reported_at__gt=now - SILENCE)
+
+    def open_for_jobs(self, now: datetime) -> Self:
+        settled = self.present(now).filter(layout_is_stale=False, drain="")
+        return settled.exclude(resting_until__gt=now)
+
+
+class Machine(models.Model):
+    class Drain(models.TextChoices):
+        FINISH = "finish", "Let its jobs finish"
+        EVICT = "evict", "Evict its jobs when their retirement time is over"
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="machines")
+    name = models.CharField(max_length=200)
+    credential_digest = models.CharField(max_length=64, blank=True, db_index=True)
+    hardware = models.JSONField(default=dict, help_text="As its agent last reported it.")
+    ad = models.JSONField(default=dict, help_text="The attributes that all its slots share.")
+    layout = models.JSONField(default=list, help_text="What its slots were made from.")
+    layout_is_stale = models.BooleanField(
+        default=False, help_text="It takes no job until its runs end and the new layout is made."
+    )
+
+    reported_at = models.DateTimeField(null=True, blank=True)
+    has_left = models.BooleanField(default=False, help_text="Its agent has shut down.")
+    has_orders = models.BooleanField(default=False, help_text="Its agent should report now.")
+    lease_until = models.DateTimeField(null=True, blank=True)
+
+    drain = models.CharField(max_length=16, choices=Drain, blank=True)
+    drain_reason = models.TextField(blank=True)
+    fault = models.TextField(blank=True, help_text="Why it has no slots, or failed its last job.")
+    resting_until = models.DateTimeField(null=True, blank=True)
+
+    objects = MachineQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["pool", "name"], name="machine_name")]
+        indexes = [
+            models.Index(fields=["id"], condition=Q(has_orders=True), name="machine_has_orders")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def reported_hardware(self) -> Hardware:
+        return Hardware.model_validate(self.hardware)
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether its agent has shut down, fallen silent or never reported."""
+        if not self.pool.runs_jobs:
+            return False
+        return self.has_left or not self.reported_at or timezone.now() - self.reported_at > SILENCE
+
+
+class Slot(models.Model):
+    """A partitionable slot holds only what is left of it, so sums over slots count all once.
+
+    A new layout gets new rows, so a match made against the old one finds its slot gone.
+    """
+
+    class Kind(models.TextChoices):
+        STATIC = "Static"
+        PARTITIONABLE = "Partitionable"
+        DYNAMIC = "Dynamic"
+
+    class State(models.TextChoices):
+        OWNER = "Owner"
+        UNCLAIMED = "Unclaimed"
+        MATCHED = "Matched"
+        CLAIMED = "Claimed"
+        PREEMPTING = "Preempting"
+        BACKFILL = "Backfill"
+        DRAINED = "Drained"
+
+    class Activity(models.TextChoices):
+        IDLE = "Idle"
+        BUSY = "Busy"
+        SUSPENDED = "Suspended"
+        RETIRING = "Retiring"
+        VACATING = "Vacating"
+        KILLING = "Killing"
+        BENCHMARKING = "Benchmarking"
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="slots")
+    machine = models.ForeignKey(Machine, models.CASCADE, related_name="slots")
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    name = models.CharField(max_length=255)
+    number = models.PositiveIntegerField(help_text="SlotID")
+    type_number = models.PositiveIntegerField(default=0, help_text="The N of SLOT_TYPE_N.")
+    kind = models.CharField(max_length=16, choices=Kind)
+
+    # The database refuses negative amounts, and with them an overcommitted machine.
+    cpus = models.PositiveIntegerField()
+    memory_mb = models.PositiveBigIntegerField()
+    disk_kb = models.PositiveBigIntegerField()
+    other_resources = models.JSONField(default=dict, help_text="GPUs and custom resources.")
+
+    state = models.CharField(max_length=16, choices=State, default=State.UNCLAIMED)
+    activity = models.CharField(max_length=16, choices=Activity, default=Activity.IDLE)
+    state_since = models.DateTimeField(default=timezone.now)
+    activity_since = models.DateTimeField(default=timezone.now)
+    ad = models.JSONField(default=dict, help_text="Its other attributes, such as TotalSlotCpus.")
+    claim = models.JSONField(default=dict, help_text="RemoteUser, JobId and the like, if claimed.")
+
+    class Meta:
+        ordering = ["machine_id", "number", "id"]
+        constraints = [models.UniqueConstraint(fields=["pool", "name"], name="slot_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def resources(self) -> dict[str, int]:
+        """The amounts, under their names in MachineResources."""
+        basic = {"Cpus": self.cpus, "Memory": self.memory_mb, "Disk": self.disk_kb}
+        return basic | self.other_resources
+
+    @resources.setter
+    def resources(self, amounts: Mapping[str, int]) -> None:
+        others = dict(amounts)
+        self.cpus, self.memory_mb, self.disk_kb = map(others.pop, ("Cpus", "Memory", "Disk"))
+        self.other_resources = others
+
+    def enter(self, state: State, activity: Activity, now: datetime) -> None:
+        if state != self.state:
+            self.state_since = now
+        if (state, activity) != (self.state, self.activity):
+            self.activity_since = now
+        self.state, self.activity = state, activity
+
+
+class JoinToken(models.Model):
+    """Lets agents enrol their machines until it expires."""
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="join_tokens")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"join token for {self.pool}"

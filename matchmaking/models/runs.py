@@ -1,0 +1,115 @@
+import secrets
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+
+from matchmaking.models.jobs import Job
+from matchmaking.models.machines import Machine, Slot
+from matchmaking.models.pools import Pool
+from matchmaking.models.submitters import Submitter
+
+Stream = Literal["stdout", "stderr"]
+
+
+def new_run_token() -> str:
+    return secrets.token_hex(16)
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def live(self) -> Self:
+        return self.filter(ended_at=None)
+
+
+class Run(models.Model):
+    """One attempt at a job. It holds its slot from the match until its end is confirmed."""
+
+    class Phase(models.TextChoices):
+        MATCHED = "matched"  # its machine has not been told
+        SENT = "sent"
+        STARTING = "starting"
+        RUNNING = "running"
+        SUSPENDED = "suspended"
+        ENDED = "ended"
+
+    class Want(models.TextChoices):
+        RUN = "run"
+        SUSPEND = "suspend"
+        VACATE = "vacate"
+        KILL = "kill"
+
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="runs", db_index=False)
+    job = models.ForeignKey(Job, models.CASCADE, related_name="runs")
+    machine = models.ForeignKey(Machine, models.RESTRICT, related_name="runs")
+    slot = models.OneToOneField(Slot, models.RESTRICT, null=True, related_name="run")
+    slot_name = models.CharField(max_length=255)
+    submitter = models.ForeignKey(Submitter, models.RESTRICT, related_name="runs")
+    weight = models.FloatField()
+    token = models.CharField(max_length=32, unique=True, default=new_run_token)
+
+    phase = models.CharField(max_length=16, choices=Phase, default=Phase.MATCHED)
+    want = models.CharField(max_length=16, choices=Want, default=Want.RUN)
+    stop_reason = models.TextField(blank=True)
+    is_evicted = models.BooleanField(default=False, help_text="Its slot's PREEMPT has been true.")
+    kill_at = models.DateTimeField(null=True, blank=True, help_text="When vacating turns to kill.")
+
+    matched_at = models.DateTimeField()
+    started_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+    suspended_at = models.DateTimeField(null=True, blank=True)
+    suspended_seconds = models.FloatField(default=0.0, help_text="Before `suspended_at`.")
+    outcome = models.CharField(max_length=16, blank=True, help_text="The kind of its result.")
+    wall_seconds = models.FloatField(default=0.0)
+    cpu_seconds = models.FloatField(default=0.0)
+    memory_mb = models.PositiveIntegerField(default=0)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["job"], condition=Q(ended_at=None), name="one_live_run_to_a_job"
+            ),
+            models.CheckConstraint(
+                condition=Q(ended_at=None, slot__isnull=False)
+                | Q(ended_at__isnull=False, slot=None),
+                name="only_live_runs_hold_slots",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["pool", "ended_at"], name="run_pool_ended"),
+            models.Index(fields=["machine"], condition=Q(ended_at=None), name="run_machine_live"),
+        ]
+
+    def __str__(self) -> str:
+        return f"run of {self.job} on {self.slot_name}"
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.want in (self.Want.VACATE, self.Want.KILL)
+
+    def run_seconds(self, now: datetime) -> float:
+        """How long it has had its slot and not been suspended."""
+        return (
+            (self.suspended_at or now) - self.matched_at
+        ).total_seconds() - self.suspended_seconds
+
+    def stream_path(self, stream: Stream) -> Path:
+        """Where its standard output or error is kept. No file means that it wrote nothing."""
+        return Path(settings.DATA_DIR, "output", self.token[:2], f"{self.token}.{stream}")
+
+
+class Preemption(models.Model):
+    """A claimed slot is promised to a job, which starts there as soon as the present run is gone."""
+
+    slot = models.OneToOneField(Slot, models.CASCADE, related_name="preemption")
+    job = models.OneToOneField(Job, models.CASCADE, related_name="preemption")
+    cause = models.CharField(max_length=16, help_text='"rank" or "priority"')
+    created_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.job} is to take {self.slot}"

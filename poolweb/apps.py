@@ -1,0 +1,11 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class PoolwebConfig(AppConfig):
+    name = "poolweb"
+
+    def ready(self) -> None:
+        # Not in __init__.py, as is usual: the agent and most commands must not load Celery.
+        import_module("poolweb.celery")

@@ -1,0 +1,38 @@
+"""The Celery app. The broker carries only "there is work to do"; the database says what work."""
+
+import os
+
+from celery import Celery
+from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
+
+TICK_SECONDS = 5
+
+app = Celery("poolweb")
+app.set_default()
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://",
+    # A request that publishes must fail within a second when Redis is down or frozen.
+    broker_transport_options=(
+        {"socket_timeout": 1, "socket_connect_timeout": 1, "max_retries": 0}
+        if settings.REDIS_URL
+        else {"polling_interval": 0.05}
+    ),
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    task_publish_retry=False,
+    task_ignore_result=True,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    imports=["matchmaking.tasks"],
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={
+        "tick": {
+            "task": "matchmaking.tasks.tick",
+            "schedule": TICK_SECONDS,
+            # Ticks that piled up while no worker ran are dropped.
+            "options": {"expires": TICK_SECONDS},
+        },
+    },
+)

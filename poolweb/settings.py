@@ -1,0 +1,157 @@
+"""Django's settings, fed by the environment. docs/operations.md lists the variables."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+from django.core.exceptions import ImproperlyConfigured
+
+from poolweb.data_folder import data_folder, stored_secret
+
+django_stubs_ext.monkeypatch()
+
+WEB_THREADS = 8
+
+
+def bundled(name: str) -> Path:
+    """A wheel has templates and static files inside the package, a checkout beside it."""
+    package = Path(__file__).resolve().parent
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def url_setting(name: str, *schemes: str) -> str:
+    url = os.environ.get(name, "")
+    if url and url.partition("://")[0] not in schemes:
+        raise ImproperlyConfigured(f"{name} must start with {schemes[0]}://")
+    return url
+
+
+def postgresql(url: str) -> dict[str, Any]:
+    try:
+        database = dict(dj_database_url.parse(url))
+    except ValueError as error:
+        raise ImproperlyConfigured(f"DATABASE_URL: {error}") from None
+    options: Any = database.get("OPTIONS", {})
+    # A prefork worker closes the pool around every task, so only the web server has one.
+    if os.environ.get("POOLWEB_ROLE") == "web":
+        options["pool"] = {"min_size": 2, "max_size": WEB_THREADS + 4, "timeout": 10}
+    return database | {"OPTIONS": {"connect_timeout": 5} | options, "CONN_HEALTH_CHECKS": True}
+
+
+def sqlite(path: Path) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": path,
+        "CONN_MAX_AGE": None,
+        # Without IMMEDIATE, a transaction that reads and then writes fails instead of waiting.
+        "OPTIONS": {
+            "timeout": 60,
+            "transaction_mode": "IMMEDIATE",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        },
+    }
+
+
+DATA_DIR = data_folder()
+DATABASE_URL = url_setting("DATABASE_URL", "postgresql", "postgres")
+REDIS_URL = url_setting("REDIS_URL", "redis", "rediss")
+PUBLIC_URL = url_setting("POOLWEB_PUBLIC_URL", "https", "http").rstrip("/")
+
+DEBUG = os.environ.get("POOLWEB_DEBUG") == "1"
+SECRET_KEY = os.environ.get("POOLWEB_SECRET_KEY") or stored_secret(DATA_DIR)
+ALLOWED_HOSTS = [
+    "localhost",
+    "127.0.0.1",
+    "[::1]",
+    *filter(None, [urlsplit(PUBLIC_URL).hostname]),
+    *os.environ.get("POOLWEB_ALLOWED_HOSTS", "").replace(",", " ").split(),
+]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+# Cookies ignore the port, so Django's usual names would clash with other sites on localhost.
+SESSION_COOKIE_NAME = "poolweb_session"
+CSRF_COOKIE_NAME = "poolweb_csrf"
+
+DATABASES = {
+    "default": postgresql(DATABASE_URL) if DATABASE_URL else sqlite(DATA_DIR / "poolweb.sqlite3")
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "ninja",
+    "matchmaking",
+    "poolweb",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "poolweb.middleware.page_headers",
+    "poolweb.middleware.reader_time_zone",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "poolweb.middleware.SignInRequired",
+    "poolweb.middleware.RefusalPages",
+]
+ROOT_URLCONF = "poolweb.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [bundled("templates")],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "poolweb.pages.common.live_frame",
+            ],
+            "builtins": [
+                "django.contrib.humanize.templatetags.humanize",
+                "poolweb.templatetags.display",
+                "poolweb.templatetags.frame",
+                "poolweb.templatetags.records",
+            ],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [bundled("static")]
+WHITENOISE_USE_FINDERS = True
+
+AUTH_USER_MODEL = "matchmaking.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+# A submit's manifest may list many thousands of files.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FILES = 1000
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}
