@@ -22,6 +22,10 @@ class Cause(StrEnum):
     BAD_EXPRESSION = "bad-expression"
 
 
+# No amount of waiting helps these jobs.
+HOPELESS = (Cause.NO_SLOTS, Cause.NOTHING_FITS, Cause.REFUSED, Cause.BAD_EXPRESSION)
+
+
 @dataclass(frozen=True, slots=True)
 class Match:
     job: int

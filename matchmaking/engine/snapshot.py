@@ -27,3 +27,4 @@ class Snapshot:
     jobs: Sequence[ClassAd]
     standings: Mapping[str, Standing]  # by submitter, as "ann@example.org"
     domain: str  # completes a job's AccountingGroup or Owner to its submitter's name
+    closed: Sequence[int] = ()  # slots that count in the total and as usage, but take no job

@@ -56,6 +56,7 @@ class Readings(BaseModel):
 
     load_avg: Measure = 0.0
     keyboard_idle: BigCount = 0
+    utc_offset: Annotated[int, Field(gt=-86400, lt=86400)] = 0  # seconds; for ClockMin and ClockDay
 
 
 class Result(BaseModel):

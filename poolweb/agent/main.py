@@ -62,7 +62,9 @@ class Agent:
         if working.done():
             working.result()
         elif self._reporter:
-            await self._reporter.leave(stop_jobs=self._options.stop_jobs_on_exit)
+            # A parent that crashed will be started again, and its next agent adopts the jobs.
+            stop_jobs = self._options.stop_jobs_on_exit and self._stop.is_set()
+            await self._reporter.leave(stop_jobs=stop_jobs)
 
     async def _work(self) -> None:
         options, state = self._options, self._state

@@ -10,9 +10,25 @@ from matchmaking.formats.errors import FormatError
 # Each command's name, and its "module:function" in this package.
 COMMANDS = {
     "agent": "agent:agent",
+    "ads": "ads:ads",
+    "import": "imports:import_dumps",
     "eval": "evaluate:evaluate_command",
     "negotiate": "negotiate:negotiate_command",
     "submit": "submit:submit",
+    "up": "server:up",
+    "web": "server:web",
+    "worker": "server:worker",
+    "beat": "server:beat",
+    "migrate": "server:migrate",
+    "recover-admin": "server:recover_admin",
+    "q": "listings:q",
+    "history": "listings:history",
+    "status": "listings:status",
+    "userprio": "listings:userprio",
+    "hold": "actions:hold",
+    "release": "actions:release",
+    "rm": "actions:rm",
+    "policy": "policy:policy",
 }
 
 

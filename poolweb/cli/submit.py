@@ -1,35 +1,67 @@
 """`poolweb submit`."""
 
 import getpass
+import json
 import os
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
 from matchmaking.formats.errors import FormatError, Place
-from matchmaking.formats.submit import MAX_FILE_BYTES, LocalWorkspace, read_submit
+from matchmaking.formats.submit import MAX_FILE_BYTES, LocalWorkspace, manifest_for, read_submit
 from matchmaking.formats.text import decode
+from poolweb.cli.client import Client, json_option, pool_option
+from poolweb.cli.delivery import fetch_streams, send, wait_for_end
 from poolweb.cli.dry_run import print_dry_run
+from poolweb.cli.terminal import counted, printable
 
 
 @click.command()
 @click.argument("file", type=click.File("rb"))
 @click.argument("settings", nargs=-1, metavar="[NAME=VALUE]...")
-@click.option("--dry-run", is_flag=True, required=True, help="Show the jobs and submit nothing.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def submit(file: BinaryIO, settings: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
+@click.option("--dry-run", is_flag=True, help="Show the jobs and submit nothing.")
+@click.option(
+    "--wait", is_flag=True, help="Return when the jobs have ended and their output is back."
+)
+@json_option
+@pool_option
+def submit(
+    file: BinaryIO, settings: tuple[str, ...], dry_run: bool, wait: bool, as_json: bool, pool: str
+) -> None:
     """Submit the jobs that an HTCondor submit file describes."""
     # `getenv = true` must not copy the user's credential into a job ad.
     environ = {name: value for name, value in os.environ.items() if name != "POOLWEB_TOKEN"}
-    submission = read_submit(
-        _read(file),
+    workspace, text, overrides = (
         LocalWorkspace(Path.cwd(), environ),
-        name=file.name,
-        overrides=_overrides(settings),
-        owner=getpass.getuser(),
+        _read(file),
+        _overrides(settings),
     )
-    print_dry_run(submission, as_json=as_json)
+    read = partial(
+        read_submit, text, workspace, name=file.name, overrides=overrides, owner=getpass.getuser()
+    )
+    submission = read()
+    if dry_run:
+        print_dry_run(submission, as_json=as_json)
+        return
+    if submission.refusals:
+        raise FormatError(submission.refusals[0].place, submission.refusals[0].message)
+
+    client = Client(pool)
+    request = {"text": text, "name": file.name, "overrides": overrides}
+    receipt = send(client, request, *manifest_for(workspace, submission))
+    for warning in receipt["warnings"]:
+        click.echo(printable(warning), err=True)
+    cluster_id, jobs = receipt["cluster_id"], receipt["jobs"]
+    click.echo(
+        json.dumps(receipt) if as_json else f"{jobs} job(s) submitted to cluster {cluster_id}."
+    )
+    if wait:
+        removed = wait_for_end(client, cluster_id).get("removed")
+        fetch_streams(client, cluster_id, read(cluster_id=cluster_id))
+        if removed:
+            raise click.ClickException(f"{counted(removed, 'job')} did not complete: removed.")
 
 
 def _read(file: BinaryIO) -> str:

@@ -1,0 +1,98 @@
+"""What the server checks and sets in the jobs that a user submits."""
+
+from difflib import get_close_matches
+
+from matchmaking.classad import UNDEFINED, ClassAd, Expr, parse, unparse
+from matchmaking.engine.pool_settings import PoolSettings
+from matchmaking.formats import old_spellings
+from matchmaking.formats.errors import FormatError, Notice, Place
+from matchmaking.formats.submit import Submission
+
+KEPT_BY_SERVER = frozenset(
+    name.lower()
+    for names in (
+        ("Owner", "User", "OsUser", "ClusterId", "ProcId", "GlobalJobId", "QDate", "MyType"),
+        ("JobStatus", "JobState", "EnteredCurrentStatus", "CompletionDate", "WaitReason"),
+        ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "RemoveReason", "NumHolds"),
+        ("NumJobStarts", "NumJobCompletions", "JobCurrentStartDate", "RemoteHost"),
+        ("LastRemoteHost", "RemoteWallClockTime", "RemoteUserCpu", "SubmitterUserPrio"),
+        ("ExitCode", "ExitSignal", "ExitBySignal"),
+    )
+    for name in names
+)
+
+
+def admit(
+    read: Submission, owner: str, domain: str, settings: PoolSettings, now: float
+) -> list[Notice]:
+    """Completes the ads in place, and returns further warnings. Raises FormatError."""
+    if read.refusals:
+        raise FormatError(read.refusals[0].place, read.refusals[0].message)
+    own = {"Owner": owner, "User": f"{owner}@{domain}", "QDate": int(now), "MyType": "Job"}
+    ads = [read.shared, *read.jobs]
+    for name in sorted(read.custom_attributes & KEPT_BY_SERVER):
+        # Files written for `condor_submit -remote` say +Owner = undefined.
+        if name != "owner" or any(job[name] not in (UNDEFINED, owner) for job in read.jobs):
+            message = f"{_spelt(read, name)} is kept by the server, and cannot be set"
+            raise FormatError(read.place_of(name), message)
+        for ad in ads:
+            ad.own.pop(name, None)
+    read.shared.update(own)
+
+    warnings: list[Notice] = []
+    for ad in ads:
+        if "jobprio" in ad.own:
+            _check_priority(ad, read.place_of("JobPrio"))
+        if not ad.own.keys().isdisjoint(("accountinggroup", "acctgroup", "acctgroupuser")):
+            _set_group(ad, owner, settings, read.place_of("AccountingGroup"))
+        for name in ("requirements", "rank"):
+            if isinstance(expr := ad.own.get(name), Expr):
+                warnings += _respell(ad, name, expr, read.place_of(name))
+    return list(dict.fromkeys(warnings))
+
+
+def _spelt(read: Submission, key: str) -> str:
+    return next((name for job in read.jobs for name in job if name.lower() == key), key)
+
+
+def _check_priority(ad: ClassAd, place: Place) -> None:
+    priority = ad["JobPrio"]
+    if type(priority) is not int or abs(priority) >= 2**31:
+        raise FormatError(place, "a job's priority is a whole number of at most nine digits")
+
+
+def _set_group(ad: ClassAd, owner: str, settings: PoolSettings, place: Place) -> None:
+    """Usage is always charged to the job's own user, within a group or not."""
+    account = ad.get("AccountingGroup", UNDEFINED)
+    if account is UNDEFINED or account == owner:
+        return
+    if not isinstance(account, str):
+        raise FormatError(place, 'AccountingGroup must be plain text, such as "physics.ann"')
+    wanted = account.removesuffix(f".{owner}").lower()
+    group = settings.groups.get(wanted)
+    if group is None:
+        raise FormatError(place, _why_no_group(ad, account, owner, settings))
+    if not group.admits(owner):
+        ask = f"ask an admin to add you to GROUP_USERS_{group.name}"
+        raise FormatError(place, f"{owner} may not use the group {group.name}; {ask}")
+    ad["AccountingGroup"] = f"{group.name}.{owner}"
+    ad["AcctGroup"], ad["AcctGroupUser"] = group.name, owner
+
+
+def _why_no_group(ad: ClassAd, account: str, owner: str, settings: PoolSettings) -> str:
+    wanted = account.removesuffix(f".{owner}")
+    if near := get_close_matches(wanted.lower(), settings.groups, 1, 0.75):
+        if not wanted.lower().startswith(f"{near[0]}."):
+            return f"there is no group {wanted}. Did you mean {settings.groups[near[0]].name}?"
+    if ad.get("AcctGroupUser", owner) != owner or wanted == account:
+        return f"usage cannot be charged to {account}; only to you, {owner}, alone or in a group"
+    yours = ", ".join(group.name for group in settings.groups.values() if group.admits(owner))
+    return f"there is no group {wanted}; you may use: {yours}"
+
+
+def _respell(ad: ClassAd, name: str, expr: Expr, place: Place) -> list[Notice]:
+    text = unparse(expr)
+    hints = old_spellings.hints(text)
+    if hints:
+        ad[name] = parse(old_spellings.modern_expression(text))
+    return [Notice(place, hint) for hint in hints]

@@ -1,0 +1,108 @@
+"""The attributes that a machine's settings give its slots."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from matchmaking.classad import Expr, Literal, parse
+from matchmaking.engine.layout import BASIC, resource_names, type_numbers
+from matchmaking.engine.policy import SettingError
+from matchmaking.engine.setting_values import expression, text_of, words
+from matchmaking.formats.macros import Macros
+
+# The settings that become attributes of a slot. SLOT_TYPE_N_ in front sets one for that type.
+SLOT_SETTINGS = {
+    "START": "Start",
+    "RANK": "Rank",
+    "SLOT_WEIGHT": "SlotWeight",
+    "MAXJOBRETIREMENTTIME": "MaxJobRetirementTime",
+    "MachineMaxVacateTime": "MachineMaxVacateTime",
+} | {
+    rule: rule
+    for rule in (
+        *("IS_OWNER", "WANT_SUSPEND", "SUSPEND", "CONTINUE", "PREEMPT", "WANT_VACATE", "KILL"),
+        *("WANT_HOLD", "WANT_HOLD_REASON", "WANT_HOLD_SUBCODE"),
+    )
+}
+REQUIRED = ("START", "SLOT_WEIGHT")
+WATCHFUL = ("IS_OWNER", "SUSPEND", "PREEMPT")
+ATTRIBUTE_LISTS = ("STARTD_ATTRS", "STARTD_EXPRS")
+REQUIREMENTS = parse("START && WithinResourceLimits")
+
+
+class MachinePolicy:
+    """Machines with the same settings and size share one."""
+
+    def __init__(self, macros: Macros) -> None:
+        self.macros = macros
+        self._for_slots: dict[tuple[int, int], dict[str, Expr]] = {}
+
+    @cached_property
+    def common(self) -> dict[str, Expr]:
+        """For every slot of the machine."""
+        for setting in REQUIRED:
+            if not text_of(self.macros, setting):
+                raise SettingError(setting, "cannot be empty")
+        settings = {name: name for name in (*self._listed(""), *self.latched)}
+        settings |= {attribute: setting for setting, attribute in SLOT_SETTINGS.items()}
+        resources = resource_names(self.macros)
+        return self._parsed(settings) | {
+            "MachineResources": Literal(" ".join(resources)),
+            "WithinResourceLimits": _within_limits(resources),
+            "Requirements": REQUIREMENTS,
+        }
+
+    def for_slot(self, number: int, type_number: int) -> dict[str, Expr]:
+        """Where one slot differs from `common`."""
+        if not self._has_prefixes:
+            return {}
+        if (number, type_number) not in self._for_slots:
+            own, of_type = f"SLOT{number}_", f"SLOT_TYPE_{type_number}_"
+            listed = [*(self._listed(of_type) or self._listed("")), *self._listed(own)]
+            settings = {name: self._first_set(own + name, of_type + name, name) for name in listed}
+            settings |= {attribute: of_type + name for name, attribute in SLOT_SETTINGS.items()}
+            self._for_slots[number, type_number] = self._parsed(settings)
+        return self._for_slots[number, type_number]
+
+    @cached_property
+    def latched(self) -> list[str]:
+        """Conditions whose last change a slot remembers, as NAMEValue and NAMETime."""
+        return self._attribute_names("STARTD_LATCH_EXPRS")
+
+    @cached_property
+    def is_watchful(self) -> bool:
+        """Whether what its agent measures can change a slot's state."""
+        prefixes = ["", *(f"SLOT_TYPE_{number}_" for number in type_numbers(self.macros))]
+        rules = (expression(self.macros, prefix + rule) for prefix in prefixes for rule in WATCHFUL)
+        return any(rule not in (None, Literal(False)) for rule in rules)
+
+    @cached_property
+    def _has_prefixes(self) -> bool:
+        return any(re.match(r"SLOT(\d|_TYPE_\d+_)", name, re.I) for name in self.macros.names())
+
+    def _listed(self, prefix: str) -> list[str]:
+        return [name for each in ATTRIBUTE_LISTS for name in self._attribute_names(prefix + each)]
+
+    def _attribute_names(self, setting: str) -> list[str]:
+        names = words(self.macros, setting)
+        for name in names:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise SettingError(setting, f"{name[:40]!r} is not the name of an attribute")
+        return names
+
+    def _first_set(self, *settings: str) -> str:
+        return next((each for each in settings if text_of(self.macros, each)), settings[-1])
+
+    def _parsed(self, settings: dict[str, str]) -> dict[str, Expr]:
+        found = {attribute: expression(self.macros, name) for attribute, name in settings.items()}
+        return {attribute: expr for attribute, expr in found.items() if expr is not None}
+
+
+def _within_limits(resources: Sequence[str]) -> Expr:
+    clauses = [
+        f"MY.{name} > 0 && TARGET.Request{name} <= MY.{name}"
+        if name in BASIC
+        else f"(TARGET.Request{name} =?= undefined || TARGET.Request{name} <= MY.{name})"
+        for name in resources
+    ]
+    return parse(" && ".join(clauses))

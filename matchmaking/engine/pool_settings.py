@@ -1,0 +1,84 @@
+"""The pool-wide settings that a live pool reads besides the negotiator's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from matchmaking.classad import Expr
+from matchmaking.engine.job_policy import POOL_SETTINGS, PoolRules, Rule
+from matchmaking.engine.setting_values import expression, number, words
+from matchmaking.formats.macros import Macros
+
+NICE_GROUP = "nice-user"
+EVERYONE = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    name: str
+    users: Sequence[str]  # who may submit to it
+    factor: float | None
+
+    def admits(self, username: str) -> bool:
+        return EVERYONE in self.users or username in self.users
+
+
+@dataclass(frozen=True, slots=True)
+class PoolSettings:
+    cycle_seconds: float
+    half_life: float
+    factor: float
+    lease_seconds: float
+    polling_seconds: float
+    periodic_seconds: float
+    groups: Mapping[str, Group]  # by lower-case name
+    job_rules: PoolRules
+
+    @classmethod
+    def read(cls, macros: Macros) -> Self:
+        nice = Group(NICE_GROUP, [EVERYONE], number(macros, "NICE_USER_PRIO_FACTOR", 1e10))
+        groups = [nice, *(_group(macros, name) for name in words(macros, "GROUP_NAMES"))]
+        return cls(
+            cycle_seconds=number(macros, "NEGOTIATOR_INTERVAL", 60),
+            half_life=number(macros, "PRIORITY_HALFLIFE", 86400),
+            factor=number(macros, "DEFAULT_PRIO_FACTOR", 1000),
+            lease_seconds=number(macros, "JOB_DEFAULT_LEASE_DURATION", 7200, least=3),
+            polling_seconds=number(macros, "POLLING_INTERVAL", 5),
+            periodic_seconds=number(macros, "PERIODIC_EXPR_INTERVAL", 60),
+            groups={group.name.lower(): group for group in groups},
+            job_rules={name: _rules(macros, setting) for name, setting in POOL_SETTINGS.items()},
+        )
+
+    def default_factor(self, submitter: str) -> float:
+        """That of its nearest group which has one."""
+        group = submitter.rpartition("@")[0].lower()
+        while group := group.rpartition(".")[0]:
+            if group in self.groups and (factor := self.groups[group].factor):
+                return factor
+        return self.factor
+
+
+def _group(macros: Macros, name: str) -> Group:
+    users = [user.lower() for user in words(macros, f"GROUP_USERS_{name}")]
+    return Group(name, users, number(macros, f"GROUP_PRIO_FACTOR_{name}", 0) or None)
+
+
+def _rules(macros: Macros, setting: str) -> list[Rule]:
+    """The named rules of SETTING_NAMES, then the plain one."""
+    tags = [*(f"_{tag}" for tag in words(macros, f"{setting}_NAMES")), ""]
+    return [
+        Rule(
+            setting + tag,
+            condition,
+            _part(macros, setting, tag, "REASON"),
+            _part(macros, setting, tag, "SUBCODE"),
+        )
+        for tag in tags
+        if (condition := expression(macros, setting + tag))
+    ]
+
+
+def _part(macros: Macros, setting: str, tag: str, part: str) -> Expr | None:
+    return expression(macros, f"{setting}{tag}_{part}") or expression(
+        macros, f"{setting}_{part}{tag}"
+    )

@@ -1,0 +1,85 @@
+"""How many slots could ever run a job, however busy they are now."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from matchmaking.classad import BudgetExceeded, ClassAd, Expr, as_expr, unparse, without_parens
+from matchmaking.classad.columns import EVERY_NAME, Mask, Side, Table, filled, fingerprint
+from matchmaking.classad.nodes import Binary
+from matchmaking.engine.judging import REQUIREMENTS, WITHIN_LIMITS
+
+# A submission whose jobs all differ is judged by its first kinds.
+MAX_KINDS = 200
+
+
+@dataclass
+class Prospect:
+    """For jobs that no slot can tell apart."""
+
+    fitting: int  # slots that are big enough and meet the job's Requirements
+    willing: int  # those of them whose START would take it now
+    unmet: list[Expr]  # clauses of its Requirements that no slot meets
+    jobs: list[int] = field(default_factory=list)
+
+    @property
+    def complaint(self) -> str:
+        clauses = " or ".join(unparse(clause)[:200] for clause in self.unmet[:3])
+        return f"no machine meets {clauses or 'all of the requirements at once'}"
+
+
+def prospects(
+    empty_slots: Sequence[ClassAd], jobs: Sequence[ClassAd], now: float
+) -> list[Prospect]:
+    """The jobs share a parent ad."""
+    table = Table(empty_slots, now)
+    questions = [(REQUIREMENTS, Side.PROBE), (REQUIREMENTS, Side.ROW)]
+    kinds: dict[Hashable, Prospect] = {}
+    names: tuple[str, ...] = ()
+    for index, job in enumerate(jobs):
+        key = _key(jobs, index, names)
+        if key not in kinds:
+            if len(kinds) == MAX_KINDS:
+                break
+            if more := table.reads(job, questions).difference(names):
+                names += tuple(more)
+                kinds = {_key(jobs, each.jobs[0], names): each for each in kinds.values()}
+            key = _key(jobs, index, names)
+            kinds[key] = _judge(table, job)
+        kinds[key].jobs.append(index)
+    return list(kinds.values())
+
+
+def _key(jobs: Sequence[ClassAd], index: int, names: Sequence[str]) -> Hashable:
+    own = jobs[index].own
+    return index if EVERY_NAME in names else tuple(fingerprint(own.get(name)) for name in names)
+
+
+def _judge(table: Table, job: ClassAd) -> Prospect:
+    probe = table.probe(job)
+
+    def where(expr: Expr, side: Side) -> Mask:
+        try:
+            return filled(table.evaluate(expr, side, probe).holds, len(table))
+        except BudgetExceeded:
+            return np.zeros(len(table), np.bool_)
+
+    fitting = where(REQUIREMENTS, Side.PROBE) & where(WITHIN_LIMITS, Side.ROW)
+    clauses = [] if fitting.any() else _clauses(as_expr(job.get("Requirements", True)))
+    return Prospect(
+        fitting=int(fitting.sum()),
+        willing=int((fitting & where(REQUIREMENTS, Side.ROW)).sum()),
+        unmet=[clause for clause in clauses if not where(clause, Side.PROBE).any()],
+    )
+
+
+def _clauses(expr: Expr) -> list[Expr]:
+    found, waiting = [], [expr]
+    while waiting:
+        node = without_parens(waiting.pop())
+        if isinstance(node, Binary) and node.op == "&&":
+            waiting += [node.right, node.left]
+        else:
+            found.append(node)
+    return found

@@ -1,0 +1,35 @@
+"""Checks that many services share."""
+
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from matchmaking.models import Pool, User
+from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError
+
+MAX_REMARK_LENGTH = 1000
+
+
+def require_admin(actor: User | None, doing: str) -> None:
+    """No actor stands for the server's own console, which may do anything."""
+    if actor is not None and not actor.is_admin:
+        raise ForbiddenError(f"Only an admin can {doing}.")
+
+
+def require_actions(pool: Pool) -> None:
+    if not pool.takes_actions:
+        raise ConflictError(f"The pool {pool.name} is read-only.")
+
+
+def require_storable(text: str, field: str, limit: int = MAX_REMARK_LENGTH) -> None:
+    if len(text) > limit:
+        raise InvalidError(f"The {field} is longer than {limit:,} characters.", field)
+    if "\0" in text or text != text.encode(errors="replace").decode():
+        raise InvalidError(f"The {field} holds a character that is not text.", field)
+
+
+def require_valid(record: models.Model, *, exclude: tuple[str, ...] = ()) -> None:
+    try:
+        record.full_clean(exclude=exclude)
+    except ValidationError as error:
+        field, messages = next(iter(error.message_dict.items()))
+        raise InvalidError(" ".join(messages), field) from None

@@ -1,0 +1,78 @@
+"""Carrying out a plan, where it still holds. The caller holds the pool's lock."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from matchmaking.engine.plan import Match, Plan
+from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.snapshot import Snapshot
+from matchmaking.models import Job, Machine, Pool, Slot
+from matchmaking.services.bulk import batches
+from matchmaking.services.claims import Claims
+from matchmaking.services.preemptions import preemptions_create
+from matchmaking.services.snapshots import PoolRecords
+from matchmaking.services.usage import submitters_ensure
+
+
+def plan_commit(
+    records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes, now: datetime
+) -> list[Match]:
+    """Returns the matches that became runs or preemptions."""
+    _note_reasons(records, plan)
+    if not plan.matches:
+        return []
+    pool = records.pool
+    versions = _matchable_versions([records.jobs[match.job].pk for match in plan.matches])
+    slots = _open_slots(pool, {records.slots[match.slot].pk for match in plan.matches}, now)
+    claims = Claims(
+        pool,
+        now,
+        submitters=submitters_ensure(pool, (match.submitter for match in plan.matches), scopes),
+        dynamic_names=set(pool.slots.exclude(parent=None).values_list("name", flat=True)),
+    )
+    kept, preempting = [], []
+    for match in plan.matches:
+        job, job_ad, seen = (
+            records.jobs[match.job],
+            snapshot.jobs[match.job],
+            records.slots[match.slot],
+        )
+        slot = slots.get(seen.pk)
+        if slot is None or versions.get(job.pk) != job.version:
+            continue
+        if match.preempts is None:
+            if claims.add(match, job, job_ad, slot, snapshot.slots[match.slot]):
+                kept.append(match)
+        elif _same_claim(slot, seen):
+            preempting.append((match, job, job_ad, slot))
+            kept.append(match)
+    claims.save()
+    preemptions_create(preempting, now)
+    return kept
+
+
+def _same_claim(slot: Slot, seen: Slot) -> bool:
+    names = ("JobId", "JobStart", "PreemptingUser")
+    return bool(slot.claim) and all(slot.claim.get(name) == seen.claim.get(name) for name in names)
+
+
+def _matchable_versions(job_ids: list[int]) -> dict[int, int]:
+    matchable = Job.objects.matchable().values_list("pk", "version")
+    return {pk: version for ids in batches(job_ids) for pk, version in matchable.filter(pk__in=ids)}
+
+
+def _open_slots(pool: Pool, slot_ids: set[int], now: datetime) -> dict[int, Slot]:
+    slots = Slot.objects.filter(machine__in=Machine.objects.filter(pool=pool).open_for_jobs(now))
+    return {slot.pk: slot for ids in batches(slot_ids) for slot in slots.filter(pk__in=ids)}
+
+
+def _note_reasons(records: PoolRecords, plan: Plan) -> None:
+    changed: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for waiting in plan.waiting:
+        sentence = waiting.sentence.encode(errors="replace").decode()
+        jobs = (records.jobs[index] for index in waiting.jobs)
+        changed[waiting.cause, sentence] += (job.pk for job in jobs if job.reason != sentence)
+    for (cause, sentence), job_ids in changed.items():
+        for ids in batches(job_ids):
+            idle = Job.objects.filter(pk__in=ids, status=Job.Status.IDLE)
+            idle.update(wait_cause=cause, reason=sentence)

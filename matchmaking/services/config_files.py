@@ -1,0 +1,92 @@
+"""Importing an HTCondor config file as a revision, and exporting a policy as one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from matchmaking.engine.config_import import SortedConfig, sort_config
+from matchmaking.engine.scopes import Scopes
+from matchmaking.formats.config.reader import read_config
+from matchmaking.formats.config.writer import write_config
+from matchmaking.formats.errors import FormatError, Place
+from matchmaking.formats.macros import Macros
+from matchmaking.models import Machine, PolicyRevision, Pool, User
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.checks import require_admin
+from matchmaking.services.errors import InvalidError
+from matchmaking.services.policy import machine_named, policy_apply, policy_preview
+from matchmaking.services.previews import Preview
+
+
+@dataclass(frozen=True)
+class ConfigUpload:
+    text: str
+    name: str = "condor_config"
+    includes: Mapping[str, str] = field(default_factory=dict)  # texts, by path or by file name
+
+    def included(self, path: str, _by: str) -> str | None:
+        return self.includes.get(path, self.includes.get(PurePosixPath(path).name))
+
+
+@dataclass(frozen=True)
+class ConfigImport:
+    settings: SortedConfig
+    preview: Preview
+    revision: PolicyRevision | None = None
+
+
+def config_import(
+    *,
+    actor: User,
+    pool: Pool,
+    upload: ConfigUpload,
+    machine: str | None = None,
+    dry_run: bool = False,
+    confirmed: bool = False,
+) -> ConfigImport:
+    """The file's settings join those of the scope. Raises FormatError for a file that is refused."""
+    require_admin(actor, "import a config")
+    scopes = scopes_of(pool)
+    wider = scopes.pool if machine else {}
+    start = Scopes(wider).macros()
+    if machine and (found := machine_named(pool, machine)).hardware:
+        start = Scopes(wider).for_machine(machine, found.reported_hardware).macros
+    config = read_config(upload.text, upload.name, start, upload.included, wider)
+    settings = sort_config(config, scopes, machine)
+    try:
+        preview = policy_preview(actor=actor, pool=pool, changes=settings.taken, machine=machine)
+    except InvalidError as error:
+        place = settings.places.get((error.field or "").lower(), Place(upload.name))
+        raise FormatError(place, str(error)) from None
+    if dry_run:
+        return ConfigImport(settings, preview)
+    revision = policy_apply(
+        actor=actor,
+        pool=pool,
+        changes=settings.taken,
+        machine=machine,
+        comment=f"Imported from {upload.name}"[:200],
+        confirmed=confirmed,
+    )
+    return ConfigImport(settings, preview, revision)
+
+
+def config_export(pool: Pool, machine: Machine | None = None) -> str:
+    """The settings in force, each with what it inherits written out."""
+    macros = scopes_of(pool).macros(machine.name if machine else None)
+    settings = _slots_option(machine, macros) | {
+        name: macros.raw(name) or "" for name in macros.names()
+    }
+    whose = f"machine {machine} in " if machine else ""
+    return write_config(
+        settings, f"The policy of {whose}pool {pool}, at revision {pool.policy_number}."
+    )
+
+
+def _slots_option(machine: Machine | None, macros: Macros) -> dict[str, str]:
+    """What an agent's `--slots N` amounts to."""
+    count = machine.hardware.get("slots") if machine else None
+    if not count:
+        return {}
+    has_layout = any(name.upper().startswith("NUM_SLOTS") for name in macros.names())
+    return {"NUM_CPUS": str(count)} | ({} if has_layout else {"NUM_SLOTS_TYPE_1": "$(NUM_CPUS)"})

@@ -1,0 +1,88 @@
+"""The negotiation cycle: snapshot in, plan out, check at commit. One at a time for a pool."""
+
+import secrets
+from collections import Counter
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from matchmaking.engine.plan import Match, Plan
+from matchmaking.models import Cycle, Pool
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.commit import plan_commit
+from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.snapshots import PoolRecords, records_read
+from matchmaking.services.usage import usage_settle
+
+# How long a dead worker can hold up matching, and how long a cycle may take undisturbed.
+LEASE = timedelta(minutes=1)
+CYCLES_KEPT = 1000
+
+
+def cycle_run_wanted(*, pool_id: int) -> None:
+    """Run cycles until none is wanted. If another worker is at it, that one sees the request."""
+    while token := _lease_take(pool_id):
+        try:
+            cycle_run(pool_id=pool_id, token=token)
+        finally:
+            leased = Pool.objects.filter(pk=pool_id, lease_token=token)
+            leased.update(lease_token="", lease_until=timezone.now())
+
+
+def _lease_take(pool_id: int) -> str | None:
+    now, token = timezone.now(), secrets.token_hex(16)
+    wanted = Pool.objects.filter(pk=pool_id, cycle_wanted=True)
+    free = wanted.filter(lease_token="") | wanted.filter(lease_until__lte=now)
+    # Due until the commit says otherwise, so the next tick makes up for a cycle that dies.
+    taken = free.update(
+        cycle_wanted=False, cycle_due_at=now, lease_token=token, lease_until=now + LEASE
+    )
+    return token if taken else None
+
+
+def leases_break() -> None:
+    """For a server that knows that no other worker is alive."""
+    Pool.objects.update(lease_token="")
+
+
+def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
+    """Returns None where the whole plan was void."""
+    with pool_locked(pool_id) as pool:
+        started_at = timezone.now()
+        scopes = scopes_of(pool)
+        usage_settle(pool, scopes, started_at)
+
+    records = records_read(pool, started_at)
+    snapshot, plan = records.plan(scopes)
+
+    with pool_locked(pool_id) as present:
+        if present.lease_token != token or present.policy_number != pool.policy_number:
+            return None
+        now = timezone.now()
+        committed = plan_commit(records, snapshot, plan, scopes, now)
+        if len(committed) < len(plan.matches):
+            cycle_request(present)
+        present.cycle_due_at = now + timedelta(seconds=scopes.settings.cycle_seconds)
+        present.save(update_fields=["cycle_due_at"])
+        return _record(records, plan, committed, started_at)
+
+
+def _record(
+    records: PoolRecords, plan: Plan, committed: list[Match], started_at: datetime
+) -> Cycle:
+    waiting: Counter[str] = Counter()
+    for group in plan.waiting:
+        waiting[group.cause] += len(group.jobs)
+    cycles = records.pool.cycles
+    cycles.filter(pk__in=cycles.values("pk")[CYCLES_KEPT - 1 :]).delete()
+    return cycles.create(
+        started_at=started_at,
+        seconds=(timezone.now() - started_at).total_seconds(),
+        policy_number=records.pool.policy_number,
+        slots=len(records.slots),
+        idle_jobs=len(records.jobs),
+        matches=len(committed),
+        preemptions=sum(match.preempts is not None for match in committed),
+        dropped=len(plan.matches) - len(committed),
+        waiting=waiting,
+    )

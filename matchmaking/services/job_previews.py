@@ -1,0 +1,57 @@
+"""What a submit file's jobs can expect of the pool."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from matchmaking.classad import ClassAd, references, unparse
+from matchmaking.engine.prospects import Prospect, prospects
+from matchmaking.engine.scopes import Scopes
+from matchmaking.formats import submit
+from matchmaking.formats.errors import Notice
+from matchmaking.models import Pool, Slot
+from matchmaking.models.ads import slot_ads
+
+MAX_COMPLAINTS = 5
+
+
+@dataclass(frozen=True)
+class SubmitPreview:
+    read: submit.Submission
+    warnings: list[Notice]
+    slots: int  # in the pool, a partitionable one counted once
+    prospects: list[Prospect]
+
+
+def submit_outlook(
+    pool: Pool, read: submit.Submission, hints: list[Notice], scopes: Scopes, now: datetime
+) -> SubmitPreview:
+    slots = [_emptied(slot) for slot in pool.slots.filter(parent=None).prefetch_related("machine")]
+    warnings = [*read.warnings, *hints]
+    if not slots:
+        warnings.append(Notice(read.end, "the pool has no machines yet, so the jobs will wait"))
+        return SubmitPreview(read, warnings, 0, [])
+    found = prospects(list(slot_ads(pool, slots, scopes, now)), read.jobs, now.timestamp())
+    hopeless = [each for each in found if not each.fitting]
+    warnings += [_complaint(read, each) for each in hopeless[:MAX_COMPLAINTS]]
+    return SubmitPreview(read, warnings, len(slots), found)
+
+
+def _emptied(slot: Slot) -> Slot:
+    """In memory only: as it would be with no job."""
+    slot.resources = {name: slot.ad[f"TotalSlot{name}"] for name in slot.resources}
+    slot.claim, slot.state, slot.activity = {}, Slot.State.UNCLAIMED, Slot.Activity.IDLE
+    return slot
+
+
+def _complaint(read: submit.Submission, prospect: Prospect) -> Notice:
+    job: ClassAd = read.jobs[prospect.jobs[0]]
+    named = (each.name for clause in prospect.unmet for each in references(clause).attributes)
+    requests = list(dict.fromkeys(name for name in named if name.lower().startswith("request")))
+    values = "".join(f", with {name} = {unparse(job.evaluate(name))}" for name in requests)
+    who = (
+        "the jobs"
+        if len(prospect.jobs) == len(read.jobs)
+        else f"job {prospect.jobs[0]} and its like"
+    )
+    place = read.place_of(requests[0] if requests else "Requirements")
+    return Notice(place, f"{prospect.complaint}{values}; {who} would wait until one does")

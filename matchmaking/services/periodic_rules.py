@@ -1,0 +1,54 @@
+"""Applying the periodic hold, release, remove and vacate rules of jobs and of the pool."""
+
+import time
+from collections import defaultdict
+from datetime import timedelta
+
+from django.utils import timezone
+
+from matchmaking.engine.job_policy import PERIODIC, Fate, Verdict, periodic_verdict
+from matchmaking.models import Job, Pool
+from matchmaking.models.ads import job_ads
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.bulk import batches
+from matchmaking.services.job_status import verdict_apply
+from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.runs import jobs_leave_slots
+
+# However long the queue, the rules take at most this share of a worker's time.
+TIME_SHARE = 0.1
+
+
+def periodic_rules_run(*, pool_id: int) -> None:
+    """Rules are evaluated outside the lock; a job that changed meanwhile waits for the next round."""
+    pool, now, started = Pool.objects.get(pk=pool_id), timezone.now(), time.monotonic()
+    settings = scopes_of(pool).settings
+    due_at = now + timedelta(seconds=settings.periodic_seconds)
+    if not Pool.objects.filter(pk=pool_id, rules_due_at__lte=now).update(rules_due_at=due_at):
+        return
+    queued = Job.objects.filter(pool=pool).queued()
+    if not any(settings.job_rules[name] for name in PERIODIC):
+        queued = queued.filter(submission__has_periodic_rules=True)
+    jobs = list(queued.prefetch_related("submission"))
+    verdicts: defaultdict[Verdict, list[Job]] = defaultdict(list)
+    for job, ad in zip(jobs, job_ads(jobs), strict=True):
+        if verdict := periodic_verdict(ad, settings.job_rules, now.timestamp()):
+            verdicts[verdict].append(job)
+    for verdict, judged in verdicts.items():
+        for batch in batches(judged):
+            _apply(pool_id, verdict, batch)
+    rest_until = now + timedelta(seconds=(time.monotonic() - started) / TIME_SHARE)
+    Pool.objects.filter(pk=pool_id, rules_due_at__lt=rest_until).update(rules_due_at=rest_until)
+
+
+def _apply(pool_id: int, verdict: Verdict, judged: list[Job]) -> None:
+    with pool_locked(pool_id) as pool:
+        now = timezone.now()
+        seen = {job.pk: job.version for job in judged}
+        versions = Job.objects.filter(pk__in=seen).values_list("pk", "version")
+        jobs = Job.objects.filter(pk__in=[pk for pk, version in versions if version == seen[pk]])
+        if verdict.fate is Fate.RELEASE:
+            cycle_request(pool)
+        else:
+            jobs_leave_slots(pool, jobs, verdict.sentence, now)
+        verdict_apply(jobs, verdict, now)

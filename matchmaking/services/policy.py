@@ -1,0 +1,165 @@
+"""Previewing and applying a change of settings."""
+
+import re
+from collections.abc import Mapping
+
+from django.utils import timezone
+
+from matchmaking.engine.policy import SettingError
+from matchmaking.engine.scopes import Scopes, merged
+from matchmaking.engine.setting_checks import check_scopes, remarks
+from matchmaking.engine.setting_values import SettingSyntaxError
+from matchmaking.formats.macros import MacroError
+from matchmaking.models import Machine, PolicyRevision, Pool, User
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.audit import audit
+from matchmaking.services.bulk import save_all
+from matchmaking.services.checks import require_actions, require_admin, require_storable
+from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError
+from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.previews import Preview, claims_review, preview_of
+from matchmaking.services.slots import machine_configure
+
+SETTING_NAME = re.compile(
+    r"(?!(if|elif|else|endif|use|include)\Z)[a-z_][a-z0-9_.]{0,199}", re.I | re.A
+)
+MAX_SETTING_LENGTH = 100_000
+
+# A setting's new text, or None to inherit it from the wider scope again.
+Changes = Mapping[str, str | None]
+
+
+class BadSettingError(InvalidError):
+    """`field` is the setting. For a syntax error, `offset` points at a character of `text`."""
+
+    def __init__(self, cause: SettingError) -> None:
+        super().__init__(f"{cause.name}: {cause.message}", cause.name)
+        self.text = cause.text if isinstance(cause, SettingSyntaxError) else None
+        self.offset = cause.offset if isinstance(cause, SettingSyntaxError) else None
+
+
+class UnconfirmedError(ConflictError):
+    def __init__(self, preview: Preview) -> None:
+        harms = [
+            f"{verb} {len(jobs):,} job{'s' * (len(jobs) > 1)}{rest}"
+            for verb, jobs, rest in (
+                ("evict", preview.evicted, ""),
+                ("leave", preview.stranded, " with no machine to run on"),
+            )
+            if jobs
+        ]
+        super().__init__(f"This edit would {' and '.join(harms)}.")
+        self.preview = preview
+
+
+def policy_preview(
+    *, actor: User, pool: Pool, changes: Changes, machine: str | None = None
+) -> Preview:
+    require_admin(actor, "edit policy")
+    before = scopes_of(pool)
+    after = _edited(pool, before, changes, machine)
+    edited = [
+        name for name, text in changes.items() if text is not None and name in after.own(machine)
+    ]
+    return preview_of(pool, before, after, [note for _, note in remarks(after, machine, edited)])
+
+
+def policy_apply(
+    *,
+    actor: User,
+    pool: Pool,
+    changes: Changes,
+    machine: str | None = None,
+    comment: str = "",
+    based_on: int | None = None,
+    confirmed: bool = False,
+) -> PolicyRevision | None:
+    """Returns the new revision, or None where nothing would change.
+
+    `based_on` is the pool's policy number as the author saw it. An edit that evicts or strands
+    jobs must be `confirmed`.
+    """
+    require_admin(actor, "edit policy")
+    require_actions(pool)
+    require_storable(comment, "comment")
+    if not confirmed:
+        preview = policy_preview(actor=actor, pool=pool, changes=changes, machine=machine)
+        if preview.does_harm:
+            raise UnconfirmedError(preview)
+    with pool_locked(pool.pk) as pool:
+        _require_fresh(pool, machine, based_on)
+        scopes = scopes_of(pool)
+        edited = _edited(pool, scopes, changes, machine)
+        before, after = scopes.own(machine), edited.own(machine)
+        if after == before:
+            return None
+        pool.policy_number += 1
+        pool.save(update_fields=["policy_number"])
+        revision = pool.revisions.create(
+            number=pool.policy_number,
+            scope=PolicyRevision.Scope.MACHINE if machine else PolicyRevision.Scope.POOL,
+            target=machine or "",
+            settings=after,
+            author=actor,
+            comment=comment.strip(),
+        )
+        audit(actor, "policy.apply", revision, pool, machine=machine, before=before, after=after)
+        _take_effect(pool, scopes, edited)
+    return revision
+
+
+def machine_named(pool: Pool, name: str) -> Machine:
+    require_storable(name, "machine")
+    machine = pool.machines.filter(name=name).first()
+    if machine is None:
+        raise NotFoundError(f"There is no machine named {name}.")
+    return machine
+
+
+def _take_effect(pool: Pool, before: Scopes, after: Scopes) -> None:
+    now = timezone.now()
+    machines = list(pool.machines.exclude(hardware={}))
+    for machine in machines:
+        machine_configure(machine, after, now)
+        old, new = (
+            each.for_machine(machine.name, machine.reported_hardware) for each in (before, after)
+        )
+        # Calling a thousand agents in for an edit of START would only delay the cycle.
+        machine.has_orders |= (
+            old.is_watchful or new.is_watchful or before.settings != after.settings
+        )
+    save_all(machines, ["ad", "layout", "layout_is_stale", "fault", "has_orders"])
+    claimed = list(pool.slots.exclude(claim={}).prefetch_related("machine"))
+    claims_review(pool, claimed, after, now)
+    save_all(claimed, ["claim"])
+    Pool.objects.filter(pk=pool.pk).update(rules_due_at=now)
+    cycle_request(pool)
+
+
+def _require_fresh(pool: Pool, machine: str | None, based_on: int | None) -> None:
+    if based_on is None:
+        return
+    if newer := pool.revisions.filter(target=machine or "", number__gt=based_on).first():
+        raise ConflictError(
+            f"{newer.author or 'Someone'} changed these settings meanwhile, in {newer}. "
+            "Compare, then apply again."
+        )
+
+
+def _edited(pool: Pool, scopes: Scopes, changes: Changes, machine: str | None) -> Scopes:
+    if machine is not None:
+        machine_named(pool, machine)
+    for name, text in changes.items():
+        if not SETTING_NAME.fullmatch(name):
+            raise InvalidError(f"{name[:40]!r} is not the name of a setting.", name)
+        require_storable(text or "", name, MAX_SETTING_LENGTH)
+    tidy = {name: text and text.replace("\r\n", "\n").strip() for name, text in changes.items()}
+    edited = scopes.replacing(machine, merged(scopes.own(machine), tidy))
+    try:
+        known = pool.machines.exclude(hardware={})
+        check_scopes(edited, {each.name: each.reported_hardware for each in known})
+    except SettingError as error:
+        raise BadSettingError(error) from None
+    except MacroError as error:
+        raise InvalidError(str(error)) from None
+    return edited

@@ -1,0 +1,59 @@
+"""Making pools, locking one, and asking for its next cycle."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from celery import current_app
+from django.db import connection, transaction
+from kombu.exceptions import OperationalError
+
+from matchmaking.models import PolicyRevision, Pool
+
+logger = logging.getLogger(__name__)
+
+FIRST_POOL = "main"
+
+# HTCondor's defaults put best fit before the job's Rank, and a slot's Rank before being idle.
+FIRST_SETTINGS = {
+    "NEGOTIATOR_PRE_JOB_RANK": "ifThenElse(RemoteOwner =?= undefined, 1, 0)",
+    "NEGOTIATOR_POST_JOB_RANK": (
+        "(RemoteOwner =?= undefined)"
+        " * (10000000 * (MY.Rank ?: 0) - 100000 * Cpus - Memory - SlotID / 10000.0)"
+    ),
+}
+
+
+@transaction.atomic
+def pool_ensure_first() -> None:
+    """Give a new installation its pool."""
+    if Pool._meta.db_table not in connection.introspection.table_names() or Pool.objects.exists():
+        return
+    pool = Pool.objects.create(name=FIRST_POOL, policy_number=1)
+    PolicyRevision.objects.create(
+        pool=pool,
+        number=1,
+        scope=PolicyRevision.Scope.POOL,
+        settings=FIRST_SETTINGS,
+        comment="Take an idle slot before evicting anyone; then the job's Rank; then the best fit.",
+    )
+
+
+@contextmanager
+def pool_locked(pool_id: int) -> Iterator[Pool]:
+    """A transaction in which nobody else changes the pool's jobs, slots, runs or policy."""
+    with transaction.atomic():
+        yield Pool.objects.select_for_update(no_key=True).get(pk=pool_id)
+
+
+def cycle_request(pool: Pool) -> None:
+    """Ask for a cycle at once. Requests that arrive before it starts share it."""
+    if Pool.objects.filter(pk=pool.pk, cycle_wanted=False).update(cycle_wanted=True):
+        transaction.on_commit(lambda: _wake_a_worker(pool.pk))
+
+
+def _wake_a_worker(pool_id: int) -> None:
+    try:
+        current_app.send_task("matchmaking.tasks.negotiate", args=[pool_id])
+    except OperationalError as error:
+        logger.warning("Cannot reach the broker; the next tick will start the cycle: %s", error)

@@ -1,0 +1,80 @@
+"""Keeping a slot for the job that preempts it, so that the victim cannot win it back.
+
+Callers hold the pool's lock.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import F, QuerySet
+
+from matchmaking.classad import ClassAd
+from matchmaking.engine.negotiate import negotiate
+from matchmaking.engine.plan import Match
+from matchmaking.engine.policy import Policy
+from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.snapshot import Snapshot
+from matchmaking.models import Job, Machine, Pool, Preemption, Slot
+from matchmaking.models.ads import job_ad, slot_ads
+from matchmaking.services.bulk import BATCH, batches, save_all
+from matchmaking.services.claims import Claims
+from matchmaking.services.usage import submitters_ensure
+
+PREEMPTING = "preempting"
+
+
+def preemptions_create(matches: Sequence[tuple[Match, Job, ClassAd, Slot]], now: datetime) -> None:
+    """Each machine is called in; its report then sets the victim retiring."""
+    for match, job, ad, slot in matches:
+        promise = {
+            "PreemptingUser": match.submitter,
+            "PreemptingJobId": job.label,
+            "PreemptingRank": match.slot_rank,
+            "PreemptingConcurrencyLimits": ad.evaluate("ConcurrencyLimits"),
+        }
+        slot.claim |= ClassAd(promise).to_json()
+        reason = f"It starts on {slot.name} as soon as job {slot.claim['JobId']} has left."
+        Job.objects.filter(pk=job.pk).update(wait_cause=PREEMPTING, reason=reason)
+    records = (
+        Preemption(slot=slot, job=job, cause=match.preempts or "", created_at=now)
+        for match, job, _, slot in matches
+    )
+    Preemption.objects.bulk_create(records, BATCH)
+    _save_claims([slot for *_, slot in matches])
+
+
+def preemptions_cancel(preemptions: QuerySet[Preemption]) -> None:
+    """A victim that is only retiring carries on."""
+    slots = [each.slot for each in preemptions.select_related("slot")]
+    if not slots:
+        return
+    for slot in slots:
+        slot.claim = {k: v for k, v in slot.claim.items() if not k.startswith("Preempting")}
+    promised = Job.objects.filter(preemption__in=preemptions)
+    promised.update(wait_cause="", reason="", version=F("version") + 1)
+    preemptions.delete()
+    _save_claims(slots)
+
+
+def _save_claims(slots: list[Slot]) -> None:
+    save_all(slots, ["claim"])
+    for ids in batches({slot.machine_id for slot in slots}):
+        Machine.objects.filter(pk__in=ids).update(has_orders=True)
+
+
+def slot_hand_over(
+    pool: Pool, slot: Slot, job: Job, victim: str, scopes: Scopes, now: datetime
+) -> None:
+    """Start the preempting job on what its victim freed, if both sides still agree.
+
+    Shares, quotas and limits were settled by the cycle that made the promise.
+    """
+    if not Machine.objects.filter(pk=slot.machine_id).open_for_jobs(now).exists():
+        return
+    pair = Snapshot(list(slot_ads(pool, [slot], scopes, now)), [job_ad(job)], {}, pool.domain)
+    for match in negotiate(pair, Policy.from_settings({}), now.timestamp()).matches:
+        submitters = submitters_ensure(pool, [match.submitter], scopes)
+        claims = Claims(pool, now, submitters, set(slot.children.values_list("name", flat=True)))
+        if claimed := claims.add(match, job, pair.jobs[0], slot, pair.slots[0]):
+            claimed.claim |= ClassAd({"PreemptedOwner": victim}).to_json()
+            claims.save()

@@ -1,0 +1,115 @@
+"""An agent reports facts, and gets back the runs that it should have."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from matchmaking.engine.readings import machine_readings
+from matchmaking.engine.scopes import Scopes
+from matchmaking.formats.protocol import Orders, Report, Result, RunOrder, RunReport
+from matchmaking.models import Machine, Run
+from matchmaking.models.machines import REPORT_INTERVAL
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.bulk import save_all
+from matchmaking.services.launch import LaunchError, launch_of
+from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.runs import run_finish, run_paused, run_started
+from matchmaking.services.slot_states import slots_advance
+from matchmaking.services.slots import machine_configure
+
+UNHEARD_OF = (Run.Phase.MATCHED, Run.Phase.SENT)
+PROGRESS_FIELDS = [
+    *("phase", "want", "is_evicted", "started_at", "suspended_at", "suspended_seconds"),
+    *("wall_seconds", "cpu_seconds", "memory_mb"),
+]
+
+
+def machine_report(*, machine: Machine, report: Report) -> Orders:
+    with pool_locked(machine.pool_id) as pool:
+        now, scopes = timezone.now(), scopes_of(pool)
+        machine = pool.machines.get(pk=machine.pk)
+        _take_readings(machine, report, now)
+        runs = _take_runs(machine, report, scopes, now)
+        machine_configure(machine, scopes, now)
+        loads = {each.token: each.load_avg for each in report.runs}
+        due = slots_advance(machine, runs, loads, scopes, now)
+        orders = [order for run in runs if (order := _order(run, scopes, now))]
+        save_all(runs, PROGRESS_FIELDS)
+
+        # A reply may be lost, and the agent then keeps an earlier, longer lease.
+        lease = scopes.settings.lease_seconds
+        machine.lease_until = max(now + timedelta(seconds=lease), machine.lease_until or now)
+        # A run that ended just now may have handed its slot to another.
+        machine.has_orders = machine.runs.filter(ended_at=None, phase=Run.Phase.MATCHED).exists()
+        machine.save()
+    pause = min(*due, REPORT_INTERVAL.total_seconds(), lease / 3)
+    return Orders(runs=orders, lease_seconds=lease, report_seconds=pause)
+
+
+def _take_readings(machine: Machine, report: Report, now: datetime) -> None:
+    if (
+        machine.is_absent != report.leaving
+        or machine.resting_until
+        and machine.resting_until <= now
+    ):
+        machine.resting_until = None
+        cycle_request(machine.pool)
+    jobs_load = sum(each.load_avg for each in report.runs)
+    machine.ad |= machine_readings(report.readings, jobs_load, now)
+    machine.hardware = report.hardware.model_dump()
+    machine.reported_at, machine.has_left = now, report.leaving
+    machine.save()
+
+
+def _take_runs(machine: Machine, report: Report, scopes: Scopes, now: datetime) -> list[Run]:
+    """Returns the machine's runs that are still live."""
+    reported = {each.token: each for each in report.runs}
+    runs = _live_runs(machine)
+    for run in runs:
+        if run.token in reported:
+            _take_facts(run, reported[run.token], scopes, now)
+        elif run.phase in UNHEARD_OF and (report.leaving or run.is_stopping):
+            run_finish(run, Result(kind="stopped", message="Its agent shut down."), scopes, now)
+    live = [run for run in runs if run.ended_at is None]
+    if len(live) == len(runs):
+        return live
+    known = {run.pk: run for run in live}
+    return [known.get(run.pk, run) for run in _live_runs(machine)]
+
+
+def _live_runs(machine: Machine) -> list[Run]:
+    runs = list(machine.runs.filter(ended_at=None).select_related("slot", "job__submission"))
+    for run in runs:
+        run.pool = machine.pool
+    return runs
+
+
+def _take_facts(run: Run, facts: RunReport, scopes: Scopes, now: datetime) -> None:
+    run.wall_seconds, run.cpu_seconds = facts.wall_seconds, facts.cpu_seconds
+    run.memory_mb = facts.memory_mb
+    if facts.memory_mb > run.job.memory_mb:
+        run.job.memory_mb = facts.memory_mb
+        run.job.save(update_fields=["memory_mb"])
+    exited = facts.result is not None and facts.result.kind == "exited"
+    if run.started_at is None and (facts.state == "running" or facts.wall_seconds or exited):
+        ran_for = min(facts.wall_seconds, (now - run.matched_at).total_seconds())
+        run_started(run, now - timedelta(seconds=ran_for))
+        run.machine.fault = ""
+    if facts.state == "ended":
+        run_finish(run, facts.result or Result(kind="lost"), scopes, now)
+        return
+    if (facts.state == "suspended") != (run.phase == Run.Phase.SUSPENDED) and not run.is_stopping:
+        run_paused(run, facts.state == "suspended", now)
+    run.phase = facts.state
+
+
+def _order(run: Run, scopes: Scopes, now: datetime) -> RunOrder | None:
+    launch = None
+    if run.phase in UNHEARD_OF:
+        try:
+            launch = launch_of(run, scopes, now)
+        except LaunchError as error:
+            run_finish(run, error.result, scopes, now)
+            return None
+        run.phase = Run.Phase.SENT
+    return RunOrder.model_validate({"token": run.token, "want": str(run.want), "launch": launch})

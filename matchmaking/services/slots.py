@@ -1,0 +1,100 @@
+"""Laying out a machine's slots, and claiming and releasing them. Callers hold the pool's lock."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import count
+
+from matchmaking.classad import ClassAd
+from matchmaking.engine.layout import SlotSpec, lay_out, machine_totals
+from matchmaking.engine.policy import SettingError
+from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.setting_checks import check_machine
+from matchmaking.engine.slot_ads import machine_attributes, size_attributes
+from matchmaking.models import Machine, Slot
+from matchmaking.services.pools import cycle_request
+
+
+def machine_configure(machine: Machine, scopes: Scopes, now: datetime) -> None:
+    """Bring its attributes and slots in line with its hardware and settings. The caller saves it.
+
+    A new layout waits until none of the old slots runs a job.
+    """
+    hardware = machine.reported_hardware
+    policy = scopes.for_machine(machine.name, hardware)
+    try:
+        check_machine(policy, hardware)
+        totals, specs = machine_totals(policy.macros, hardware), lay_out(policy.macros, hardware)
+    except SettingError as error:
+        totals, specs = {}, []
+        machine.fault = f"It has no slots, because of {error.name}: {error.message}."
+    attributes = machine_attributes(machine.name, machine.pool.domain, hardware, totals, specs)
+    machine.ad = machine.ad | ClassAd(attributes).to_json()
+
+    wanted = [spec.describe() for spec in specs]
+    was_stale, machine.layout_is_stale = machine.layout_is_stale, wanted != machine.layout
+    if machine.layout_is_stale and not machine.runs.filter(ended_at=None).exists():
+        machine.slots.all().delete()
+        Slot.objects.bulk_create(new_slot(machine, spec, now) for spec in specs)
+        machine.layout, machine.layout_is_stale = wanted, False
+        machine.fault = "" if specs else machine.fault
+        cycle_request(machine.pool)
+    elif was_stale != machine.layout_is_stale:
+        cycle_request(machine.pool)
+
+
+def new_slot(machine: Machine, spec: SlotSpec, now: datetime) -> Slot:
+    """Not yet saved."""
+    slot = Slot(
+        pool_id=machine.pool_id,
+        machine=machine,
+        name=f"{spec.prefix}{spec.number}@{machine.name}",
+        number=spec.number,
+        type_number=spec.type_number,
+        kind=Slot.Kind.PARTITIONABLE if spec.partitionable else Slot.Kind.STATIC,
+        state_since=now,
+        activity_since=now,
+        ad=size_attributes(spec.resources),
+    )
+    slot.resources = spec.resources
+    return slot
+
+
+def slot_carve(parent: Slot, takes: Mapping[str, float], names_in_use: set[str]) -> Slot | None:
+    """An unsaved dynamic slot cut from `parent`, or None if too little of it is left."""
+    asked = {name.lower(): int(amount) for name, amount in takes.items()}
+    taken = {name: asked.get(name.lower(), 0) for name in parent.resources}
+    left = {name: amount - taken[name] for name, amount in parent.resources.items()}
+    if min(left.values()) < 0:
+        return None
+    prefix, _, host = parent.name.partition("@")
+    names = (f"{prefix}_{number}@{host}" for number in count(1))
+    name = next(name for name in names if name not in names_in_use)
+    names_in_use.add(name)
+    child = Slot(
+        pool_id=parent.pool_id,
+        machine_id=parent.machine_id,
+        parent=parent,
+        name=name,
+        number=parent.number,
+        type_number=parent.type_number,
+        kind=Slot.Kind.DYNAMIC,
+        ad=parent.ad | size_attributes(taken),
+    )
+    parent.resources, child.resources = left, taken
+    return child
+
+
+def slot_release(slot: Slot, now: datetime) -> Slot:
+    """Returns the slot that now has the free resources."""
+    if slot.parent_id is None:
+        slot.claim = {}
+        slot.enter(Slot.State.UNCLAIMED, Slot.Activity.IDLE, now)
+        slot.save()
+        return slot
+    parent = Slot.objects.get(pk=slot.parent_id)
+    parent.resources = {
+        name: left + slot.resources[name] for name, left in parent.resources.items()
+    }
+    parent.save()
+    slot.delete()
+    return parent

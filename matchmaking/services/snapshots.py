@@ -1,0 +1,60 @@
+"""Reading a pool for the engine. No lock is held: the commit checks each match again."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from matchmaking.engine.negotiate import negotiate
+from matchmaking.engine.plan import Plan
+from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.snapshot import Snapshot, Standing
+from matchmaking.models import Job, Machine, Pool, Slot
+from matchmaking.models.ads import job_ads, slot_ads
+
+
+@dataclass(frozen=True)
+class PoolRecords:
+    """The rows behind a snapshot, in its order."""
+
+    pool: Pool
+    now: datetime
+    slots: list[Slot]
+    jobs: list[Job]
+    standings: dict[str, Standing]
+    closed_machines: set[int]  # absent, draining, resting or changing their slots
+
+    def plan(self, scopes: Scopes) -> tuple[Snapshot, Plan]:
+        snapshot = Snapshot(
+            slots=list(slot_ads(self.pool, self.slots, scopes, self.now)),
+            jobs=list(job_ads(self.jobs)),
+            standings=self.standings,
+            domain=self.pool.domain,
+            closed=[at for at, slot in enumerate(self.slots) if self._is_closed(slot)],
+        )
+        return snapshot, negotiate(snapshot, scopes.negotiator, self.now.timestamp())
+
+    def _is_closed(self, slot: Slot) -> bool:
+        return slot.machine_id in self.closed_machines or slot.state == Slot.State.PREEMPTING
+
+
+def records_read(pool: Pool, now: datetime) -> PoolRecords:
+    jobs = Job.objects.filter(pool=pool).matchable().defer("inputs")
+    standings = {
+        each.name: Standing(each.effective_priority, each.factor, each.floor, each.ceiling)
+        for each in pool.submitters.all()
+    }
+    slots, closed = pool.slots.all(), set()
+    if pool.runs_jobs:
+        machines = Machine.objects.filter(pool=pool)
+        # An absent machine's jobs may still be running, so they count as usage.
+        slots = slots.filter(machine__in=machines.present(now)) | slots.exclude(claim={})
+        closed = set(
+            machines.exclude(pk__in=machines.open_for_jobs(now)).values_list("pk", flat=True)
+        )
+    return PoolRecords(
+        pool=pool,
+        now=now,
+        slots=list(slots.prefetch_related("machine")),
+        jobs=list(jobs.prefetch_related("submission")),
+        standings=standings,
+        closed_machines=closed,
+    )

@@ -1,0 +1,202 @@
+"""Queueing the jobs of a submit file. The server's own disk and environment are never read."""
+
+import errno
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import cast
+
+from django.db.models import F
+from django.utils import timezone
+
+from matchmaking.classad import ClassAd
+from matchmaking.engine.admission import admit
+from matchmaking.engine.job_policy import HoldCode, has_periodic_rules
+from matchmaking.engine.scopes import Scopes
+from matchmaking.formats import submit
+from matchmaking.formats.errors import FormatError, Notice
+from matchmaking.models import Job, Pool, Submission, User
+from matchmaking.models.files import content_path
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.audit import audit
+from matchmaking.services.bulk import batches
+from matchmaking.services.checks import require_actions, require_storable
+from matchmaking.services.errors import InvalidError
+from matchmaking.services.job_previews import SubmitPreview, submit_outlook
+from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.uploads import uploads_missing
+from matchmaking.services.usage import submitters_ensure
+
+MAX_SOURCE_LENGTH = 16 * 1024 * 1024
+MAX_LISTING_BYTES = 256 * 1024 * 1024
+MAX_NAME_LENGTH = 200
+INPUT_ATTRIBUTES = (
+    *("cmd", "iwd", "in", "transferinput"),
+    *("transferin", "transferexecutable", "preserverelativepaths"),
+)
+# These live in the job's own columns.
+COLUMNS = {"procid", "jobstatus", "jobprio", "holdreason", "holdreasoncode", "holdreasonsubcode"}
+
+Inputs = list[dict[str, object]]
+
+
+@dataclass(frozen=True)
+class SubmitRequest:
+    text: str
+    manifest: submit.Manifest  # its files were stored with `upload_store`
+    name: str = "job.sub"
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    request_id: str = ""  # a repeated request with the same one queues nothing
+
+
+@dataclass(frozen=True)
+class Receipt:
+    submission: Submission
+    jobs: int
+    warnings: list[Notice]
+
+
+def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Receipt:
+    """Raises FormatError for a file that is refused, and then stores nothing."""
+    require_actions(pool)
+    _require_sound(actor, request)
+    if earlier := _earlier(actor, pool, request):
+        return earlier
+    # Reading a large file takes a while, so it is done outside the lock, on a reserved number.
+    cluster_id = _cluster_id_reserve(pool)
+    try:
+        scopes = scopes_of(pool)
+        preview = _read(actor, pool, request, scopes, cluster_id)
+    except FormatError:
+        unused = Pool.objects.filter(pk=pool.pk, last_cluster_id=cluster_id)
+        unused.update(last_cluster_id=F("last_cluster_id") - 1)
+        raise
+    submission, jobs = _records(actor, pool, request, preview.read, cluster_id)
+    accounts = {job.get("AccountingGroup") for job in preview.read.jobs}
+    submitters = (f"{each if isinstance(each, str) else actor}@{pool.domain}" for each in accounts)
+    with pool_locked(pool.pk):
+        if earlier := _earlier(actor, pool, request):
+            return earlier
+        submission.save()
+        for batch in batches(jobs):
+            Job.objects.bulk_create(batch)
+        submitters_ensure(pool, submitters, scopes)
+        audit(actor, "job.submit", submission, pool, jobs=len(jobs))
+        cycle_request(pool)
+    return Receipt(submission, len(jobs), preview.warnings)
+
+
+def submission_preview(*, actor: User, pool: Pool, request: SubmitRequest) -> SubmitPreview:
+    """The jobs that `submission_create` would queue, and their chances. It refuses the same files."""
+    require_actions(pool)
+    _require_sound(actor, request)
+    return _read(actor, pool, request, scopes_of(pool), pool.last_cluster_id + 1)
+
+
+def _read(
+    actor: User, pool: Pool, request: SubmitRequest, scopes: Scopes, cluster_id: int
+) -> SubmitPreview:
+    read = submit.read_submit(
+        request.text,
+        submit.ManifestWorkspace(request.manifest, _listing_of),
+        name=request.name,
+        cluster_id=cluster_id,
+        overrides=request.overrides,
+        owner=actor.username,
+    )
+    for path in read.sources:
+        if request.manifest.entries[path].sha256 is None:
+            raise FormatError(read.end, f"the content of {path} was not sent")
+    now = timezone.now()
+    hints = admit(read, actor.username, pool.domain, scopes.settings, now.timestamp())
+    return submit_outlook(pool, read, hints, scopes, now)
+
+
+def _listing_of(sha256: str) -> bytes:
+    """A file that the submit file itself reads: a list of items, or an include."""
+    with content_path(sha256).open("rb") as file:
+        content = file.read(MAX_LISTING_BYTES + 1)
+    if len(content) > MAX_LISTING_BYTES:
+        raise OSError(errno.EFBIG, f"it is larger than {MAX_LISTING_BYTES // 2**20} MiB")
+    return content
+
+
+def _records(
+    actor: User, pool: Pool, request: SubmitRequest, read: submit.Submission, cluster_id: int
+) -> tuple[Submission, list[Job]]:
+    now, first = timezone.now(), read.jobs[0]
+    name = first.evaluate("JobBatchName")
+    name = name if isinstance(name, str) else PurePosixPath(str(first["Cmd"])).name
+    submission = Submission(
+        pool=pool,
+        cluster_id=cluster_id,
+        user=actor,
+        owner=actor.username,
+        name=name[:MAX_NAME_LENGTH].encode(errors="replace").decode(),
+        created_at=now,
+        ad=_stored(read.shared),
+        inputs=_inputs(read, first, request.manifest),
+        source=request.text,
+        request_id=request.request_id,
+        has_periodic_rules=any(map(has_periodic_rules, [read.shared, *read.jobs])),
+    )
+    shares_inputs = first.own.keys().isdisjoint(INPUT_ATTRIBUTES)
+    jobs = []
+    for ad in read.jobs:
+        job = Job(
+            pool=pool,
+            submission=submission,
+            proc_id=len(jobs),
+            ad=_stored(ad),
+            priority=cast("int", ad.get("JobPrio", 0)),
+            status_since=now,
+        )
+        if not (shares_inputs and ad.own.keys().isdisjoint(INPUT_ATTRIBUTES)):
+            job.inputs = _inputs(read, ad, request.manifest)
+        if ad.get("JobStatus") == Job.Status.HELD:
+            job.status, job.reason = Job.Status.HELD, "Submitted on hold."
+            job.hold_code, job.holds = HoldCode.SUBMITTED_ON_HOLD, 1
+        jobs.append(job)
+    return submission, jobs
+
+
+def _stored(ad: ClassAd) -> dict[str, object]:
+    return {k: value for k, value in ad.to_json(own=True).items() if k.lower() not in COLUMNS}
+
+
+def _inputs(read: submit.Submission, job: ClassAd, manifest: submit.Manifest) -> Inputs:
+    return [
+        {
+            "path": path,
+            "role": role,
+            "sha256": manifest.entries[source].sha256,
+            "size": manifest.entries[source].size,
+            "executable": role == "executable",
+        }
+        for path, source, role in read.inputs(job)
+    ]
+
+
+def _require_sound(actor: User, request: SubmitRequest) -> None:
+    require_storable(request.text, "submit file", MAX_SOURCE_LENGTH)
+    require_storable(request.name, "file name")
+    require_storable(request.request_id, "request id", 64)
+    stored = {
+        entry.sha256: path for path, entry in request.manifest.entries.items() if entry.sha256
+    }
+    if missing := uploads_missing(user=actor, hashes=stored):
+        raise InvalidError(f"The file {stored[min(missing)]} has not been uploaded.")
+
+
+def _earlier(actor: User, pool: Pool, request: SubmitRequest) -> Receipt | None:
+    if not request.request_id:
+        return None
+    submission = pool.submissions.filter(user=actor, request_id=request.request_id).first()
+    return Receipt(submission, submission.jobs.count(), []) if submission else None
+
+
+def _cluster_id_reserve(pool: Pool) -> int:
+    with pool_locked(pool.pk) as locked:
+        locked.last_cluster_id += 1
+        locked.save(update_fields=["last_cluster_id"])
+    return locked.last_cluster_id

@@ -1,0 +1,49 @@
+"""What happens because time has passed."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from matchmaking.formats.protocol import Result
+from matchmaking.models import Machine, Pool, Preemption, Run
+from matchmaking.models.policy import scopes_of
+from matchmaking.models.pools import TICK_PATIENCE
+from matchmaking.services.pools import pool_locked
+from matchmaking.services.preemptions import preemptions_cancel
+from matchmaking.services.runs import run_finish
+
+# After a lease or an outage of ours, time for supervisors to kill and for agents to call in.
+LEASE_MARGIN = timedelta(minutes=2)
+
+
+def pool_tick(*, pool_id: int) -> bool:
+    """Returns whether a cycle is wanted."""
+    with pool_locked(pool_id) as pool:
+        now = timezone.now()
+        if now - pool.ticked_at > TICK_PATIENCE:
+            pool.ticking_since = now
+        pool.ticked_at = now
+        pool.cycle_wanted |= pool.cycle_due_at <= now
+        pool.save(update_fields=["ticked_at", "ticking_since", "cycle_wanted"])
+        _requeue_abandoned(pool, now)
+    return pool.cycle_wanted
+
+
+def _requeue_abandoned(pool: Pool, now: datetime) -> None:
+    """A run that an absent machine never heard of goes back at once; any other after its lease."""
+    abandoned = Q(phase=Run.Phase.MATCHED)
+    if pool.ticking_since < now - LEASE_MARGIN:
+        abandoned |= Q(machine__lease_until__lt=now - LEASE_MARGIN)
+    present = Machine.objects.filter(pool=pool).present(now)
+    preemptions_cancel(
+        Preemption.objects.filter(slot__pool=pool).exclude(slot__machine__in=present)
+    )
+    runs = Run.objects.live().filter(abandoned, pool=pool).exclude(machine__in=present)
+    for run in runs.select_related("pool", "slot", "job", "machine"):
+        run_finish(
+            run,
+            Result(kind="lost", message=f"{run.machine} stopped reporting."),
+            scopes_of(pool),
+            now,
+        )

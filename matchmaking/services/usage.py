@@ -1,0 +1,54 @@
+"""Charging submitters for the slots that they hold. Callers hold the pool's lock."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db.models import Q
+
+from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.usage import decayed_priority
+from matchmaking.models import Pool, Submitter
+from matchmaking.services.bulk import save_all
+
+
+def usage_settle(pool: Pool, scopes: Scopes, now: datetime) -> None:
+    """Bring every priority up to `now`. Runs count for exactly as long as they held a slot."""
+    since = pool.usage_settled_at
+    seconds = (now - since).total_seconds()
+    if seconds <= 0:
+        return
+    used: defaultdict[int, float] = defaultdict(float)
+    in_use: defaultdict[int, float] = defaultdict(float)
+    last_used: dict[int, datetime] = {}
+    runs = pool.runs.filter(Q(ended_at=None) | Q(ended_at__gt=since)).order_by()
+    for key, weight, start, end in runs.values_list(
+        "submitter", "weight", "matched_at", "ended_at"
+    ):
+        until = min(end or now, now)
+        used[key] += weight * max(0.0, (until - max(start, since)).total_seconds())
+        in_use[key] += weight if end is None else 0.0
+        last_used[key] = max(until, last_used.get(key, until))
+
+    half_life = scopes.settings.half_life
+    submitters = list(pool.submitters.all())
+    for each in submitters:
+        mean = used[each.pk] / seconds
+        each.real_priority = decayed_priority(each.real_priority, mean, seconds, half_life)
+        each.accumulated_usage += used[each.pk]
+        each.in_use = in_use[each.pk]
+        each.last_used_at = last_used.get(each.pk, each.last_used_at)
+        if not each.factor_is_own:
+            each.factor = scopes.settings.default_factor(each.name)
+    save_all(submitters, ["real_priority", "accumulated_usage", "in_use", "last_used_at", "factor"])
+    pool.usage_settled_at = now
+    pool.save(update_fields=["usage_settled_at"])
+
+
+def submitters_ensure(pool: Pool, names: Iterable[str], scopes: Scopes) -> dict[str, Submitter]:
+    wanted = set(names)
+    known = {each.name: each for each in pool.submitters.filter(name__in=wanted)}
+    for name in wanted - known.keys():
+        factor = scopes.settings.default_factor(name)
+        known[name] = pool.submitters.create(name=name, factor=factor)
+    return known

@@ -1,0 +1,35 @@
+from celery import shared_task
+from django.utils import timezone
+
+from matchmaking.models import Pool
+from matchmaking.services.cycles import cycle_run_wanted
+from matchmaking.services.imports import importer_start, imports_have_work
+from matchmaking.services.periodic_rules import periodic_rules_run
+from matchmaking.services.upkeep import pool_tick
+
+
+@shared_task
+def tick() -> None:
+    """Also makes up for any request for a cycle or an import that the broker lost."""
+    for pool in Pool.objects.all():
+        if pool.runs_jobs and pool_tick(pool_id=pool.pk):
+            negotiate.delay(pool.pk)
+        if pool.runs_jobs and pool.rules_due_at <= timezone.now():
+            apply_periodic_rules.delay(pool.pk)
+    if imports_have_work():
+        run_imports.delay()
+
+
+@shared_task
+def run_imports() -> None:
+    importer_start()
+
+
+@shared_task
+def negotiate(pool_id: int) -> None:
+    cycle_run_wanted(pool_id=pool_id)
+
+
+@shared_task
+def apply_periodic_rules(pool_id: int) -> None:
+    periodic_rules_run(pool_id=pool_id)

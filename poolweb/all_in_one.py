@@ -1,0 +1,164 @@
+"""`poolweb up`: web server, worker and beat as threads of one process, and an agent as its child."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import celery.beat
+import celery.worker.state
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connections
+from django.urls import reverse
+
+from matchmaking.models import Machine, Pool
+from matchmaking.services.accounts import console_access
+from matchmaking.services.cycles import leases_break
+from matchmaking.services.machines import machine_enrol
+from matchmaking.services.upkeep import pool_tick
+from poolweb.celery import app
+from poolweb.data_folder import CONNECTION_FILE, write_private
+from poolweb.health import starting
+from poolweb.web_server import web_server
+
+AGENT_PATIENCE_SECONDS = 30
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class PartFailedError(Exception):
+    pass
+
+
+def serve(
+    listener: socket.socket, agent_options: list[str], announce: Callable[[str], None]
+) -> None:
+    """Run until a signal says to stop. The caller has locked the data folder."""
+    stop = threading.Event()
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: stop.set())
+    starting.set()
+    url = _url_of(listener)
+    call_command("migrate", verbosity=0)
+    leases_break()
+    pool = Pool.objects.filter(kind=Pool.Kind.NATIVE).earliest("pk")
+    pool_tick(pool_id=pool.pk)
+
+    # The agent stops first, so that its last report still finds the server.
+    with ExitStack() as parts:
+        link = parts.enter_context(_console_access(url))
+        parts.enter_context(_celery())
+        parts.enter_context(_web(listener))
+        agent, machine = parts.enter_context(_agent(pool, url, agent_options))
+        _await_first_report(machine, agent, stop)
+        starting.clear()
+        announce(link)
+        connections.close_all()
+        while not stop.wait(1):
+            if agent.poll() is not None:
+                raise PartFailedError(f"The agent ended with code {agent.returncode}.")
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def _console_access(url: str) -> Iterator[str]:
+    """Lets commands on this machine in, and yields the link that lets a browser in."""
+    link, token = console_access()
+    connection = Path(settings.DATA_DIR, CONNECTION_FILE)
+    write_private(connection, json.dumps({"url": url, "token": token}))
+    try:
+        yield (settings.PUBLIC_URL or url) + reverse("link", args=[link])
+    finally:
+        connection.unlink(missing_ok=True)
+
+
+@contextmanager
+def _celery() -> Iterator[None]:
+    worker: Any = app.WorkController(
+        pool_cls="threads",
+        concurrency=3,
+        prefetch_multiplier=0,
+        without_mingle=True,
+        without_gossip=True,
+        without_heartbeat=True,
+    )
+    beat: Any = celery.beat.EmbeddedService(app, thread=True, scheduler_cls="celery.beat:Scheduler")
+    thread = threading.Thread(target=worker.start, name="worker", daemon=True)
+    thread.start()
+    beat.start()
+    try:
+        yield
+    finally:
+        celery.worker.state.should_stop = 0
+        beat.service.stop(wait=False)
+        thread.join(10)
+
+
+@contextmanager
+def _web(listener: socket.socket) -> Iterator[None]:
+    server = web_server()
+    server.config.load()
+    thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(10)
+
+
+@contextmanager
+def _agent(
+    pool: Pool, url: str, options: list[str]
+) -> Iterator[tuple[subprocess.Popen[bytes], Machine]]:
+    folder = Path(settings.DATA_DIR, "agent")
+    name = _machine_name(folder)
+    write_private(folder / "credential", machine_enrol(pool=pool, name=name))
+    command = [sys.executable, "-P", "-m", "poolweb.cli", "agent", f"--url={url}", f"--name={name}"]
+    command += [f"--state-dir={folder}", f"--parent-pid={os.getpid()}", *options]
+    secrets = ("DATABASE_URL", "REDIS_URL", "POOLWEB_SECRET_KEY")
+    environment = {name: value for name, value in os.environ.items() if name not in secrets}
+    # A session of its own keeps the terminal's Ctrl-C from it until its turn.
+    agent = subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True
+    )
+    try:
+        yield agent, pool.machines.get(name=name)
+    finally:
+        agent.terminate()
+        try:
+            agent.wait(AGENT_PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            agent.kill()
+
+
+def _machine_name(folder: Path) -> str:
+    """The host's name at the first start: a laptop's changes with its network."""
+    path = folder / "machine-name"
+    if not path.exists():
+        host = re.sub(r"[^A-Za-z0-9._-]", "-", socket.gethostname()).lstrip("._-")
+        write_private(path, host or "localhost")
+    return path.read_text(encoding="utf-8").strip()
+
+
+def _await_first_report(
+    machine: Machine, agent: subprocess.Popen[bytes], stop: threading.Event
+) -> None:
+    deadline = time.monotonic() + AGENT_PATIENCE_SECONDS
+    while Machine.objects.get(pk=machine.pk).is_absent and not stop.wait(0.05):
+        if agent.poll() is not None or time.monotonic() > deadline:
+            raise PartFailedError("The agent did not start; its own message is above.")

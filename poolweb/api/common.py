@@ -1,0 +1,67 @@
+"""What the routes share: who is asking, about which pool, and with what bytes."""
+
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+from ninja import Field, Schema
+from ninja.security import HttpBearer
+
+from matchmaking.models import Machine, Pool, User
+from matchmaking.services.accounts import token_authenticate
+from matchmaking.services.errors import NotFoundError, UnauthenticatedError
+from matchmaking.services.machines import machine_authenticate
+
+CHUNK_BYTES = 1024 * 1024
+MAX_PAGE = 10_000
+
+Ad = dict[str, Any]
+Caller = TypeVar("Caller")
+Row = TypeVar("Row", bound=Model)
+
+
+class Request(HttpRequest, Generic[Caller]):
+    auth: Caller
+
+
+UserRequest = Request[User]
+
+
+class UserToken(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        return token_authenticate(token)
+
+
+class MachineCredential(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Machine:
+        if machine := machine_authenticate(token):
+            return machine
+        raise UnauthenticatedError("The machine's credential is not valid.")
+
+
+class Paging(Schema):
+    after: int = Field(0, ge=0, lt=2**63, description="`next` of the page before")
+    limit: int = Field(1000, ge=1, le=MAX_PAGE)
+
+    def cut(self, rows: QuerySet[Row]) -> tuple[list[Row], int | None]:
+        """By key, not by offset, so that rows which come and go shift no other."""
+        page = list(rows.filter(pk__gt=self.after).order_by("pk")[: self.limit + 1])
+        return page[: self.limit], page[-2].pk if len(page) > self.limit else None
+
+
+class AdPage(Schema):
+    items: list[Ad]
+    next: int | None
+
+
+def pool_named(name: str) -> Pool:
+    pool = None if "\0" in name else Pool.objects.filter(name=name).first()
+    if pool is None:
+        known = ", ".join(Pool.objects.values_list("name", flat=True))
+        raise NotFoundError(f"There is no pool named {name!r}. The pools are: {known}.")
+    return pool
+
+
+def body_chunks(request: HttpRequest) -> Iterator[bytes]:
+    return iter(lambda: request.read(CHUNK_BYTES), b"")

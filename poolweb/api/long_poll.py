@@ -1,0 +1,97 @@
+"""Tells agents when to report. Django would keep a thread for each held request, so it is ASGI."""
+
+import asyncio
+import json
+import logging
+import random
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from a2wsgi.asgi_typing import HTTPScope, Receive, Send
+from django.db import DatabaseError, close_old_connections
+
+from matchmaking.models import Machine
+from matchmaking.services.machines import machine_authenticate
+
+logger = logging.getLogger(__name__)
+
+WAIT_PATH = "/api/agent/wait"
+HOLD_SECONDS = (25, 30)
+WATCH_SECONDS = 0.1
+
+Answer = TypeVar("Answer")
+
+
+async def respond(send: Send, status: int, body: object = None) -> None:
+    headers = [(b"content-type", b"application/json")] if body else []
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": json.dumps(body).encode() if body else b""})
+
+
+class WaitingRoom:
+    """One watcher asks the database which machines have orders, and wakes their agents."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[asyncio.Future[bool], int] = {}
+        self._watcher: asyncio.Task[None] | None = None
+        self._database = ThreadPoolExecutor(1, "long-poll")
+
+    async def hold(self, scope: HTTPScope, receive: Receive, send: Send) -> None:
+        header = next((value for name, value in scope["headers"] if name == b"authorization"), b"")
+        credential = header.decode("latin-1").removeprefix("Bearer ")
+        try:
+            machine = await self._ask(lambda: machine_authenticate(credential))
+        except DatabaseError:
+            return await respond(send, 503, {"error": "The database cannot be reached."})
+        if machine is None:
+            return await respond(send, 401, {"error": "The machine's credential is not valid."})
+        if machine.has_orders or await self._called(machine.pk, receive):
+            return await respond(send, 200, {"report": True})
+        return await respond(send, 204)
+
+    async def _called(self, machine_id: int, receive: Receive) -> bool:
+        call: asyncio.Future[bool] = asyncio.Future()
+        hang_up = asyncio.ensure_future(_hung_up(receive))
+        self._waiting[call] = machine_id
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
+        try:
+            seconds = random.uniform(*HOLD_SECONDS)
+            await asyncio.wait([call, hang_up], timeout=seconds, return_when="FIRST_COMPLETED")
+        finally:
+            del self._waiting[call]
+            hang_up.cancel()
+        return call.done()
+
+    async def _watch(self) -> None:
+        # A flag, not a rising counter: a counter would miss commits that land out of order.
+        with_orders = (
+            Machine.objects.filter(has_orders=True).order_by().values_list("pk", flat=True)
+        )
+        while self._waiting:
+            try:
+                called = await self._ask(lambda: set(with_orders.all()))
+            except DatabaseError as error:
+                logger.warning("Cannot look for agents' orders: %s", error)
+                await asyncio.sleep(2)
+                continue
+            for call, machine_id in self._waiting.items():
+                if machine_id in called and not call.done():
+                    call.set_result(True)
+            await asyncio.sleep(WATCH_SECONDS)
+
+    async def _ask(self, query: Callable[[], Answer]) -> Answer:
+        def ask() -> Answer:
+            try:
+                return query()
+            finally:
+                close_old_connections()
+
+        return await asyncio.get_running_loop().run_in_executor(self._database, ask)
+
+
+async def _hung_up(receive: Receive) -> bool:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    return True

@@ -1,0 +1,65 @@
+"""The API's routes, and its one form of error: {"error": sentence}, with details where known."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from matchmaking.formats.errors import FormatError
+from matchmaking.services.errors import InvalidError, ServiceError
+from matchmaking.services.policy import BadSettingError, UnconfirmedError
+from poolweb.api import agents, imports, jobs, policy, pools, submissions
+from poolweb.api.common import UserToken
+
+api = NinjaAPI(
+    title="poolweb", version=version("poolweb"), auth=UserToken(), docs_decorator=login_required
+)
+for module in (pools, jobs, submissions, policy, imports):
+    api.add_router("", module.router)
+api.add_router("agent", agents.router)
+
+
+def refusal(status: int, sentence: str, **details: object) -> HttpResponse:
+    known = {name: value for name, value in details.items() if value is not None}
+    return JsonResponse({"error": sentence, **known}, status=status)
+
+
+@api.exception_handler(ServiceError)
+def service_refused(request: HttpRequest, error: ServiceError) -> HttpResponse:
+    details: dict[str, object] = {}
+    if isinstance(error, InvalidError):
+        details |= {"field": error.field}
+    if isinstance(error, BadSettingError):
+        details |= {"text": error.text, "offset": error.offset}
+    if isinstance(error, UnconfirmedError):
+        details |= {"preview": asdict(error.preview)}
+    return refusal(error.status, str(error), **details)
+
+
+@api.exception_handler(FormatError)
+def file_refused(request: HttpRequest, error: FormatError) -> HttpResponse:
+    return refusal(400, str(error), file=error.place.file, line=error.place.line)
+
+
+@api.exception_handler(ValidationError)
+def request_malformed(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    first = error.errors[0]
+    skipped = 2 if first["loc"][0] == "body" else 1
+    field = ".".join(map(str, first["loc"][skipped:])) or "body"
+    return refusal(400, f"{field}: {first['msg']}", field=field)
+
+
+@api.exception_handler(AuthenticationError)
+def token_refused(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    return refusal(401, "The API token is missing or not valid. Make one on your account page.")
+
+
+@api.exception_handler(HttpError)
+def request_unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, RequestDataTooBig):
+        return refusal(413, "The request is too large.")
+    return refusal(error.status_code, f"{error}.")

@@ -1,0 +1,70 @@
+"""Uploading files and submitting the jobs that use them."""
+
+from typing import Annotated
+
+from django.db.models import Count
+from ninja import Field, Router, Schema
+
+from matchmaking.formats.submit import Manifest
+from matchmaking.models import Job
+from matchmaking.services.jobs import jobs_named
+from matchmaking.services.submissions import SubmitRequest, submission_create
+from matchmaking.services.uploads import upload_store, uploads_missing
+from poolweb.api.common import UserRequest, body_chunks, pool_named
+
+router = Router(tags=["submissions"])
+
+
+class Hashes(Schema):
+    sha256: list[Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]
+
+
+class StoredFile(Schema):
+    sha256: str
+    size: int
+
+
+class NewSubmission(Schema):
+    text: str = Field(description="The submit file")
+    name: str = Field("job.sub", description="What messages call it")
+    manifest: Manifest | None = Field(None, description="The files and variables that it may use")
+    overrides: dict[str, str] = Field({}, description="As NAME=VALUE on the command line")
+    request_id: str = Field("", description="A repeated request with the same one queues nothing")
+
+
+class Submitted(Schema):
+    cluster_id: int
+    jobs: int
+    warnings: list[str]
+
+
+@router.post("uploads/missing")
+def find_missing_uploads(request: UserRequest, hashes: Hashes) -> Hashes:
+    return Hashes(sha256=sorted(uploads_missing(user=request.auth, hashes=hashes.sha256)))
+
+
+@router.put("uploads/{sha256}")
+def upload(request: UserRequest, sha256: str) -> StoredFile:
+    """The body is the file."""
+    stored = upload_store(user=request.auth, chunks=body_chunks(request), expected=sha256)
+    return StoredFile(sha256=stored.sha256, size=stored.size)
+
+
+@router.post("pools/{pool}/submissions")
+def submit(request: UserRequest, pool: str, new: NewSubmission) -> Submitted:
+    manifest = new.manifest or Manifest.of_uploads({})
+    wanted = SubmitRequest(new.text, manifest, new.name, new.overrides, new.request_id)
+    receipt = submission_create(actor=request.auth, pool=pool_named(pool), request=wanted)
+    return Submitted(
+        cluster_id=receipt.submission.cluster_id,
+        jobs=receipt.jobs,
+        warnings=[f"{each.place}: warning: {each.message}" for each in receipt.warnings],
+    )
+
+
+@router.get("pools/{pool}/submissions/{cluster_id}/progress")
+def read_progress(request: UserRequest, pool: str, cluster_id: str) -> dict[str, int]:
+    """The number of its jobs in each status."""
+    jobs = jobs_named(pool_named(pool), [cluster_id]).order_by()
+    counts = dict(jobs.values_list("status").annotate(Count("pk")))
+    return {status.label.lower(): counts.get(status, 0) for status in Job.Status}

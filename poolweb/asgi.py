@@ -1,0 +1,29 @@
+"""Agents' long polls are held on the event loop; everything else goes to Django's threads."""
+
+import os
+from typing import Any
+
+from a2wsgi import WSGIMiddleware
+from a2wsgi.asgi_typing import Receive, Scope, Send
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
+wsgi_application: Any = get_wsgi_application()
+
+from poolweb.api.long_poll import WAIT_PATH, WaitingRoom, respond  # noqa: E402 - needs Django set up
+
+django_application = WSGIMiddleware(wsgi_application, workers=settings.WEB_THREADS)
+waiting_room = WaitingRoom()
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] != "http":
+        await django_application(scope, receive, send)
+    elif scope["path"] == WAIT_PATH:
+        await waiting_room.hold(scope, receive, send)
+    elif any(name == b"transfer-encoding" for name, _ in scope["headers"]):
+        # Django would see an empty body, and say nothing.
+        await respond(send, 411, {"error": "Send the body with a Content-Length."})
+    else:
+        await django_application(scope, receive, send)

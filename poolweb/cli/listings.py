@@ -1,0 +1,142 @@
+"""`q`, `history`, `status` and `userprio`."""
+
+import time
+from collections import Counter
+from pathlib import PurePosixPath
+
+import click
+
+from poolweb.cli.client import Ad, Client, json_option, with_client
+from poolweb.cli.terminal import Columns, counted, duration, moment, print_ads
+
+STATUSES = {
+    1: "idle",
+    2: "running",
+    3: "removed",
+    4: "completed",
+    5: "held",
+    6: "transferring",
+    7: "suspended",
+}
+
+
+def number(ad: Ad, name: str) -> float:
+    """An imported ad may lack any attribute, or hold anything under its name."""
+    value = ad.get(name)
+    return value if isinstance(value, int | float) else 0
+
+
+def since(ad: Ad, name: str) -> float:
+    """Seconds from that moment until now, or until the ad was dumped."""
+    now = number(ad, "ServerTime") or number(ad, "MyCurrentTime") or time.time()
+    return now - number(ad, name) if number(ad, name) else 0
+
+
+def status_of(job: Ad) -> str:
+    return STATUSES.get(int(number(job, "JobStatus")), "unknown")
+
+
+def run_time(job: Ad) -> str:
+    running = status_of(job) in ("running", "transferring", "suspended")
+    this_run = number(job, "JobCurrentStartDate") >= number(job, "EnteredCurrentStatus")
+    start = "JobCurrentStartDate" if this_run else "ShadowBday"
+    present = since(job, start) if running else 0
+    return duration(number(job, "RemoteWallClockTime") + present)
+
+
+def exit_status(job: Ad) -> object:
+    return f"signal {job['ExitSignal']}" if "ExitSignal" in job else job.get("ExitCode", "-")
+
+
+JOB_COLUMNS: Columns = {
+    ">ID": lambda job: f"{job['ClusterId']}.{job['ProcId']}",
+    "OWNER": lambda job: job.get("Owner", ""),
+    "NAME": lambda job: job.get("JobBatchName") or PurePosixPath(str(job.get("Cmd", ""))).name,
+    "SUBMITTED": lambda job: moment(job.get("QDate")),
+    ">RUN_TIME": run_time,
+    "STATUS": status_of,
+}
+QUEUE_COLUMNS: Columns = {
+    **JOB_COLUMNS,
+    ">PRIO": lambda job: job.get("JobPrio", 0),
+    "WHERE OR WHY": lambda job: (
+        job.get("RemoteHost") or job.get("HoldReason") or job.get("WaitReason", "")
+    ),
+}
+HISTORY_COLUMNS: Columns = {
+    **JOB_COLUMNS,
+    "ENDED": lambda job: moment(job.get("EnteredCurrentStatus")),
+    "EXIT": exit_status,
+}
+SLOT_COLUMNS: Columns = {
+    "NAME": lambda slot: slot["Name"],
+    "OPSYS": lambda slot: slot.get("OpSys", ""),
+    "ARCH": lambda slot: slot.get("Arch", ""),
+    "STATE": lambda slot: "Absent" if slot.get("Absent") else slot["State"],
+    "ACTIVITY": lambda slot: slot.get("Activity", ""),
+    ">CPUS": lambda slot: slot["Cpus"],
+    ">MEMORY": lambda slot: slot["Memory"],
+    ">SINCE": lambda slot: duration(since(slot, "EnteredCurrentActivity")),
+    "USER": lambda slot: slot.get("RemoteUser", ""),
+    "JOB": lambda slot: slot.get("JobId", ""),
+}
+SUBMITTER_COLUMNS: Columns = {
+    "USER": lambda user: user["Name"],
+    ">EFFECTIVE": lambda user: f"{user['Priority']:.2f}",
+    ">REAL": lambda user: f"{user['RealPriority']:.2f}",
+    ">FACTOR": lambda user: f"{user['PriorityFactor']:.2f}",
+    ">IN_USE": lambda user: f"{user['WeightedResourcesUsed']:g}",
+    ">USAGE": lambda user: duration(user["WeightedAccumulatedUsage"]),
+    "FIRST_USE": lambda user: moment(user["BeginUsageTime"]),
+    "LAST_USE": lambda user: moment(user["LastUsageTime"]),
+}
+
+
+def read_jobs(client: Client, state: str, chosen: tuple[str, ...]) -> list[Ad]:
+    """As for condor_q, a word that is no job's number is an owner."""
+    jobs = [word for word in chosen if word.replace(".", "").isdigit()]
+    owners = [word for word in chosen if word not in jobs]
+    return list(client.ads("jobs", state=state, job=jobs, owner=owners))
+
+
+@click.command()
+@click.argument("chosen", nargs=-1, metavar="[JOB|OWNER]...")
+@json_option
+@with_client
+def q(client: Client, chosen: tuple[str, ...], as_json: bool) -> None:
+    """List the jobs in the queue."""
+    jobs = read_jobs(client, "queued", chosen)
+    print_ads(jobs, QUEUE_COLUMNS, as_json=as_json)
+    if not as_json:
+        counts = Counter(map(status_of, sorted(jobs, key=lambda job: number(job, "JobStatus"))))
+        parts = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+        click.echo(f"\n{counted(len(jobs), 'job')}{': ' if parts else ''}{parts}")
+
+
+@click.command()
+@click.argument("chosen", nargs=-1, metavar="[JOB|OWNER]...")
+@json_option
+@with_client
+def history(client: Client, chosen: tuple[str, ...], as_json: bool) -> None:
+    """List the jobs that completed or were removed."""
+    print_ads(read_jobs(client, "finished", chosen), HISTORY_COLUMNS, as_json=as_json)
+
+
+@click.command()
+@click.option("--absent", is_flag=True, help="Include machines whose agent does not report.")
+@json_option
+@with_client
+def status(client: Client, absent: bool, as_json: bool) -> None:
+    """List the slots."""
+    slots = [slot for slot in client.ads("slots") if absent or not slot.get("Absent")]
+    slots.sort(key=lambda slot: (str(slot.get("Machine")), number(slot, "SlotID")))
+    print_ads(slots, SLOT_COLUMNS, as_json=as_json)
+
+
+@click.command()
+@json_option
+@with_client
+def userprio(client: Client, as_json: bool) -> None:
+    """List users' priorities, best first."""
+    submitters = sorted(client.ads("submitters"), key=lambda user: user["Priority"])
+    print_ads(submitters, SUBMITTER_COLUMNS, as_json=as_json)

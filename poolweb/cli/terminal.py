@@ -1,0 +1,50 @@
+"""Printing tables and times, with other people's text made harmless."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+# Each column's heading, and how to get its cell from an ad. A heading that starts with > is
+# aligned to the right.
+Columns = Mapping[str, Callable[[dict[str, Any]], object]]
+
+LAST_MOMENT = 2**37  # in the year 6325
+
+
+def printable(text: str, *, keep_lines: bool = False) -> str:
+    """Control characters would let a job's name move the cursor of whoever lists it."""
+    kept = "\n" if keep_lines else ""
+    return "".join(each if each.isprintable() or each in kept else "?" for each in text)
+
+
+def print_ads(ads: Sequence[dict[str, Any]], columns: Columns, *, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(ads, indent=2))
+        return
+    rows = [[heading.lstrip(">") for heading in columns]]
+    rows += [[printable(str(cell(ad))) for cell in columns.values()] for ad in ads]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligns = [str.rjust if heading.startswith(">") else str.ljust for heading in columns]
+    for row in rows:
+        cells = (align(cell, width) for align, cell, width in zip(aligns, row, widths, strict=True))
+        click.echo("  ".join(cells).rstrip())
+
+
+def moment(timestamp: object) -> str:
+    if not isinstance(timestamp, int | float) or not 0 < timestamp < LAST_MOMENT:
+        return "-"
+    return datetime.fromtimestamp(timestamp, UTC).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def duration(seconds: float) -> str:
+    """As HTCondor's tools print it: days+hours:minutes:seconds."""
+    minutes, second = divmod(max(0, int(seconds)), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours // 24}+{hours % 24:02}:{minute:02}:{second:02}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

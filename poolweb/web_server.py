@@ -1,0 +1,24 @@
+import socket
+
+import uvicorn
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family, backlog=2048)
+
+
+def web_server() -> uvicorn.Server:
+    """Start it with `.run([listen(host, port)])`."""
+    config = uvicorn.Config(
+        "poolweb.asgi:application",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        # Paths hold the secrets of sign-in links.
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=2,
+    )
+    return uvicorn.Server(config)

@@ -1,0 +1,104 @@
+import hashlib
+import json
+
+import pytest
+from django.test import Client
+
+from matchmaking.models import Run
+from matchmaking.services.accounts import token_create
+from poolweb.api.root import api
+from tests.support.pool import Node, cycle, submit
+
+MAIN = "/api/pools/main"
+
+
+def bearing(token):
+    return Client(headers={"Authorization": f"Bearer {token}"})
+
+
+def as_user(user):
+    return bearing(token_create(user=user, name="test"))
+
+
+def post(client, path, **body):
+    return client.post(path, json.dumps(body), "application/json")
+
+
+def routes():
+    for path, methods in api.get_openapi_schema()["paths"].items():
+        yield from ((method, path.replace("{pool}", "main")) for method in methods)
+
+
+def test_no_route_answers_without_its_own_kind_of_token(ann, node):
+    user, machine = as_user(ann), bearing(node.credential)
+    for method, path in routes():
+        wrong_kind = user if path.startswith("/api/agent/") else machine
+        for client in (Client(), bearing("guess"), wrong_kind):
+            response = client.generic(method, path, '{"name": "x"}', "application/json")
+            assert (response.status_code, list(response.json())) == (401, ["error"]), path
+
+
+def test_a_browsers_session_is_no_api_token(client, admin, pool):
+    client.force_login(admin)
+    assert client.get(f"{MAIN}/jobs").status_code == 401
+
+
+def test_submit_list_and_hold(ann, pool):
+    client = as_user(ann)
+    submitted = post(client, f"{MAIN}/submissions", text="executable = /bin/true\nqueue 3")
+    assert submitted.json() == {"cluster_id": 1, "jobs": 3, "warnings": []}
+    assert post(client, f"{MAIN}/jobs/hold", jobs=["1.1"]).json() == {"changed": 1, "unchanged": 0}
+    first = client.get(f"{MAIN}/jobs", {"limit": 2}).json()
+    second = client.get(f"{MAIN}/jobs", {"limit": 2, "after": first["next"]}).json()
+    assert [ad["JobStatus"] for ad in first["items"] + second["items"]] == [1, 5, 1]
+    assert second["next"] is None
+    assert [event["kind"] for event in client.get(f"{MAIN}/jobs/1.1/events").json()] == ["held"]
+
+
+def test_output_and_environment_are_for_the_owner_and_admins(admin, ann, bob, node):
+    submit(ann, 'environment = "KEY=hunter2"')
+    cycle()
+    path = f"/api/agent/runs/{Run.objects.get().token}/stdout"
+    assert bearing(node.credential).put(path, b"<b>result</b>").status_code == 200
+    for user in (ann, admin):
+        output = as_user(user).get(f"{MAIN}/jobs/1.0/output/stdout")
+        assert output.getvalue() == b"<b>result</b>"
+        assert output["Content-Type"] == "application/octet-stream"
+        assert "hunter2" in as_user(user).get(f"{MAIN}/jobs").text
+    assert as_user(bob).get(f"{MAIN}/jobs/1.0/output/stdout").status_code == 403
+    assert "hunter2" not in as_user(bob).get(f"{MAIN}/jobs").text
+
+
+def test_an_agent_reaches_only_its_own_runs_and_their_files(ann, pool, node):
+    submit(ann)
+    cycle()
+    run = f"/api/agent/runs/{Run.objects.get().token}"
+    sha256 = hashlib.sha256(b"private").hexdigest()
+    as_user(ann).put(f"/api/uploads/{sha256}", b"private")
+    assert bearing(Node(pool, "other").credential).put(f"{run}/stdout", b"x").status_code == 404
+    assert bearing(node.credential).get(f"{run}/files/{sha256}").status_code == 404
+
+
+def test_an_upload_is_checked_and_is_its_senders_alone(ann, bob):
+    sha256 = hashlib.sha256(b"data").hexdigest()
+    assert as_user(ann).put(f"/api/uploads/{sha256}", b"dat").status_code == 400
+    assert as_user(ann).put(f"/api/uploads/{sha256}", b"data").json()["size"] == 4
+    assert post(as_user(ann), "/api/uploads/missing", sha256=[sha256]).json() == {"sha256": []}
+    assert post(as_user(bob), "/api/uploads/missing", sha256=[sha256]).json()["sha256"] == [sha256]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "said"),
+    [
+        ("/api/pools/other/jobs/hold", {"jobs": ["1"]}, 404, "The pools are: main"),
+        (f"{MAIN}/jobs/hold", {"jobs": "1"}, 400, "jobs: "),
+        (f"{MAIN}/jobs/hold", {"jobs": ["1"]}, 404, "no submission 1"),
+        (f"{MAIN}/submissions", {"text": "queue"}, 400, "job.sub:1: "),
+        (f"{MAIN}/submissions", {"text": "a\0"}, 400, "not text"),
+        (f"{MAIN}/policy", {"changes": {"START": "("}}, 400, "START: "),
+    ],
+)
+def test_a_refusal_is_one_sentence(admin, pool, path, body, status, said):
+    response = post(as_user(admin), path, **body)
+    assert response.status_code == status
+    assert said in response.json()["error"]

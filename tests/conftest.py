@@ -1,0 +1,112 @@
+import shutil
+
+import pytest
+from django.conf import settings
+from playwright.sync_api import expect, sync_playwright
+
+from matchmaking.models import Pool, User
+from tests.support.backends import Redis
+from tests.support.pool import Node
+from tests.support.servers import SeparateServer, UpServer
+from tests.support.waiting import PATIENCE_SECONDS
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="a skipped test fails")
+
+
+def pytest_report_header():
+    return f"database: {settings.DATABASES['default']['ENGINE'].rpartition('.')[2]}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if settings.TEST_POSTGRES is None:
+        pytest.skip("PostgreSQL is not installed (no initdb found)")
+    settings.TEST_POSTGRES.start()
+    yield settings.TEST_POSTGRES
+    settings.TEST_POSTGRES.stop()
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    if "postgresql" in settings.DATABASES["default"]["ENGINE"]:
+        request.getfixturevalue("postgres")
+
+
+@pytest.fixture
+def pool(db):
+    return Pool.objects.get()
+
+
+@pytest.fixture
+def admin(db):
+    return User.objects.create_user("admin", password="correct horse", is_superuser=True)
+
+
+@pytest.fixture
+def ann(db):
+    return User.objects.create_user("ann", password="correct horse")
+
+
+@pytest.fixture
+def bob(db):
+    return User.objects.create_user("bob", password="correct horse")
+
+
+@pytest.fixture
+def node(pool):
+    return Node(pool, slots=2)
+
+
+def running(server):
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+    assert "Traceback" not in server.logs(), server.logs()
+
+
+@pytest.fixture
+def up_server(tmp_path):
+    yield from running(UpServer(tmp_path / "up"))
+
+
+@pytest.fixture
+def separate_server(tmp_path, postgres):
+    if not Redis.program():
+        pytest.skip("Redis is not installed (no redis-server found)")
+    yield from running(SeparateServer(tmp_path / "separate", postgres))
+
+
+@pytest.fixture(params=["up_server", "separate_server"])
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def browser():
+    """Not shared: while Playwright's event loop runs, Django refuses to query."""
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if program is None:
+        pytest.skip("Chromium is not installed (none found on PATH)")
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        yield playwright.chromium.launch(executable_path=program, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    return browser.new_page()

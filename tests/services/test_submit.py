@@ -1,0 +1,77 @@
+import pytest
+
+from matchmaking.formats.errors import FormatError
+from matchmaking.formats.submit import Manifest
+from matchmaking.models import Job, Submission
+from matchmaking.models.ads import job_ad
+from matchmaking.services.submissions import SubmitRequest, submission_create
+from tests.support.pool import job, set_policy, submit
+
+
+def test_the_shared_ad_is_stored_once_and_each_job_only_its_own_part(ann, pool):
+    submit(ann)
+    submit(ann, "output = $(Cluster).$(Process).out", "+Colour = 7", "priority = 2", count=2)
+    assert job("2.1").ad == {"Out": "2.1.out"}
+    ad = job_ad(job("2.1")).to_json()
+    assert (ad["Owner"], ad["ClusterId"], ad["Colour"], ad["JobPrio"]) == ("ann", 2, 7, 2)
+
+
+def test_a_job_can_be_submitted_on_hold(ann, pool):
+    submit(ann, "hold = true")
+    assert (job("1.0").status, job("1.0").hold_code) == (Job.Status.HELD, 15)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '+Owner = "bob"',
+        '+User = "bob@local"',
+        "+NumJobStarts = 5",
+        "+QDate = 0",
+        "+JobStatus = 4",
+        "+ProcId = 7",
+        "+SubmitterUserPrio = 0",
+        '+AccountingGroup = "bob"',
+        '+AccountingGroup = strcat("b", "ob")',
+        "accounting_group_user = bob",
+        "accounting_group = physics",
+        "+JobPrio = Memory",
+        "priority = 99999999999",
+        "universe = parallel",
+        "requirements = (",
+    ],
+)
+def test_a_refused_file_names_its_line_and_stores_nothing(ann, pool, line):
+    with pytest.raises(FormatError) as refusal:
+        submit(ann, line)
+    assert refusal.value.place.line == 2
+    assert not Submission.objects.exists()
+    assert submit(ann).cluster_id == 1
+
+
+def test_a_group_is_for_the_users_that_an_admin_named(admin, ann, bob, pool):
+    set_policy(admin, GROUP_NAMES="physics", GROUP_USERS_physics="ann")
+    submit(ann, "accounting_group = Physics")
+    assert [each.name for each in pool.submitters.all()] == ["physics.ann@local"]
+    with pytest.raises(FormatError, match="bob may not use the group physics"):
+        submit(bob, "accounting_group = physics")
+    with pytest.raises(FormatError, match="Did you mean physics"):
+        submit(ann, "accounting_group = phsyics")
+
+
+def test_a_repeated_request_queues_once(ann, pool):
+    request = SubmitRequest(
+        "executable = /bin/true\nqueue", Manifest.of_uploads({}), request_id="a"
+    )
+    first, second = (submission_create(actor=ann, pool=pool, request=request) for _ in range(2))
+    assert first.submission == second.submission
+    assert Job.objects.count() == 1
+
+
+def test_the_servers_disk_and_environment_are_out_of_reach(ann, pool, tmp_path, monkeypatch):
+    monkeypatch.setenv("SERVER_SECRET", "hunter2")
+    (tmp_path / "items").write_text("hunter2\n")
+    submit(ann, '+Seen = "$ENV(SERVER_SECRET)"', "getenv = true")
+    assert "hunter2" not in str(job_ad(job("1.0")).to_json())
+    with pytest.raises(FormatError):
+        submit(ann, count=f"from {tmp_path}/items")
