@@ -1,0 +1,15 @@
+FROM python:3.11-slim
+
+WORKDIR /opt/poolweb
+COPY requirements.txt .
+RUN pip install --no-cache-dir --requirement requirements.txt
+COPY . .
+RUN pip install --no-cache-dir --no-deps . \
+    && useradd --system poolweb \
+    && install --directory --owner poolweb --mode 700 /var/lib/poolweb
+
+ENV POOLWEB_DATA_DIR=/var/lib/poolweb
+USER poolweb
+WORKDIR /var/lib/poolweb
+EXPOSE 8000
+CMD ["poolweb", "web", "--host", "0.0.0.0"]

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test check
+
+## A whole pool on this machine. Options go in ARGS: make run ARGS="--port 9000 --slots 4"
+run: .venv/.installed
+	@exec $(BIN)/poolweb up $(ARGS)
+
+test: .venv/.installed-dev
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+check: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	POOLWEB_DATA_DIR=.venv/data $(BIN)/mypy
+	$(BIN)/lint-imports
+	POOLWEB_DATA_DIR=.venv/data $(BIN)/python manage.py makemigrations --check --dry-run
+
+.venv/.installed: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "poolweb needs Python 3.11 or newer. Name one: make run PYTHON=python3.11"; exit 1; }
+	@echo "Installing into .venv ..."
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) --requirement requirements.txt
+	@$(INSTALL) --no-deps --editable .
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed requirements-dev.txt
+	@$(INSTALL) --requirement requirements-dev.txt
+	@touch $@
