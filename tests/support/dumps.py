@@ -4,6 +4,8 @@ import io
 import json
 from pathlib import Path
 
+from django.core.files.uploadedfile import SimpleUploadedFile
+
 from matchmaking.formats.ads.dump import read_dump
 
 SAMPLES = Path(__file__).parents[1] / "conformance" / "cases" / "dumps"
@@ -64,3 +66,10 @@ def odd_ads():
 
 def _filled(ad, value):
     return {} if value is ... else dict.fromkeys(ad, value)
+
+
+def upload(dump):
+    """A path, a list of ads in JSON's terms, or bytes."""
+    if isinstance(dump, list):
+        dump = json.dumps(dump, indent=1).encode()
+    return SimpleUploadedFile("dump", dump if isinstance(dump, bytes) else dump.read_bytes())

@@ -1,0 +1,1 @@
+"""Dumps of ads, as HTCondor's tools print them."""
