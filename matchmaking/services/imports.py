@@ -35,7 +35,7 @@ def require_importable(actor: User, size: int) -> None:
         raise TooLargeError(TOO_LARGE)
 
 
-def import_start(*, actor: User, name: str, files: Sequence[UploadedFile]) -> Import:
+def import_start(*, actor: User, name: str, files: Sequence["UploadedFile[bytes]"]) -> Import:
     require_importable(actor, sum(file.size or 0 for file in files))
     if not files:
         raise InvalidError("Choose at least one file.", "files")

@@ -64,7 +64,7 @@ class JobWriter:
                     known[key, job.proc_id] = job
                     replaced.append(earlier.pk)
         Job.objects.filter(pk__in=replaced).delete()
-        groups = defaultdict(list)
+        groups: defaultdict[Key, list[Job]] = defaultdict(list)
         for (key, _), job in known.items():
             if job.pk is None:
                 groups[key].append(job)

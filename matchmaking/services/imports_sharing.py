@@ -8,7 +8,7 @@ from matchmaking.services.bulk import batches, save_all
 _ABSENT = object()
 
 
-def share(parent: Machine | Submission, members: Sequence[Slot] | Sequence[Job]) -> None:
+def share(parent: Machine | Submission, members: Sequence[Slot | Job]) -> None:
     """Cut the whole ads of unsaved `members` down to where they differ from their parent's.
 
     A member can override its parent's attribute but not lack it. So a saved parent gives such
@@ -35,7 +35,7 @@ def _same(one: object, other: object) -> bool:
 def _hand_down(parent: Machine | Submission, attributes: dict[str, object]) -> None:
     saved = parent.slots.all() if isinstance(parent, Machine) else parent.jobs.all()
     for keys in batches(saved.values_list("pk", flat=True)):
-        members = list(saved.filter(pk__in=keys))
+        members: Sequence[Slot | Job] = list(saved.filter(pk__in=keys))
         for member in members:
             member.ad = attributes | member.ad
         save_all(members, ["ad"])
