@@ -9,13 +9,14 @@ import click
 from matchmaking.classad import ClassAd, unparse
 from matchmaking.formats.errors import Notice
 from matchmaking.formats.submit import Submission, job_arguments, job_environment
+from poolweb.cli.terminal import counted, printable
 
 JOBS_SHOWN = 20
 
 
 def print_notices(notices: Iterable[Notice], label: str) -> None:
     for notice in notices:
-        click.echo(_printable(f"{notice.place}: {label}: {notice.message}"), err=True)
+        click.echo(printable(f"{notice.place}: {label}: {notice.message}"), err=True)
 
 
 def print_dry_run(submission: Submission, *, as_json: bool) -> None:
@@ -24,7 +25,7 @@ def print_dry_run(submission: Submission, *, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(_document(submission)))
     else:
-        click.echo("\n".join(map(_printable, _summary(submission))))
+        click.echo("\n".join(map(printable, _summary(submission))))
 
 
 def _document(submission: Submission) -> dict[str, object]:
@@ -49,7 +50,7 @@ def _own_and_evaluated(job: ClassAd, submission: Submission) -> ClassAd:
 
 def _summary(submission: Submission) -> list[str]:
     jobs = submission.jobs
-    lines = [f"{len(jobs):,} job{'' if len(jobs) == 1 else 's'} would be submitted."]
+    lines = [f"{counted(len(jobs), 'job')} would be submitted."]
     if not jobs:
         return lines
     lines += ["", "Unless a job says otherwise:"]
@@ -62,8 +63,3 @@ def _summary(submission: Submission) -> list[str]:
     if len(jobs) > JOBS_SHOWN:
         lines.append(f"... and {len(jobs) - JOBS_SHOWN:,} more; --json lists them all.")
     return lines
-
-
-def _printable(text: str) -> str:
-    """Keeps a file's control characters from reaching the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -85,12 +85,12 @@ def _formatted(value: float | str, pattern: str, conversions: str) -> str:
 
 def _int(body: str, lookup: Lookup) -> str:
     argument, _, pattern = body.partition(",")
-    return _formatted(int(_number(argument, lookup)), pattern or "%d", "diuxXoeEfgG")
+    return _formatted(int(_number(argument, lookup)), pattern or "%d", "diuxXo")
 
 
 def _real(body: str, lookup: Lookup) -> str:
     argument, _, pattern = body.partition(",")
-    return _formatted(float(_number(argument, lookup)), pattern or "%.16G", "feEgGdi")
+    return _formatted(float(_number(argument, lookup)), pattern or "%.16G", "feEgG")
 
 
 def _string(body: str, lookup: Lookup) -> str:

@@ -9,8 +9,10 @@ from matchmaking.formats.macros.conditions import holds
 from matchmaking.formats.macros.table import Macros
 from matchmaking.formats.macros.template import MacroError
 
+MAX_CONDITION_STEPS = 200_000
+
 _ASSIGNMENT = re.compile(r"(\+?(?:[A-Za-z0-9_./]|\$\([\w.]+\))++)\s*+(@?=)(.*)", re.S)
-_CONDITIONAL = re.compile(r"(if|elif|else|endif)(?![\w.])(.*)", re.I | re.S)
+_CONDITIONAL = re.compile(r"(if|elif|else\s+if|else|endif)(?![\w.])(.*)", re.I | re.S)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +55,16 @@ class StatementReader:
         self._branches: list[_Branch] = []
 
     def __iter__(self) -> Iterator[Assignment | Directive]:
+        steps = 0
         for place, line in self.lines():
+            before = self._macros.steps
             try:
                 statement = self._statement(place, line)
             except MacroError as error:
                 raise FormatError(place, str(error)) from None
+            steps += self._macros.steps - before
+            if steps > MAX_CONDITION_STEPS:
+                raise FormatError(place, "the file's conditions take too many macro substitutions")
             if statement:
                 yield statement
         if self._branches:
@@ -108,7 +115,7 @@ class StatementReader:
         elif not self._branches:
             raise FormatError(place, f"this `{word}` has no `if`")
         if word in ("else", "endif") and condition and not condition.startswith("#"):
-            raise FormatError(place, f"nothing may follow `{word}`; a further test is `elif`")
+            raise FormatError(place, f"nothing may follow `{word}`")
         branch = self._branches[-1]
         if word == "endif":
             self._branches.pop()

@@ -83,7 +83,9 @@ class Macros:
     def expand(self, text: str) -> str:
         if not self._depth:
             self._last_step = self.steps + MAX_STEPS
-        return self._fill(parse_template(text))
+        text = self._fill(parse_template(text))
+        self.steps += len(text) // 1000
+        return text
 
     def names(self) -> list[str]:
         """The defined names, as first spelt. Defaults are not among them."""

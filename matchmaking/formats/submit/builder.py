@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from matchmaking.classad import UNDEFINED, ClassAd
-from matchmaking.formats.errors import Place
+from matchmaking.formats.errors import FormatError, Place
 from matchmaking.formats.submit import rules
-from matchmaking.formats.submit.commands import COMMAND_NAMES, COMMANDS
+from matchmaking.formats.submit.commands import COMMAND_NAMES, COMMANDS, PLAIN
 from matchmaking.formats.submit.description import CUSTOM_PREFIX, Description, key_of
 from matchmaking.formats.submit.inputs import NO_FILE
 from matchmaking.formats.submit.queue import Queue
@@ -50,8 +50,15 @@ class Builder:
         for name in queue.variables:
             if name != "Item":
                 description.declare(name, queue.place)
-        if queue.size:
-            self._add_jobs(queue, queue.bindings(len(self.jobs)))
+        for doubt in queue.doubts:
+            description.report.warnings.add(doubt.place, doubt.message)
+        try:
+            if queue.size:
+                self._add_jobs(queue, queue.bindings(len(self.jobs)))
+        except FormatError as error:
+            # Warnings are lost with the file, and a doubtful row may well be the cause.
+            hints = "".join(f" See also {doubt}." for doubt in queue.doubts)
+            raise FormatError(error.place, error.message + hints) from None
         description.macros.bound = {}
         description.origins |= shadowed
 
@@ -62,8 +69,8 @@ class Builder:
         if not self.jobs:
             self.shared.update(common | first)
         # What the shared ad has and these jobs lack must be hidden from them.
-        given = {name.lower() for name in common}
-        lacking: Attributes = {name: UNDEFINED for name in self.shared if name.lower() not in given}
+        spellings = {name.lower(): name for name in common | first}
+        lacking: Attributes = {spellings.get(name.lower(), name): UNDEFINED for name in self.shared}
         base = self._differences(lacking | common)
         self._append(base | first)
         spent = report.spent
@@ -75,20 +82,22 @@ class Builder:
             description.seen.clear()
             report.spent += len(attributes)
             if done % _SAMPLE == 0:
-                report.expect((report.spent - spent) * (queue.size - done) // done, queue.place)
+                left = queue.size - done
+                report.expect((report.spent - spent) * left // done, left, queue.place)
 
     def _first_job(self, place: Place) -> tuple[Attributes, Attributes, list[Rule]]:
-        """What all of a statement's jobs have, what the first has besides, and whence that came."""
+        """What the jobs have in common, what else the first has, and the rules for that."""
         description = self._description
         moving = _RANDOM.union(description.macros.bound)
-        common: Attributes = dict(self._defaults)
+        common: Attributes = {}
         first: Attributes = {}
         varying = []
         for rule in self._rules(place):
             description.take_asked()
             description.seen.clear()
             attributes = rule(description)
-            self._note_places(attributes, place)
+            description.report.spend(len(attributes), place)
+            self._note_places(attributes)
             if description.take_asked().isdisjoint(moving):
                 common |= attributes
             else:
@@ -100,8 +109,8 @@ class Builder:
         description = self._description
         description.report.spend(len(description.custom_keys + description.request_keys), place)
         names = (name for key, name in COMMAND_NAMES.items() if key in description.origins)
-        found = list(self._fixed)
-        found += [partial(rules.plain, name) for name in dict.fromkeys(names)]
+        found: list[Rule] = [lambda _: dict(self._defaults), *self._fixed]
+        found += [partial(rules.plain, name) for name in dict.fromkeys(names) if name in PLAIN]
         self._forced = {key.removeprefix(CUSTOM_PREFIX) for key in description.custom_keys}
         if self._forced:
             found = [partial(self._unless_forced, rule) for rule in found]
@@ -118,19 +127,20 @@ class Builder:
                 description.report.warnings.add(place, f"{spelling} overrides {setting.name}")
         return attributes
 
-    def _note_places(self, attributes: Attributes, fallback: Place) -> None:
+    def _note_places(self, attributes: Attributes) -> None:
         seen = self._description.seen
         for name in attributes:
             own = (s.place for s in seen if _attribute_of(s.name) == name.lower())
             if place := next(own, None):
                 self.places[name.lower()] = place
-            else:
-                self.places.setdefault(name.lower(), seen[0].place if seen else fallback)
+            elif seen:
+                self.places.setdefault(name.lower(), seen[0].place)
 
     def _append(self, attributes: Attributes) -> None:
         own = self._differences(attributes)
         own["ProcId"] = len(self.jobs)
         self.jobs.append(ClassAd(own, self.shared))
+        self._description.report.jobs_made += 1
 
     def _differences(self, attributes: Attributes) -> Attributes:
         shared = self.shared.own

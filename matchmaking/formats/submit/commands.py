@@ -25,7 +25,9 @@ COMMANDS = {
     "initialdir": Command("Iwd", also=("initial_dir", "job_iwd")),
     "input": Command("In", also=("stdin",), by_attribute=False),
     "transfer_input": Command("TransferIn"),
-    "transfer_input_files": Command("TransferInput", None, ("transferinputfiles",), False),
+    "transfer_input_files": Command(
+        "TransferInput", also=("transferinputfiles",), by_attribute=False
+    ),
     "preserve_relative_paths": Command("PreserveRelativePaths"),
     "output": Command("Out", Setting.string, ("stdout",), by_attribute=False),
     "error": Command("Err", Setting.string, ("stderr",), by_attribute=False),
@@ -48,11 +50,11 @@ COMMANDS = {
     "hold": Command("JobStatus", by_attribute=False),
     "batch_name": Command("JobBatchName", Setting.unquoted),
     "description": Command("JobDescription", Setting.string),
-    "accounting_group": Command("AcctGroup"),
-    "accounting_group_user": Command("AcctGroupUser"),
+    "accounting_group": Command("AcctGroup", by_attribute=False),
+    "accounting_group_user": Command("AcctGroupUser", by_attribute=False),
     "nice_user": Command("NiceUser"),
-    "concurrency_limits": Command("ConcurrencyLimits", Setting.limit_list),
-    "concurrency_limits_expr": Command("ConcurrencyLimits", Setting.expression, (), False),
+    "concurrency_limits": Command("ConcurrencyLimits"),
+    "concurrency_limits_expr": Command("ConcurrencyLimits", by_attribute=False),
     "kill_sig": Command("KillSig", Setting.signal),
     "max_job_retirement_time": Command("MaxJobRetirementTime", Setting.expression),
     "job_max_vacate_time": Command("JobMaxVacateTime", Setting.expression),
@@ -167,6 +169,9 @@ _CANNOT_RUN = {
     "a job cannot be skipped": "noop_job skip_if_dataflow",
 }
 CANNOT_RUN = {name: why for why, names in _CANNOT_RUN.items() for name in names.split()}
+
+# The commands that these tables say something about, whether or not a rule reads them too.
+PLAIN = {*NO_EFFECT, *CANNOT_RUN, *(name for name, command in COMMANDS.items() if command.read)}
 
 
 def _spellings(name: str) -> tuple[str, ...]:

@@ -11,6 +11,16 @@ from matchmaking.formats.submit.limits import MAX_FILES, MAX_PATH
 from matchmaking.formats.submit.workspace import Workspace, absolute
 
 NO_FILE = "/dev/null"
+# The attributes on which a job's inputs depend.
+DECIDING_KEYS = (
+    "cmd",
+    "iwd",
+    "in",
+    "transferinput",
+    "transferin",
+    "transferexecutable",
+    "preserverelativepaths",
+)
 Role: TypeAlias = Literal["executable", "stdin", "input"]
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
@@ -23,11 +33,10 @@ class JobInput(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """`blocks` says that the job cannot run; otherwise this is worth a warning."""
-
     role: Role
     topic: str
     message: str
+    # Whether the job cannot run; otherwise this is worth a warning.
     blocks: bool = True
 
 

@@ -4,8 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 
-from matchmaking.formats.errors import Place
-from matchmaking.formats.submit.report import Notices
+from matchmaking.formats.errors import Notice, Place
 
 _SEPARATOR = re.compile(r"[ \t]*+,[ \t]*+|[ \t]++")
 _UNIT_SEPARATOR = "\x1f"
@@ -27,17 +26,15 @@ def is_blank(row: str) -> bool:
     return not row.strip(",; \t")
 
 
-def check_rows(
-    rows: Sequence[tuple[int, str]], file: str, variables: Sequence[str], warnings: Notices
-) -> None:
-    """Warns once of each kind of row that HTCondor's rules read otherwise than was meant."""
-    said = set()
+def doubts(rows: Sequence[tuple[int, str]], file: str, variables: Sequence[str]) -> list[Notice]:
+    """The first of each kind of row that HTCondor's rules may read otherwise than was meant."""
+    found: dict[str, Notice] = {}
     for line, row in rows:
-        if (doubt := _doubt(row, variables)) and doubt not in said:
-            said.add(doubt)
+        if (doubt := _doubt(row, variables)) and doubt not in found:
             values = zip(variables, split_row(row, len(variables)), strict=False)
             reading = ", ".join(f"{name} = {value[:40]!r}" for name, value in values)
-            warnings.add(Place(file, line), f"this row {doubt}; it makes a job with {reading}")
+            found[doubt] = Notice(Place(file, line), f"this row {doubt}; it is read as {reading}")
+    return list(found.values())
 
 
 def _doubt(row: str, variables: Sequence[str]) -> str | None:
@@ -53,10 +50,12 @@ def _doubt(row: str, variables: Sequence[str]) -> str | None:
                     f"looks like a spreadsheet's cells between {name}, but here commas and "
                     "spaces both separate, and quotes do not group"
                 )
-    if len(fields) < len(variables):
+    if len(fields) < len(variables) or "" in fields:
         return f"has fewer than {len(variables)} values"
-    if row.endswith((",", ";")) and fields[-1]:
+    if row.endswith((",", ";")):
         return "ends in a separator, which becomes part of the value"
+    if row[0] == row[-1] == '"' and variables[0].lower() not in ("arguments", "environment"):
+        return "is in quotes, which become part of the value"
     if "\u00a0" in row:
         return "has a non-breaking space, which does not separate"
     return None

@@ -9,12 +9,11 @@ MAX_FILES = 200_000
 MAX_PATH = 4096
 MAX_VARIABLES = 2_000
 MAX_VARIABLE_LENGTH = 131_072
-MAX_RESOURCES = 32
+MAX_REQUESTS = 40
 MAX_NOTICES = 100
 
 # A unit of work is a macro substitution, a file looked at, or ten characters produced.
 CHARACTERS_PER_UNIT = 10
-
-
-def work_allowed(jobs: int) -> int:
-    return min(2_000_000 + 1_000 * jobs, 50_000_000)
+WORK_TO_START = 2_000_000
+WORK_PER_JOB = 1_000
+MAX_WORK = 50_000_000

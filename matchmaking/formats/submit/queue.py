@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from matchmaking.formats.errors import FormatError, Place
+from matchmaking.formats.errors import FormatError, Notice, Place
 from matchmaking.formats.macros import constant
 from matchmaking.formats.submit import files, items
 from matchmaking.formats.submit.description import Description
 from matchmaking.formats.submit.limits import MAX_ITEM_FILE_BYTES, MAX_JOBS
-
-COUNTERS = frozenset({"process", "procid", "step", "row", "itemindex"})
 
 _KEYWORD = re.compile(r"(?<![^\s,])(in|from|matching)(?![^\s(\[])", re.I)
 _VARIABLE = re.compile(r"(?<![^\s,])[A-Za-z_][\w.]*+(?![^\s,])", re.A)
@@ -32,6 +30,7 @@ class Queue:
     rows: Sequence[str] = ("",)
     chosen: range = range(1)
     is_table: bool = False
+    doubts: Sequence[Notice] = ()
 
     @property
     def size(self) -> int:
@@ -76,12 +75,15 @@ def read_queue(text: str, place: Place, lines: Lines, description: Description) 
     if not rest:
         raise FormatError(place, f"nothing follows `{mode}`; a list's ( belongs on this line")
     if mode == "from":
-        rows = _table(rest, place, lines, variables, picked, description)
-    else:
-        rows = _words(rest, place, lines, variables, description)
+        file, numbered = _table(rest, place, lines, description)
+        rows, chosen = [row for _, row in numbered], range(len(numbered))[picked]
+        # A list that is about to be refused is not worth checking.
+        doubts = items.doubts(numbered[picked], file, variables) if len(chosen) <= MAX_JOBS else []
+        return Queue(place, count, variables, rows, chosen, is_table=True, doubts=doubts)
+    rows = _words(rest, place, lines, variables, description)
     if mode == "matching":
         rows = _matches(rows, kind, place, description)
-    return Queue(place, count, variables, rows, range(len(rows))[picked], mode == "from")
+    return Queue(place, count, variables, rows, range(len(rows))[picked])
 
 
 def _count(text: str, place: Place) -> int:
@@ -139,13 +141,9 @@ def _words(
 
 
 def _table(
-    text: str,
-    place: Place,
-    lines: Lines,
-    variables: list[str],
-    picked: slice,
-    description: Description,
-) -> list[str]:
+    text: str, place: Place, lines: Lines, description: Description
+) -> tuple[str, list[tuple[int, str]]]:
+    """The file that holds the rows, and each row with its line."""
     if text.startswith("("):
         file, numbered = place.file, _inline(text, place, lines)
     else:
@@ -154,10 +152,7 @@ def _table(
             raise FormatError(place, f"{text} has more than {2 * MAX_JOBS:,} lines")
         description.report.spend(len(content) // 100 + content.count("\n") // 2, place)
         file, numbered = text, list(enumerate(map(str.strip, content.split("\n")), start=1))
-    rows = [(line, row) for line, row in numbered if not items.is_blank(row)]
-    if len(rows[picked]) <= MAX_JOBS:
-        items.check_rows(rows[picked], file, variables, description.report.warnings)
-    return [row for _, row in rows]
+    return file, [(line, row) for line, row in numbered if not items.is_blank(row)]
 
 
 def _matches(patterns: list[str], kind: str, place: Place, description: Description) -> list[str]:

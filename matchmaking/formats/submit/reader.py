@@ -1,7 +1,7 @@
 """From a submit file's text to its jobs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from types import MappingProxyType
 
@@ -10,7 +10,7 @@ from matchmaking.formats.errors import FormatError, Notice, Place
 from matchmaking.formats.submit import rules, transfer
 from matchmaking.formats.submit.builder import Builder
 from matchmaking.formats.submit.description import CUSTOM_PREFIX, Description
-from matchmaking.formats.submit.inputs import Inputs, JobInput
+from matchmaking.formats.submit.inputs import DECIDING_KEYS, Inputs, JobInput
 from matchmaking.formats.submit.limits import MAX_FILE_BYTES
 from matchmaking.formats.submit.quoting import job_arguments, job_environment
 from matchmaking.formats.submit.report import Report
@@ -36,6 +36,7 @@ class Submission:
     end: Place
     _places: Mapping[str, Place]
     _workspace: Workspace
+    _inputs: dict[str, list[JobInput]] = field(default_factory=dict)
 
     def place_of(self, attribute: str) -> Place:
         """Where the attribute was last set; the file's last line if it never was."""
@@ -43,7 +44,10 @@ class Submission:
 
     def inputs(self, job: ClassAd) -> list[JobInput]:
         """The files for the job's scratch folder. One that is missing is among the refusals."""
-        return list(Inputs(job, self._workspace).files.values())
+        key = repr([job.lookup(key) for key in DECIDING_KEYS])
+        if key not in self._inputs:
+            self._inputs[key] = list(Inputs(job, self._workspace).files.values())
+        return list(self._inputs[key])
 
 
 def read_submit(
@@ -65,12 +69,24 @@ def read_submit(
     end = end_of(text, name)
     # A first pass only counts, so that too many jobs are refused before any is made.
     counter = Script(Description(workspace, Report(), name, cluster_id), overrides)
-    report = Report(jobs=sum(queue.size for queue in counter.queues(text, name)))
+    for _ in counter.queues(text, name):
+        pass
 
+    report = Report()
     description = Description(workspace, report, name, cluster_id)
     transfers, resources = transfer.Transfers(description, end), Resources(default_memory_mb)
-    fixed = [rules.universe, transfers.rule, transfer.log, rules.arguments, rules.environment]
-    fixed += [rules.status, partial(rules.accounting, owner), rules.retries, resources.rule]
+    fixed: list[rules.Rule] = [
+        rules.universe,
+        transfers.rule,
+        transfer.log,
+        rules.arguments,
+        rules.environment,
+        rules.status,
+        partial(rules.accounting, owner),
+        rules.concurrency,
+        rules.retries,
+        resources.rule,
+    ]
     builder = Builder(description, cluster_id, fixed)
     for queue in Script(description, overrides).queues(text, name):
         builder.add(queue)

@@ -1,7 +1,7 @@
 """What the reader has to say about a file, and how much work the file has cost."""
 
 from matchmaking.formats.errors import FormatError, Notice, Place
-from matchmaking.formats.submit.limits import MAX_NOTICES, work_allowed
+from matchmaking.formats.submit.limits import MAX_NOTICES, MAX_WORK, WORK_PER_JOB, WORK_TO_START
 
 
 class Notices:
@@ -28,19 +28,23 @@ class Notices:
 
 
 class Report:
-    def __init__(self, jobs: int = 0) -> None:
+    """Each job made earns more work, so a runaway file is stopped early."""
+
+    def __init__(self) -> None:
         self.warnings = Notices()
         self.refusals = Notices()
         self.spent = 0
-        self._allowed = work_allowed(jobs)
+        self.jobs_made = 0
 
     def spend(self, units: int, place: Place) -> None:
         self.spent += units
-        self.expect(0, place)
+        if self.spent > WORK_TO_START:
+            self.expect(0, 0, place)
 
-    def expect(self, units: int, place: Place) -> None:
-        """Refuses now what would be refused after that much more work."""
-        if self.spent + units > self._allowed:
+    def expect(self, units: int, jobs: int, place: Place) -> None:
+        """Refuses now what would be refused after that much more work for that many more jobs."""
+        allowed = WORK_TO_START + WORK_PER_JOB * (self.jobs_made + jobs)
+        if self.spent + units > min(allowed, MAX_WORK):
             raise FormatError(
                 place,
                 "the jobs expand to too much text or too many files; "

@@ -17,10 +17,11 @@ from matchmaking.classad import (
     walk,
 )
 from matchmaking.classad.ad import Stored
+from matchmaking.formats.errors import FormatError
 from matchmaking.formats.macros import constant
 from matchmaking.formats.submit.commands import COMMAND_NAMES, COMMANDS, likely_command
 from matchmaking.formats.submit.description import Description
-from matchmaking.formats.submit.limits import MAX_RESOURCES
+from matchmaking.formats.submit.limits import MAX_REQUESTS
 from matchmaking.formats.submit.rules import Attributes, combined, custom_attributes
 from matchmaking.formats.submit.setting import Setting
 
@@ -32,6 +33,7 @@ _GPU_BOUNDS = {
     "gpus_minimum_memory": (Setting.mebibytes, "GlobalMemoryMb", ">="),
     "gpus_minimum_runtime": (Setting.cuda_version, "MaxSupportedVersion", ">="),
 }
+_RESOURCE_REQUEST = re.compile(r"Request(?!edChroot$)[A-Za-z]\w*")
 # HTCondor takes these for slips, not for resources.
 _SLIPS = ("request_cpu", "request_gpu")
 
@@ -45,6 +47,9 @@ class Resources:
     def rule(self, description: Description) -> Attributes:
         attributes = self._requests(description) | _gpus(description) | _others(description)
         forced = custom_attributes(description, lambda key: key.startswith(("request", "requir")))
+        if len(attributes | forced) > MAX_REQUESTS:
+            _, place = description.origins[(description.request_keys + description.custom_keys)[-1]]
+            raise FormatError(place, f"a job may make {MAX_REQUESTS} requests")
         if any(name.lower() == "requirements" for name in forced):
             return attributes
         own = description.get("requirements")
@@ -122,9 +127,7 @@ def _others(description: Description) -> Attributes:
             continue
         resource = setting.name[len("request_") :]
         hint = f"; did you mean {meant}?" if (meant := _meant(key)) else ""
-        if len(attributes) == MAX_RESOURCES:
-            raise setting.error(f"a job may request {MAX_RESOURCES} custom resources")
-        if not re.fullmatch(r"[A-Za-z_]\w{0,99}", resource):
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", resource):
             raise setting.error("a resource's name has only letters, digits and _")
         attributes[f"Request{resource}"] = setting.expression(f"this is not an amount{hint}")
         if hint:
@@ -141,9 +144,10 @@ def _meant(key: str) -> str | None:
 def _clauses(requests: Attributes, forced: Attributes, mentioned: frozenset[str]) -> list[str]:
     """As in HTCondor, a job's own test of a resource replaces ours, except for disk and memory."""
     amounts = {name.lower(): amount for name, amount in (requests | forced).items()}
-    names = ["RequestDisk", "RequestMemory", "RequestCpus", "RequestGPUs", *requests]
+    others = [name for name in requests | forced if name.lower() not in COMMAND_NAMES]
+    names = ["RequestDisk", "RequestMemory", "RequestCpus", "RequestGPUs", *others]
     clauses = []
-    for name in dict.fromkeys(name for name in names if name.startswith("Request")):
+    for name in filter(_RESOURCE_REQUEST.fullmatch, names):
         resource, amount = name.removeprefix("Request"), amounts.get(name.lower(), 0)
         if amount in (0, UNDEFINED) or (resource, amount) == ("Cpus", 1):
             continue

@@ -35,11 +35,17 @@ _UNIVERSES = {
     "local": 12,
     "vm": 13,
 }
-_ATTRIBUTE_NAME = re.compile(r"[A-Za-z_]\w*", re.A)
+_NEEDS = {
+    "docker": ("docker_image", "container_image"),
+    "container": ("container_image", "docker_image"),
+    "grid": ("grid_resource",),
+    "parallel": ("machine_count",),
+}
+_ATTRIBUTE_NAME = re.compile(r"[A-Za-z_]\w{0,199}", re.A)
 
 
 def plain(name: str, description: Description) -> Attributes:
-    """A command that the tables say all about."""
+    """Does what the tables say of a command."""
     setting = description.get(name)
     if setting is None:
         return {}
@@ -82,14 +88,15 @@ def custom_attributes(description: Description, wanted: Callable[[str], bool]) -
 
 def universe(description: Description) -> Attributes:
     setting = description.get("universe")
-    name = setting.choice(*_UNIVERSES) if setting else "vanilla"
+    name = "vanilla"
+    if setting:
+        numbered = (name for name, number in _UNIVERSES.items() if str(number) == setting.text)
+        name = next(numbered, None) or setting.choice(*_UNIVERSES)
+        if name in _NEEDS and not any(map(description.get, _NEEDS[name])):
+            raise setting.error(f"this universe needs {_NEEDS[name][0]}")
     attributes: Attributes = {"JobUniverse": _UNIVERSES[name]}
-    if description.get("docker_image") and name != "container":
-        attributes["WantDocker"] = True
-    elif description.get("container_image") or description.get("docker_image"):
-        attributes["WantContainer"] = True
-    elif setting and name in ("docker", "container"):
-        raise setting.error(f"this universe needs a {name}_image")
+    if description.get("container_image") or description.get("docker_image"):
+        attributes["WantDocker" if name == "docker" else "WantContainer"] = True
     elif setting and name != "vanilla":
         message = f"a job of the {name} universe cannot run here: only vanilla jobs do"
         description.report.refusals.add(setting.place, message)
@@ -179,6 +186,16 @@ def accounting(owner: str, description: Description) -> Attributes:
         if group_name:
             attributes |= {"AcctGroup": group_name, "AccountingGroup": f"{group_name}.{user_name}"}
     return attributes
+
+
+def concurrency(description: Description) -> Attributes:
+    listed = description.get("concurrency_limits")
+    computed = description.get("concurrency_limits_expr")
+    if listed and computed:
+        raise computed.error(f"this cannot be used together with {listed.name}")
+    if computed:
+        return {"ConcurrencyLimits": computed.expression()}
+    return {"ConcurrencyLimits": listed.limit_list()} if listed else {}
 
 
 def retries(description: Description) -> Attributes:

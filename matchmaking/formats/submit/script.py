@@ -13,6 +13,7 @@ from matchmaking.formats.submit.workspace import absolute
 
 COMMAND_LINE = Place("command line")
 
+_OURS = ("cluster", "clusterid", "process", "procid", "step", "row", "itemindex")
 _QUEUE = re.compile(r"queue(?:\s(.*))?", re.I | re.S)
 _DIRECTIVE = re.compile(r"(include|error|warning)\b([\w\s]*):(.*)", re.I | re.S | re.A)
 
@@ -26,6 +27,8 @@ class Script:
         for name, text in given.items():
             if not re.fullmatch(r"\+?[\w.]+", name, re.A):
                 raise FormatError(COMMAND_LINE, f"{name!r} is not the name of a command or macro")
+            if "\0" in text:
+                raise FormatError(COMMAND_LINE, f"the value of {name} has a null character")
             description.define(Assignment(COMMAND_LINE, name, text))
 
     def queues(self, text: str, name: str) -> Iterator[Queue]:
@@ -63,6 +66,10 @@ class Script:
         key, place = key_of(assignment.name), assignment.place
         if key == "queue":
             raise FormatError(place, "queue takes no =; write `queue 3`")
+        if key in _OURS:
+            message = f"{assignment.name} is numbered for each job, so this line has no effect"
+            self._description.report.warnings.add(place, message, f"unused {key}")
+            return
         _, earlier = self._description.origins.get(key, ("", None))
         if earlier == COMMAND_LINE and f"$({key}" not in assignment.text.lower():
             message = (

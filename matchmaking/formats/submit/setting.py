@@ -44,6 +44,8 @@ class Setting(NamedTuple):
         return self.text[1:-1] if quoted else self.text
 
     def file_list(self) -> str:
+        if self.text == '""':
+            return ""
         return ",".join(filter(None, (name.strip() for name in self.text.split(","))))
 
     def expression(self, problem: str = "this is not a valid expression") -> Stored:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from matchmaking.classad import ClassAd
 from matchmaking.formats.errors import FormatError, Place
 from matchmaking.formats.submit.description import Description
-from matchmaking.formats.submit.inputs import NO_FILE, Inputs
+from matchmaking.formats.submit.inputs import DECIDING_KEYS, NO_FILE, Inputs
 from matchmaking.formats.submit.rules import Attributes, custom_attributes
 from matchmaking.formats.submit.setting import Setting
 from matchmaking.formats.submit.workspace import absolute
@@ -17,7 +17,6 @@ _SWITCHES = {
     "transfer_input": "TransferIn",
     "preserve_relative_paths": "PreserveRelativePaths",
 }
-_DECIDING = {"cmd", "iwd", "in", "transferinput", *map(str.lower, _SWITCHES.values())}
 
 
 class Transfers:
@@ -35,7 +34,7 @@ class Transfers:
             if setting := description.get(command):
                 attributes.setdefault(attribute, setting.boolean())
         job = ClassAd(attributes)
-        job.update(custom_attributes(description, _DECIDING.__contains__))
+        job.update(custom_attributes(description, DECIDING_KEYS.__contains__))
         inputs = Inputs(job, description.workspace)
         self._report(inputs)
         self.sources.update(file.source_path_in_manifest for file in inputs.files.values())
@@ -107,9 +106,12 @@ def _transfer_mode(description: Description, listed: Setting | None) -> str:
     if setting is None:
         return "IF_NEEDED"
     mode = setting.transfer_mode()
+    when = description.get("when_to_transfer_output")
+    if mode == "IF_NEEDED" and when and when.transfer_time() == "ON_EXIT_OR_EVICT":
+        raise when.error(f"this needs {setting.name} = YES")
     if mode == "NO":
-        if listed:
-            raise listed.error("no file can be listed while should_transfer_files is NO")
+        if other := listed or when or description.get("transfer_output_files"):
+            raise other.error(f"this contradicts {setting.name} = NO")
         message = f"{setting.name} = NO has no effect here: jobs run in a scratch folder"
         description.report.warnings.add(setting.place, message)
     return mode
