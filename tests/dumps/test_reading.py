@@ -129,6 +129,7 @@ def test_an_empty_queue_has_no_ads(empty):
         ("Dear Ann,\nhere it is.\n", 1, "condor_status -long"),
         ("A = 1\nB = 2\nwrapped text\n", 3, "not part of an ad"),
         ("A = 1\n\nA = 2\nB = (1 +\nC = 3\n", 4, "condor_status -long"),
+        ("".join(f"A{n} = 1\n\n" for n in range(2000)), 2003, "over 1,000 blank lines"),
         ('Name = "a"\nCpus = 1\nName = "b"\nCpus = 1\n', 3, "blank line between two ads"),
         ('[\n{\n"A": 1,\n"B" 2\n}\n]', 4, "not valid JSON"),
         ('[\n{"A": "/Expr(1 +)/"}\n]', 2, "cannot be read"),

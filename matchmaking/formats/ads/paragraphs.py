@@ -12,6 +12,8 @@ from matchmaking.formats.ads.cursor import CUT_SHORT, Cursor
 from matchmaking.formats.ads.long import read_long
 from matchmaking.formats.errors import FormatError, Place
 
+MAX_STRAY_GAPS = 1000
+
 ASSIGNMENT = re.compile(r"[A-Za-z_][\w.]*+[ \t]*+=(?![=?]|!=)", re.ASCII)
 _PARAGRAPH = re.compile(rf"(?:[ \t]*+{ASSIGNMENT.pattern}[^\n]*+\n?)++", re.ASCII)
 _GAP = re.compile(r"(?:\s++|\#[^\n]*+)*+")
@@ -28,8 +30,12 @@ class Paragraphs:
         self._usual: dict[str, set[str]] = {}
 
     def read_ad(self) -> ClassAd:
-        cursor, ad = self._cursor, ClassAd()
+        cursor, ad, gaps = self._cursor, ClassAd(), 0
         while (found := self._next()) and _continues(ad, found[0]):
+            if gaps > MAX_STRAY_GAPS:
+                message = f"This ad is broken up by over {MAX_STRAY_GAPS:,} blank lines."
+                raise FormatError(cursor.place(), f"{message} {HOW_TO_DUMP}")
+            gaps += 1
             part, end = found
             ad = ClassAd(dict([*ad.own_items(), *part.own_items()])) if ad else part
             last_line = cursor.place(end - 1)
