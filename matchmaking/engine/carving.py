@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matchmaking.classad.columns import Floats, Probe, Rows
+from matchmaking.classad.columns import Floats, Probe, Rows, spread
 from matchmaking.engine.judging import Claim, best_of
 from matchmaking.engine.offers import FIRST_SHORTLIST, Allowance, Offer
 from matchmaking.engine.partitions import Partitions
@@ -36,7 +36,7 @@ class _States:
     def offer(self, lane: int) -> Offer:
         row = self._partitions.rows.item(self.parts.item(lane))
         *ranks, weight, slot_rank = self._figures[lane].tolist()
-        takes = self._partitions.named(row, self.takes[lane])
+        takes = self._partitions.named(row, self.takes[:, lane])
         return Offer((*ranks, 0, 0), row, Claim.UNCLAIMED, weight, slot_rank, takes)
 
 
@@ -77,7 +77,9 @@ class Carving:
         parts = self._partitions.open_parts()
         if not len(parts) or self._allowance.by_claim[Claim.UNCLAIMED] < 0:
             return
-        now = _States(self._partitions, self._probe, parts, self._partitions.left[parts])
+        now = _States(
+            self._partitions, self._probe, parts, self._partitions.left.take(parts, axis=1)
+        )
         waiting, count = now.usable.copy(), FIRST_SHORTLIST
         while len(lanes := self._admitted(np.flatnonzero(waiting), now.weights)):
             best = best_of(now.keys, lanes, count)[:count]
@@ -93,15 +95,15 @@ class Carving:
 
     def _ladder(self, below: _States, lanes: Rows) -> _Ladder:
         """The states that follow these, up to the first that has no room."""
-        left, takes = below.left[lanes], below.takes[lanes]
-        fits = np.divide(left, takes, out=np.full(left.shape, np.inf), where=takes > 0).min(axis=1)
+        left, takes = below.left[:, lanes], below.takes[:, lanes]
+        fits = np.divide(left, takes, out=np.full(left.shape, np.inf), where=takes > 0).min(axis=0)
         heights = fits.clip(1, MOST_RUNGS).astype(np.intp)
-        starts = np.concatenate([[0], heights.cumsum()])
-        which = np.arange(len(lanes)).repeat(heights)
-        jobs = np.arange(len(which)) - starts[which] + 1
-        rungs = left[which] - takes[which] * jobs[:, np.newaxis]
-        states = _States(self._partitions, self._probe, below.parts[lanes][which], rungs)
-        return _Ladder(states, starts.tolist(), (states.takes == takes[which]).all(axis=1).tolist())
+        which, rungs = spread(heights)
+        left, takes = left.take(which, axis=1), takes.take(which, axis=1)
+        parts = below.parts[lanes][which]
+        states = _States(self._partitions, self._probe, parts, left - takes * (rungs + 1))
+        steady = (states.takes == takes).all(axis=0)
+        return _Ladder(states, [0, *heights.cumsum().tolist()], steady.tolist())
 
     def _rungs(self, first_ladder: Callable[[], _Ladder], place: int) -> Iterator[Offer]:
         ladder = first_ladder()

@@ -88,7 +88,7 @@ class Judgement:
         )
 
     def _numbers(self, expr: Expr, side: Side, lanes: Rows, otherwise: float) -> Floats:
-        return filled(self.ask(expr, side).take(lanes).numbers(otherwise), len(lanes))
+        return filled(self.ask(expr, side).numbers(otherwise), self._size).take(lanes)
 
 
 def best_of(keys: Sequence[Floats], lanes: Rows, count: int) -> Rows:

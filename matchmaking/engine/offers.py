@@ -60,12 +60,14 @@ class WholeSlots:
     def __init__(self, slots: Slots, judgement: Judgement, submitter: Submitter) -> None:
         self._slots = slots
         self._judgement = judgement
-        rows = np.flatnonzero(judgement.agreed() & slots.open & ~slots.partitionable)
+        whole = slots.open & ~slots.partitionable
+        rows = np.flatnonzero(whole & judgement.agreed() if whole.any() else whole)
         claims = np.zeros(len(rows), np.intp)
         if slots.preemptable and len(rows):
             claims = judgement.claims(rows, submitter.number)
-        possible = claims != Claim.IMPOSSIBLE
-        self._rows, self._claims = rows[possible], claims[possible]
+            possible = claims != Claim.IMPOSSIBLE
+            rows, claims = rows[possible], claims[possible]
+        self._rows, self._claims = rows, claims
 
     def offers(self, allowance: Allowance) -> Iterator[Offer]:
         """Best first. Only a few are sorted at a time, since most turns take only a few."""

@@ -27,41 +27,42 @@ class Verdicts(NamedTuple):
 class Partitions:
     """What is left of each partitionable slot. A *part* is a slot's place among them.
 
-    Amounts have a column for each resource, with NaN where a slot does not list it.
+    Amounts are indexed by resource and then by slot, with NaN where a slot lists no such resource.
     """
 
     def __init__(self, slots: Slots, policy: Policy) -> None:
         self._slots, self._policy = slots, policy
         self.rows = np.flatnonzero(slots.partitionable)
-        lists = dict.fromkeys(slots.resources.values())
-        names = {name.lower(): name for listed in lists for name in listed}
-        self._keys = list(names)
-        listed = {each: [key in map(str.lower, each) for key in names] for each in lists}
-        self._listed = np.array([listed[each] for each in slots.resources.values()], np.bool_)
-        self._places = {each: [self._keys.index(it.lower()) for it in each] for each in lists}
         self._parts = {row: part for part, row in enumerate(self.rows.tolist())}
+        lists = dict.fromkeys(slots.resources.values())
+        self._keys = keys = list(dict.fromkeys(name.lower() for names in lists for name in names))
+        self._places = {names: [keys.index(name.lower()) for name in names] for names in lists}
+        self._requests = [Attribute(f"Request{key}", "MY") for key in keys]
+        self._consumptions = [Attribute(f"Consumption{key}", "MY") for key in keys]
+        self._listed = np.zeros((len(keys), len(self.rows)), np.bool_)
+        self.has_policy = np.ones(len(self.rows), np.bool_)
+        for place, listed in enumerate(self._listed):
+            listed[:] = [place in self._places[names] for names in slots.resources.values()]
+            self.has_policy &= slots.table.has(self._consumptions[place].name)[self.rows] | ~listed
+        self._least = np.array([[float(key == "cpus")] for key in keys]).reshape(-1, 1)
         self.left_at_first = self._amounts("{}", 0)
         self.left = self.left_at_first.copy()
         self.carvings = 0
-        self._requests = [Attribute(f"Request{key}", "MY") for key in self._keys]
-        self._consumptions = [Attribute(f"Consumption{key}", "MY") for key in self._keys]
-        self.has_policy = np.ones(len(self.rows), np.bool_)
-        for place, key in enumerate(self._keys):
-            given = slots.table.has(f"Consumption{key}")[self.rows]
-            self.has_policy &= given | ~self._listed[:, place]
 
     def _amounts(self, pattern: str, otherwise: float) -> Floats:
-        amounts = np.empty((len(self.rows), len(self._keys)))
-        for place, key in enumerate(self._keys):
-            amounts[:, place] = self._slots.numbers(pattern.format(key), otherwise)[self.rows]
-        return np.where(self._listed, amounts, np.nan) if len(self.rows) else amounts
+        amounts = np.empty(self._listed.shape)
+        for key, each in zip(self._keys, amounts, strict=True):
+            each[:] = self._slots.numbers(pattern.format(key), otherwise)[self.rows]
+        return np.where(self._listed, amounts, np.nan)
 
     def questions(self) -> Iterator[tuple[Expr, Side]]:
         yield from ((request, Side.PROBE) for request in self._requests)
         yield from ((consumption, Side.ROW) for consumption in self._consumptions)
 
     def open_parts(self) -> Rows:
-        return np.flatnonzero(self._slots.open[self.rows])
+        """With no consumption policy, a slot is full once its last core has gone."""
+        full = (self.left < self._least).any(axis=0) & ~self.has_policy
+        return np.flatnonzero(self._slots.open[self.rows] & ~full)
 
     def named(self, row: int, takes: Floats) -> dict[str, float]:
         """The amounts under the names that the slot lists; whole ones as integers."""
@@ -73,11 +74,10 @@ class Partitions:
 
     def carve(self, row: int, takes: Mapping[str, float]) -> None:
         self.carvings += 1
-        left = self.left[self._parts[row]]
-        for place, amount in zip(
-            self._places[self._slots.resources[row]], takes.values(), strict=True
-        ):
-            left[place] -= amount
+        part, places = self._parts[row], self._places[self._slots.resources[row]]
+        for place, amount in zip(places, takes.values(), strict=True):
+            if amount:
+                self.left[place, part] -= amount
 
     @cached_property
     def _whole(self) -> Floats:
@@ -93,7 +93,8 @@ class Partitions:
         variant = self._variant(parts, left)
         judgement = Judgement(self._policy, self._slots, probe, variant)
         takes = self._takes(probe, parts, variant)
-        fits = usable = _fits(takes, left)
+        # A job that takes nothing would fit for ever.
+        fits = usable = (takes.sum(axis=0) > 0) & ~(takes > left + TOLERANCE).any(axis=0)
         weights = np.zeros(len(parts))
         if np.count_nonzero(fits) and np.count_nonzero(usable := fits & judgement.agreed()):
             after = self._slots.weigh(self._variant(parts, left - takes))
@@ -101,32 +102,30 @@ class Partitions:
         return Verdicts(takes, weights, fits, usable, judgement)
 
     def _variant(self, parts: Rows, left: Floats) -> Variant:
-        columns = map(Column.of_amounts, np.ascontiguousarray(left.T))
-        return Variant(self.rows[parts], dict(zip(self._keys, columns, strict=True)))
+        return Variant(
+            self.rows[parts], dict(zip(self._keys, Column.of_amounts(left), strict=True))
+        )
 
     def _takes(self, probe: Probe, parts: Rows, variant: Variant) -> Floats:
-        """NaN where the amount is no number, or negative."""
-        table, has_policy = self._slots.table, self.has_policy[parts]
-        takes = np.empty((len(parts), len(self._keys)))
+        """NaN where an amount is negative or no number."""
+        has_policy = self.has_policy[parts]
+        takes = np.zeros((len(self._keys), len(parts)))
         if not has_policy.all():
-            for place, request in enumerate(self._requests):
-                amount = np.ceil(_amount(table.evaluate(request, Side.PROBE, probe, variant)))
-                takes[:, place] = np.maximum(amount, 1) if self._keys[place] == "cpus" else amount
+            asked = self._evaluated(self._requests, Side.PROBE, probe, variant)
+            takes = np.maximum(np.ceil(asked), self._least)
         if has_policy.any():
             unasked = {it.name: 0 for it in self._requests if probe.ad.lookup(it.key) is None}
-            probe = table.probe(ClassAd(unasked, probe.ad)) if unasked else probe
-            for place, consumption in enumerate(self._consumptions):
-                amount = _amount(table.evaluate(consumption, Side.ROW, probe, variant))
-                np.copyto(takes[:, place], amount, where=has_policy)
-        return np.where(self._listed[parts], takes, 0)
+            probe = self._slots.table.probe(ClassAd(unasked, probe.ad)) if unasked else probe
+            consumed = self._evaluated(self._consumptions, Side.ROW, probe, variant)
+            takes = np.where(has_policy, consumed, takes)
+        return np.where(self._listed.take(parts, axis=1), takes, 0)
 
-
-def _amount(column: Column) -> Floats:
-    amounts = np.where(column.is_undefined, 0, column.numbers(np.nan))
-    return np.where(amounts < 0, np.nan, amounts)
-
-
-def _fits(takes: Floats, left: Floats) -> Mask:
-    """A job that takes nothing would fit for ever."""
-    total = takes.sum(axis=1)
-    return np.asarray((total > 0) & ~(takes > left + TOLERANCE).any(axis=1))
+    def _evaluated(
+        self, exprs: list[Attribute], side: Side, probe: Probe, variant: Variant
+    ) -> Floats:
+        amounts = np.empty((len(exprs), len(variant.rows)))
+        for expr, each in zip(exprs, amounts, strict=True):
+            column = self._slots.table.evaluate(expr, side, probe, variant)
+            each[:] = np.where(column.is_undefined, 0, column.numbers(np.nan))
+        amounts[amounts < 0] = np.nan
+        return amounts

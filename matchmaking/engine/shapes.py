@@ -61,9 +61,9 @@ class _Sorter:
 class _Shapes:
     def __init__(self, slots: Slots, questions: Sequence[tuple[Expr, Side]], now: float) -> None:
         self._slots = slots
-        self._questions = [*questions, *_ACCOUNTING]
         self._now = now
-        self._first = _Sorter(tuple(slots.table.reads(ClassAd(), self._questions) - {EVERY_NAME}))
+        self._read = slots.table.reads([*questions, *_ACCOUNTING])
+        self._first = _Sorter(tuple(self._read))
 
     def of_each(self, jobs: Iterator[ClassAd]) -> Iterator[Shape]:
         """Most jobs hold the very same objects as the job before, which is quick to see."""
@@ -76,19 +76,18 @@ class _Shapes:
             yield shape
 
     def _sorted(self, job: ClassAd) -> tuple[Shape, _Sorter]:
-        sorter = self._first
-        while True:
+        sorter, names = self._first, None
+        while EVERY_NAME not in sorter.names:
             key = tuple(map(fingerprint, sorter.values(job)))
-            if key not in sorter.known:
-                names = self._slots.table.reads(job, self._questions)
-                if EVERY_NAME in names:
-                    return self._shape(job), _Sorter((EVERY_NAME,))
-                complete = names.issubset(sorter.names)
-                sorter.known[key] = self._shape(job) if complete else _Sorter((*names,))
-            found = sorter.known[key]
+            found = sorter.known.get(key)
+            if found is None:
+                names = names or self._slots.table.reach(job, self._read)
+                complete = len(names) == len(sorter.names)
+                found = sorter.known[key] = self._shape(job) if complete else _Sorter((*names,))
             if isinstance(found, Shape):
                 return found, sorter
             sorter = found
+        return self._shape(job), sorter
 
     def _shape(self, job: ClassAd) -> Shape:
         names = (job.evaluate(name, now=self._now) for name in ("AccountingGroup", "Owner"))

@@ -26,6 +26,7 @@ class Slots:
         self.weights = filled(_weights(self._advertised), len(self))
         self.accounts = Accounts(snapshot, policy, float(self.weights.sum()))
         self.open = np.ones(len(self), np.bool_)
+        self.open[list(snapshot.closed)] = False
         self.holders = self._count_claims()
         self.holder_numbers = self._by_holder([it.number for it in self.holders.values()])
         self.holder_groups = self._by_holder([it.group.number for it in self.holders.values()])

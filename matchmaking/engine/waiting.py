@@ -1,5 +1,6 @@
 """Why each job that got nothing is still waiting, read from the state that the cycle ended in."""
 
+import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -42,11 +43,23 @@ def _reason(market: Market, shape: Shape) -> Reason:
         return Cause.NO_SLOTS, "No machine is taking jobs."
     if shape not in market.set_aside:
         try:
-            prospects = _prospects(market, shape)
-            return _unmatchable(prospects) or _held_back(market, shape, prospects)
+            return _diagnosis(market, shape)
         except BudgetExceeded as reason:
             market.set_aside[shape] = str(reason)
     return Cause.BAD_EXPRESSION, f"It cannot be matched: {_continuing(market.set_aside[shape])}"
+
+
+def _diagnosis(market: Market, shape: Shape) -> Reason:
+    lost = _free_weights(market, shape, market.open_at_first, market.partitions.left_at_first)
+    if len(lost):
+        sentence = "The free slots that suit it went to jobs that are ahead of it."
+        return _held_back(market, shape, lost) or (Cause.OTHERS_AHEAD, sentence)
+    prospects = _prospects(market, shape)
+    return (
+        _unmatchable(prospects)
+        or _held_back(market, shape, prospects.weights[prospects.willing])
+        or (Cause.BUSY, "Every slot that suits it is busy.")
+    )
 
 
 def _prospects(market: Market, shape: Shape) -> _Prospects:
@@ -58,7 +71,7 @@ def _prospects(market: Market, shape: Shape) -> _Prospects:
     broken, fitting, willing = broken.copy(), fitting.copy(), willing.copy()
     weights = slots.weights.copy()
     broken[parts], fitting[parts], willing[parts] = _opinions(empty.judgement, len(parts))
-    broken[parts] |= np.isnan(empty.takes).any(axis=1) & ~market.partitions.has_policy
+    broken[parts] |= np.isnan(empty.takes).any(axis=0) & ~market.partitions.has_policy
     fitting[parts] &= empty.fits
     willing[parts] &= empty.fits
     weights[parts] = empty.weights
@@ -85,36 +98,35 @@ def _unmatchable(prospects: _Prospects) -> Reason | None:
     return Cause.NOTHING_FITS, "No machine meets its requirements and requests, even when empty."
 
 
-def _held_back(market: Market, shape: Shape, prospects: _Prospects) -> Reason:
-    submitter, limits = shape.submitter, market.accounts.limits
+def _held_back(market: Market, shape: Shape, weights: Floats) -> Reason | None:
+    """The bound that keeps it from the slots that suit it, which have these weights."""
+    submitter, group, limits = shape.submitter, shape.submitter.group, market.accounts.limits
     if limit := limits.blocking(shape.needs):
         cap = limits.caps.cap(limit)
         return Cause.LIMIT, f"It would pass the concurrency limit {limit}, which is {cap:g}."
+    tightest = None if group.rule.regroups else group.tightest()
+    if submitter.ceiling == math.inf and not tightest:
+        return None
     # A slot that is still free for it can only have been too heavy.
-    free = _free_weights(market, shape, prospects, market.slots.open, market.partitions.left)
-    lightest = (free if len(free) else prospects.weights[prospects.willing]).min() - TOLERANCE
+    free = _free_weights(market, shape, market.slots.open, market.partitions.left)
+    lightest = (free if len(free) else weights).min() - TOLERANCE
     if submitter.headroom <= max(lightest, TOLERANCE):
         ceiling = f"the ceiling of {submitter.ceiling:g}"
         return Cause.CEILING, f"It would take {submitter.name} over {ceiling}."
-    group = submitter.group
-    if (tightest := group.tightest()) and not group.rule.regroups and group.room() <= lightest:
+    if tightest and group.room() <= lightest:
         return Cause.QUOTA, f"It would take the group {tightest.rule.name} over its quota."
-    at_first = market.open_at_first, market.partitions.left_at_first
-    if len(_free_weights(market, shape, prospects, *at_first)):
-        return Cause.OTHERS_AHEAD, "The free slots that suit it went to jobs that are ahead of it."
-    return Cause.BUSY, "Every slot that suits it is busy."
+    return None
 
 
-def _free_weights(
-    market: Market, shape: Shape, prospects: _Prospects, is_open: Mask, left: Floats
-) -> Floats:
+def _free_weights(market: Market, shape: Shape, is_open: Mask, left: Floats) -> Floats:
     """What each unclaimed slot that suits the shape would cost, at one moment of the cycle."""
-    slots, rows = market.slots, market.partitions.rows
-    whole = slots.weights[prospects.willing & is_open & ~slots.claimed & ~slots.partitionable]
-    parts = np.flatnonzero((prospects.willing & is_open)[rows])
+    slots = market.slots
+    free = is_open & ~slots.claimed & ~slots.partitionable
+    whole = slots.weights[free & market.judgement(shape).agreed() if free.any() else free]
+    parts = np.flatnonzero(is_open[market.partitions.rows])
     if not len(parts):
         return whole
-    verdicts = market.partitions.judge(market.probe(shape), parts, left[parts])
+    verdicts = market.partitions.judge(market.probe(shape), parts, left.take(parts, axis=1))
     return np.concatenate([whole, verdicts.weights[verdicts.usable]])
 
 

@@ -5,11 +5,13 @@ operations  the language's operators, over columns
 sheet       what the ads hold under one name
 compiler    turns the rows' expressions into one tree of terms
 terms       the nodes of that tree, which remember their results
+circuit     the term for many different conditions at once
 rowwise     hands what does not vectorise to the plain evaluator
+probe       the one ad that the rows are evaluated against
 table       the way in
 """
 
-from matchmaking.classad.columns.column import Column, Floats, Mask, Rows, filled
+from matchmaking.classad.columns.column import Column, Floats, Mask, Rows, filled, spread
 from matchmaking.classad.columns.probe import EVERY_NAME, Probe, Side, Variant
 from matchmaking.classad.columns.sheet import fingerprint
 from matchmaking.classad.columns.table import Table
@@ -26,4 +28,5 @@ __all__ = [
     "Variant",
     "filled",
     "fingerprint",
+    "spread",
 ]

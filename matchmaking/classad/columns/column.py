@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matchmaking.classad.operators import truth
-from matchmaking.classad.values import ERROR, UNDEFINED, Value, as_number
+from matchmaking.classad.values import ERROR, UNDEFINED, Value, as_number, fold
 
 Rows: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -59,19 +59,28 @@ class Column:
         )
 
     @staticmethod
+    def coded(values: list[Value], which: Rows) -> "Column":
+        """Each row has `values[which[row]]`."""
+        if len(values) == 1:
+            return Column.constant(values[0])
+        column = Column.of(values).take(which)
+        column.distinct = values, which
+        return column
+
+    @staticmethod
     def of_truths(truths: Codes) -> "Column":
         column = Column(_KIND_OF_TRUTH.take(truths), truths == 1)
         column.truths = truths
         return column
 
     @staticmethod
-    def of_amounts(amounts: Floats) -> "Column":
-        """Whole amounts become integers, and NaN undefined."""
+    def of_amounts(amounts: Floats) -> list["Column"]:
+        """A column for each line of a matrix. Whole amounts become integers, and NaN undefined."""
         whole = (amounts == np.floor(amounts)) & (np.abs(amounts) < EXACT_INTEGERS)
         if whole.all():
-            return Column(UNIFORM[INTEGER], amounts)
+            return [Column(UNIFORM[INTEGER], line) for line in amounts]
         kinds = np.where(whole, INTEGER, np.where(np.isnan(amounts), IS_UNDEFINED, REAL))
-        return Column(kinds.astype(np.int8), amounts)
+        return list(map(Column, kinds.astype(np.int8), amounts))
 
     @property
     def is_constant(self) -> bool:
@@ -123,6 +132,16 @@ class Column:
         truths: Codes = _TRUTH_OF_KIND.take(self.kinds) + (nonzero & (self.kinds <= REAL))
         return truths
 
+    @cached_property
+    def spellings(self) -> tuple[dict[str, int], Rows] | None:
+        """If all are strings: a number for each in lower case, and each row's number."""
+        values, places = self.distinct
+        folded = [fold(value) for value in values if isinstance(value, str) and value.isascii()]
+        if len(folded) < len(values):
+            return None
+        numbers = {text: number for number, text in enumerate(folded)}
+        return numbers, np.array([numbers[text] for text in folded])[places]
+
     @property
     def holds(self) -> Mask:
         """Where a Requirements with these values is met."""
@@ -146,14 +165,20 @@ class Column:
 
     def numbers(self, otherwise: float) -> Floats:
         """Each value as a rank sees it. NaN is no number."""
-        return np.where(np.isnan(self._numbers), otherwise, self._numbers)
+        numbers, missing = self._numbers
+        return numbers if missing is None else np.where(missing, otherwise, numbers)
 
     @cached_property
-    def _numbers(self) -> Floats:
+    def _numbers(self) -> tuple[Floats, Mask | None]:
+        if self.is_all(INTEGER):
+            return self.floats, None
         if self.boxes:
             values, places = self.distinct
-            return np.array([as_number(value) for value in values], np.float64)[places]
-        return np.where(self.kinds <= REAL, self.floats, np.nan)
+            numbers = np.array([as_number(value) for value in values], np.float64)[places]
+        else:
+            numbers = np.where(self.kinds <= REAL, self.floats, np.nan)
+        missing = np.isnan(numbers)
+        return numbers, missing if np.count_nonzero(missing) else None
 
 
 def kind_of(value: Value) -> int:
@@ -171,6 +196,12 @@ def pick(array: NDArray[_Item], rows: Rows) -> NDArray[_Item]:
 def filled(array: NDArray[_Item], size: int) -> NDArray[_Item]:
     """With an entry for each row, even if they are all alike."""
     return array if array.ndim else np.full(size, array)
+
+
+def spread(counts: Rows) -> tuple[Rows, Rows]:
+    """For counts 2, 3: whose each item is (0 0 1 1 1), and its place there (0 1 0 1 2)."""
+    owners = np.arange(len(counts)).repeat(counts)
+    return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
 
 
 def weave(size: int, parts: Sequence[tuple[Rows, Column]]) -> Column:

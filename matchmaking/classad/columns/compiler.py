@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from matchmaking.classad.ad import as_stored
+from matchmaking.classad.columns.circuit import Circuit, is_gate
 from matchmaking.classad.columns.column import Column, Rows
 from matchmaking.classad.columns.operations import BINARY, CALLS, UNARY, Operation, choose
 from matchmaking.classad.columns.probe import Side
@@ -34,6 +35,8 @@ from matchmaking.classad.values import UNDEFINED, Value
 
 # Terms recurse, so a chain such as a || b || ... that is longer than this goes row by row.
 LONGEST_CHAIN = 100
+# Up to this many different conditions, a term for each && and || remembers more than it costs.
+FEW_CONDITIONS = 16
 
 
 class Compiler:
@@ -66,8 +69,7 @@ class Compiler:
     def _operation(self, expr: Expr, side: Side) -> Operation | None:
         """What the node does with its children's values, if that is all that it does."""
         if isinstance(expr, Binary):
-            short = expr.size < LONGEST_CHAIN or len(expr.chain()[1]) < LONGEST_CHAIN
-            return BINARY[expr.op] if short else None
+            return None if _is_long(expr) else BINARY[expr.op]
         if isinstance(expr, Unary):
             return UNARY[expr.op]
         if isinstance(expr, Conditional):
@@ -105,10 +107,7 @@ class Compiler:
 
     def _held(self, name: str, or_probe: bool) -> Term:
         cells = self.source.sheet.cells(name)
-        exprs = {place: it for place, it in enumerate(cells.stored) if isinstance(it, Expr)}
-        which = cells.which[self.rows]
-        lacking = ~cells.present[self.rows]
-        computed = np.array([isinstance(it, Expr) for it in cells.stored], np.bool_)[which]
+        lacking, computed = ~cells.present[self.rows], cells.computed[self.rows]
         parts: list[tuple[Rows, Term]] = []
         if len(lanes := np.flatnonzero(~(lacking | computed))):
             parts.append((lanes, self._fixed(cells.constants.take(self.rows[lanes]))))
@@ -116,46 +115,49 @@ class Compiler:
             absent = self._absent(name)
             parts.append((lanes, self._subset(lanes)._probed(name, absent) if or_probe else absent))
         if len(lanes := np.flatnonzero(computed)):
-            used, places = np.unique(which[lanes], return_inverse=True)
-            theirs = [exprs[place] for place in used.tolist()]
+            used, places = np.unique(cells.which[self.rows[lanes]], return_inverse=True)
+            theirs = [it for place in used.tolist() if isinstance(it := cells.stored[place], Expr)]
             parts.append((lanes, self._subset(lanes)._merged(theirs, places)))
         return self._joined(parts)
 
     def _merged(self, exprs: Sequence[Expr], which: Rows) -> Term:
         """A term for rows that each have their own expression: `exprs[which[row]]`."""
-        exprs = [without_parens(expr) for expr in exprs]
-        if all(expr == exprs[0] for expr in exprs):
+        places: dict[Expr, int] = {}
+        merged = [places.setdefault(without_parens(expr), len(places)) for expr in exprs]
+        exprs, which = list(places), np.array(merged)[which]
+        if len(exprs) == 1:
             return self.term(exprs[0], Side.ROW)
-        forms: dict[Hashable, list[int]] = {}
-        for place, expr in enumerate(exprs):
-            forms.setdefault(self._form(expr), []).append(place)
-        if len(forms) == 1:
-            return self._alike(exprs, which)
+        numbers: dict[Hashable, int] = {}
+        many = len(exprs) > FEW_CONDITIONS
+        forms = np.array([numbers.setdefault(_form(expr, many), len(numbers)) for expr in exprs])
         parts = []
-        for members in forms.values():
-            places = np.full(len(exprs), -1)
-            places[members] = range(len(members))
-            lanes = np.flatnonzero(places[which] >= 0)
-            theirs = [exprs[member] for member in members]
-            parts.append((lanes, self._subset(lanes)._merged(theirs, places[which[lanes]])))
+        for form, number in numbers.items():
+            members, lanes = np.flatnonzero(forms == number), np.flatnonzero(forms[which] == number)
+            theirs = [exprs[member] for member in members.tolist()]
+            term = self._subset(lanes)._alike(form, theirs, members.searchsorted(which[lanes]))
+            parts.append((lanes, term))
         return self._joined(parts)
 
-    def _form(self, expr: Expr) -> Hashable:
-        """Equal for nodes that can share a term."""
-        if _constant(expr) is not None:
-            return Literal
-        if isinstance(expr, Attribute) or not self._operation(expr, Side.ROW):
-            return expr
-        name = expr.key if isinstance(expr, Call) else getattr(expr, "op", None)
-        return name, len(expr.children)
-
-    def _alike(self, exprs: Sequence[Expr], which: Rows) -> Term:
+    def _alike(self, form: Hashable, exprs: Sequence[Expr], which: Rows) -> Term:
+        if len(exprs) == 1:
+            return self.term(exprs[0], Side.ROW)
+        if form is Literal:
+            values = [value for value in map(_constant, exprs) if value is not None]
+            return self._fixed(Column.coded(values, which))
+        if form is Circuit:
+            return Circuit(exprs, which, self._clauses)
         operation = self._operation(exprs[0], Side.ROW)
         if operation is None:
-            values = [value for value in map(_constant, exprs) if value is not None]
-            return self._fixed(Column.of(values).take(which))
+            return self._apart(exprs, which)
         branches = zip(*(expr.children for expr in exprs), strict=True)
         return Applied(self.source.memory, operation, [self._merged(it, which) for it in branches])
+
+    def _apart(self, exprs: Sequence[Expr], which: Rows) -> Term:
+        each = [(np.flatnonzero(which == place), expr) for place, expr in enumerate(exprs)]
+        return self._joined([(it, self._subset(it).term(expr, Side.ROW)) for it, expr in each])
+
+    def _clauses(self, lanes: Rows, exprs: Sequence[Expr], which: Rows) -> Term:
+        return Compiler(self.source, self.rows[lanes])._merged(exprs, which)
 
     def _subset(self, lanes: Rows) -> "Compiler":
         if len(lanes) == len(self.rows):
@@ -179,6 +181,23 @@ class Compiler:
         if not parts:
             return self._fixed(Column.constant(UNDEFINED))
         return parts[0][1] if len(parts) == 1 else Split(self.source.memory, parts)
+
+
+def _form(expr: Expr, among_many: bool) -> Hashable:
+    """Equal for nodes that can share a term."""
+    if isinstance(expr, Binary) and not _is_long(expr):
+        return Circuit if among_many and is_gate(expr) else expr.op
+    if isinstance(expr, Unary):
+        return Unary, expr.op
+    if isinstance(expr, Call):
+        return expr.key, len(expr.args)
+    if isinstance(expr, Conditional):
+        return Conditional
+    return expr if _constant(expr) is None else Literal
+
+
+def _is_long(expr: Binary) -> bool:
+    return expr.size > LONGEST_CHAIN and len(expr.chain()[1]) > LONGEST_CHAIN
 
 
 def _constant(expr: Expr) -> Value | None:

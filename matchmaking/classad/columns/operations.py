@@ -27,7 +27,7 @@ from matchmaking.classad.columns.column import (
     weave,
 )
 from matchmaking.classad.operators import BINARY_OPERATORS, UNARY_OPERATORS
-from matchmaking.classad.values import ERROR, UNDEFINED, Value
+from matchmaking.classad.values import ERROR, UNDEFINED, Value, fold
 
 Operation: TypeAlias = Callable[..., Column]
 
@@ -65,7 +65,7 @@ def _truth_table(op: str) -> Codes:
 
 
 _KINDS = {op: _kind_table(op) for op in (*_COMPARISONS, *_ARITHMETIC)}
-_TRUTHS = {op: _truth_table(op) for op in _LOGIC}
+TRUTH_TABLES = {op: _truth_table(op) for op in _LOGIC}
 
 
 def by_distinct(apply: Callable[..., Value], *columns: Column) -> Column:
@@ -106,15 +106,21 @@ def _looked_up(table: Codes, left: Codes, right: Codes) -> Codes:
 def _logic(op: str, left: Column, right: Column) -> Column:
     if left.is_all(BOOLEAN) and right.is_all(BOOLEAN):
         return Column(left.kinds, _LOGIC[op](left.data, right.data))
-    return Column.of_truths(_looked_up(_TRUTHS[op], left.truths, right.truths))
+    return Column.of_truths(_looked_up(TRUTH_TABLES[op], left.truths, right.truths))
 
 
 def _compare(op: str, left: Column, right: Column) -> Column:
     kinds = _looked_up(_KINDS[op], left.kinds, right.kinds)
     quick = Column(kinds, _COMPARISONS[op](left.data, right.data))
-    return (
-        _corrected(quick, kinds == BOXED, op, left, right) if left.boxes or right.boxes else quick
-    )
+    if not (left.boxes or right.boxes):
+        return quick
+    if op in ("==", "!="):
+        for column, other in (left, right), (right, left):
+            text = other.value(0) if other.is_constant else None
+            if isinstance(text, str) and column.spellings:
+                numbers, rows = column.spellings
+                return Column(UNIFORM[BOOLEAN], _COMPARISONS[op](rows, numbers.get(fold(text), -1)))
+    return _corrected(quick, kinds == BOXED, op, left, right)
 
 
 def _identity(op: str, left: Column, right: Column) -> Column:

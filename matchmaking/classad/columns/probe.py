@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from matchmaking.classad.ad import ClassAd
+from matchmaking.classad.ad import ClassAd, Stored
 from matchmaking.classad.columns.column import Column, Rows
 from matchmaking.classad.columns.sheet import fingerprint
 from matchmaking.classad.nodes import SCOPES, Expr
+from matchmaking.classad.values import Value
 
 # Among the names that something reads, this stands for all of them, as with eval().
 EVERY_NAME = "*"
@@ -42,44 +43,52 @@ class Reader(Protocol):
     varies: bool  # whether it reads a variable name of the rows
 
 
-class Reach(NamedTuple):
-    """All that some names of the probe lead to. Equal keys give equal results."""
+class Probe(dict[str, Hashable]):
+    """Gives each name of the ad a token. Equal tokens mean equal values, whatever the row.
 
-    names: frozenset[str]
-    key: Hashable
-    varies: bool
+    Made by `Table.probe`. The ad must not change afterwards.
+    """
 
-
-class Probe:
-    """Made by `Table.probe`. The ad must not change afterwards."""
-
-    def __init__(self, ad: ClassAd, reader: Callable[[Expr], Reader], keys: dict[Hashable, int]):
+    def __init__(self, ad: ClassAd, reader: Callable[[Expr], Reader], seen: dict[Hashable, object]):
         self.ad = ad
         self.steps = 0
         self.renames_scopes = any(ad.lookup(name) is not None for name in SCOPES)
+        self.varying: set[str] = set()  # names with a token, that lead to a variable of the rows
         self._reader = reader
-        self._keys = keys
-        self._reaches: dict[frozenset[str], Reach] = {}
+        self._seen = seen
+        self._constants: dict[str, Column] = {}
 
-    def reach(self, names: frozenset[str]) -> Reach:
-        found = self._reaches.get(names)
-        if found is None:
-            found = self._reaches[names] = self._followed(names)
-        return found
+    def __missing__(self, name: str) -> Hashable:
+        stored = self.ad.lookup(name)
+        if isinstance(stored, Expr) or name == EVERY_NAME:
+            held, varies = follow(self.ad, [name], self._reader)
+            key = tuple(held), tuple(map(fingerprint, held.values()))
+            token: Hashable = self._seen.setdefault(key, object())
+            if varies:
+                self.varying.add(name)
+        else:
+            token = fingerprint(stored)
+        self[name] = token
+        return token
 
-    def _followed(self, names: Iterable[str]) -> Reach:
-        held: dict[str, Hashable] = {}
-        varies = False
-        pending = list(names)
-        while pending:
-            name = pending.pop()
-            if name in held:
-                continue
-            stored = self.ad if name == EVERY_NAME else self.ad.lookup(name)
-            held[name] = fingerprint(stored)
+    def constant(self, name: str, value: Value) -> Column:
+        if name not in self._constants:
+            self._constants[name] = Column.constant(value)
+        return self._constants[name]
+
+
+def follow(
+    ad: ClassAd, names: Iterable[str], reader: Callable[[Expr], Reader]
+) -> tuple[dict[str, Stored | None], bool]:
+    """All that these names of the ad lead to, and whether that includes a variable of the rows."""
+    held: dict[str, Stored | None] = {}
+    varies = False
+    pending = list(names)
+    for name in pending:
+        if name not in held:
+            stored = held[name] = ad if name == EVERY_NAME else ad.lookup(name)
             if isinstance(stored, Expr):
-                reader = self._reader(stored)
-                pending += reader.reads
-                varies |= reader.varies
-        key = self._keys.setdefault(frozenset(held.items()), len(self._keys))
-        return Reach(frozenset(held), key, varies)
+                found = reader(stored)
+                pending += found.reads
+                varies |= found.varies
+    return held, varies

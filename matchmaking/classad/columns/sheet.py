@@ -12,14 +12,12 @@ import numpy as np
 from matchmaking.classad.ad import ClassAd, Stored, as_expr
 from matchmaking.classad.columns.column import Column, Mask, Rows
 from matchmaking.classad.nodes import Expr
-from matchmaking.classad.values import UNDEFINED
+from matchmaking.classad.values import UNDEFINED, Special
 
 _Item = TypeVar("_Item")
 Added: TypeAlias = Mapping[str, Sequence[Stored | None]]
+_TELLING = (int, str, type(None), Expr, Special)
 NOTHING_ADDED: Added = MappingProxyType({})
-
-# Past this many look-ups, listing every name once is cheaper than searching for absent ones.
-_MANY_NAMES = 100
 
 
 @dataclass(frozen=True)
@@ -33,15 +31,15 @@ class Cells:
     def constants(self) -> Column:
         """Undefined where a row holds an expression or nothing."""
         values = [UNDEFINED if it is None or isinstance(it, Expr) else it for it in self.stored]
-        if len(values) == 1:
-            return Column.constant(values[0])
-        column = Column.of(values).take(self.which)
-        column.distinct = values, self.which
-        return column
+        return Column.coded(values, self.which)
 
-    @property
+    @cached_property
     def present(self) -> Mask:
         return np.array([it is not None for it in self.stored], np.bool_)[self.which]
+
+    @cached_property
+    def computed(self) -> Mask:
+        return np.array([isinstance(it, Expr) for it in self.stored], np.bool_)[self.which]
 
     @cached_property
     def absent(self) -> bool:
@@ -55,6 +53,9 @@ class Sheet:
         self._ads, self._added = ads, added
         self._owns = [ad.own for ad in ads]
         self._cells = {name: _encoded(values) for name, values in added.items()}
+        # Once a name has been sought in vain, it pays to list the names that there are.
+        self._missed = False
+        self._nothing = Cells([None], np.zeros(len(ads), np.intp))
         self._parents: Sheet | None = None
         parents, which = by_identity([ad.parent for ad in ads])
         if any(parent is not None for parent in parents):
@@ -68,10 +69,10 @@ class Sheet:
 
     def cells(self, name: str) -> Cells:
         if name not in self._cells:
-            absent = len(self._cells) > _MANY_NAMES and name not in self._names
-            if absent:
-                return Cells([None], np.broadcast_to(np.intp(0), len(self._owns)))
+            if self._missed and name not in self._names:
+                return self._nothing
             self._cells[name] = _encoded(self._held(name))
+            self._missed |= self._cells[name].absent
         return self._cells[name]
 
     def _held(self, name: str) -> list[Stored | None]:
@@ -88,9 +89,9 @@ class Sheet:
 
 def fingerprint(stored: Stored | None) -> Hashable:
     """Equal only for what no expression can tell apart: 1 is neither 1.0 nor true."""
-    if isinstance(stored, float | bool):
-        return (repr(stored),)
-    return as_expr(stored) if isinstance(stored, list | ClassAd) else stored
+    if isinstance(stored, _TELLING):
+        return (repr(stored),) if stored is True or stored is False else stored
+    return (repr(stored),) if isinstance(stored, float) else as_expr(stored)
 
 
 def by_identity(items: Sequence[_Item]) -> tuple[list[_Item], Rows]:

@@ -1,18 +1,21 @@
 """Many ads, to be evaluated together against one."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from matchmaking.classad.ad import ClassAd
 from matchmaking.classad.columns.column import Column, Mask
 from matchmaking.classad.columns.compiler import Compiler
-from matchmaking.classad.columns.probe import Probe, Side, Variant
+from matchmaking.classad.columns.probe import Probe, Side, Variant, follow
 from matchmaking.classad.columns.rowwise import Rowwise
 from matchmaking.classad.columns.sheet import NOTHING_ADDED, Added, Sheet
 from matchmaking.classad.columns.terms import Memory, NotColumnarError, Source, Term
 from matchmaking.classad.nodes import SCOPES, Attribute, Expr
 from matchmaking.classad.values import UNDEFINED
+
+_attribute = lru_cache(maxsize=256)(Attribute)
 
 
 class Table:
@@ -32,14 +35,14 @@ class Table:
         self._source = Source(Sheet(ads, added), now, frozenset(variable), Memory())
         self._compiler = Compiler(self._source, np.arange(len(ads)))
         self._terms: dict[tuple[Expr, Side], Term] = {}
-        self._keys: dict[Hashable, int] = {}
+        self._seen: dict[Hashable, object] = {}
         self._nobody = self.probe(ClassAd())
 
     def __len__(self) -> int:
         return len(self._compiler.rows)
 
     def probe(self, ad: ClassAd) -> Probe:
-        return Probe(ad, lambda expr: self._term(expr, Side.PROBE), self._keys)
+        return Probe(ad, self._reader, self._seen)
 
     def evaluate(
         self, expr: Expr, side: Side, probe: Probe, variant: Variant | None = None
@@ -61,15 +64,21 @@ class Table:
 
     def attribute(self, name: str, variant: Variant | None = None) -> Column:
         """`MY.name` of each row, with no TARGET."""
-        return self.evaluate(Attribute(name, "MY"), Side.ROW, self._nobody, variant)
+        return self.evaluate(_attribute(name), Side.ROW, self._nobody, variant)
 
     def has(self, name: str) -> Mask:
         return self._source.sheet.cells(name.lower()).present
 
-    def reads(self, ad: ClassAd, exprs: Iterable[tuple[Expr, Side]]) -> frozenset[str]:
-        """The names of this ad that the expressions may read, however indirectly."""
-        direct = frozenset(SCOPES).union(*(self._term(*each).reads for each in exprs))
-        return self.probe(ad).reach(direct).names
+    def reads(self, exprs: Iterable[tuple[Expr, Side]]) -> frozenset[str]:
+        """The names of a probe that the expressions may read, through the rows' own too."""
+        return frozenset(SCOPES).union(*(self._term(*each).reads for each in exprs))
+
+    def reach(self, ad: ClassAd, names: Iterable[str]) -> Collection[str]:
+        """These names of a probe's ad, and those that its expressions lead on to."""
+        return follow(ad, names, self._reader)[0].keys()
+
+    def _reader(self, expr: Expr) -> Term:
+        return self._term(expr, Side.PROBE)
 
     def _term(self, expr: Expr, side: Side) -> Term:
         term = self._terms.get((expr, side))

@@ -20,12 +20,12 @@ class NotColumnarError(Exception):
     """Only the plain evaluator can say what the whole expression comes to."""
 
 
-class Memory(dict[tuple["Term", Hashable], tuple[Column, int]]):
+class Memory(dict[Hashable, tuple[Column, int]]):
     """Each term's results, with the steps that they stand for. Starts afresh when full."""
 
     size = 0
 
-    def keep(self, key: tuple["Term", Hashable], column: Column, steps: int) -> None:
+    def keep(self, key: Hashable, column: Column, steps: int) -> None:
         self.size += column.kinds.nbytes + column.data.nbytes
         if self.size > MEMORY_BYTES:
             self.clear()
@@ -54,11 +54,10 @@ class Term(ABC):
 
     def column(self, probe: Probe, variant: Variant | None) -> Column:
         """Computed once for all the probes that agree on what this term reads."""
-        reach = probe.reach(self.reads)
-        if variant and (self.varies or reach.varies):
+        key = self, *map(probe.__getitem__, self.reads)
+        if variant and (self.varies or not probe.varying.isdisjoint(self.reads)):
             _spend(probe, 1)
             return self.compute(probe, variant)
-        key = self, reach.key
         if known := self.memory.get(key):
             column, steps = known
             _spend(probe, steps)
@@ -127,7 +126,7 @@ class Probed(Term):
             return self.if_absent.column(probe, variant)
         if isinstance(stored, Expr):
             return self.compiled(stored).column(probe, variant)
-        return Column.constant(stored)
+        return probe.constant(self.name, stored)
 
     column = compute
 
