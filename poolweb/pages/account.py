@@ -1,0 +1,45 @@
+"""The reader's own password and API tokens."""
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from matchmaking.services.accounts import password_set, token_create, token_revoke
+from poolweb.pages.common import Request, paged, public_url, refusals_shown_in, shown_once
+from poolweb.pages.password_forms import ChangePasswordForm
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(label="Token name", help_text="Where you will use it, such as laptop.")
+
+
+def account(request: Request) -> HttpResponse:
+    user, posted = request.user, request.POST
+    password_form = ChangePasswordForm(posted if "password" in posted else None, user)
+    if password_form.is_valid():
+        with refusals_shown_in(password_form):
+            password_set(user=user, password=password_form.cleaned_data["password"])
+            update_session_auth_hash(request, user)
+            messages.success(request, "Your password is set, and other browsers are signed out.")
+            return redirect("account")
+    token_form = TokenForm(posted if "name" in posted else None)
+    if token_form.is_valid():
+        with refusals_shown_in(token_form):
+            token = token_create(user=user, name=token_form.cleaned_data["name"])
+            return shown_once(request, "token", token, url=public_url(request))
+    context = {
+        "password_form": password_form,
+        "token_form": token_form,
+        "page": paged(request, user.api_tokens.all()),
+    }
+    return render(request, "pages/account.html", context)
+
+
+@require_POST
+def revoke(request: Request, token_id: int) -> HttpResponse:
+    token_revoke(user=request.user, token_id=token_id)
+    messages.success(request, "The token is revoked.")
+    return redirect("account")

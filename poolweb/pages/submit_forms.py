@@ -1,0 +1,211 @@
+"""The two ways to describe jobs in the browser. Each yields a submit file and its files."""
+
+import hashlib
+import secrets
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from django import forms
+from django.core.files import File
+from django.core.files.base import ContentFile
+from django.core.validators import RegexValidator
+
+from matchmaking.classad import ClassAdSyntaxError, parse, unparse
+from matchmaking.formats.errors import FormatError
+from matchmaking.formats.submit import Entry, literal, quote_arguments
+from poolweb.pages.pointer import Pointer
+
+SCRIPT_NAME = "script"
+PROCESS = "$(Process)"
+CODE = {"class": "code", "spellcheck": "false", "autocapitalize": "none"}
+
+Files = dict[str, File[bytes]]
+
+
+class TextField(forms.CharField):
+    """Browsers send a textarea's line ends as CRLF, which breaks a script's first line."""
+
+    def to_python(self, value: object) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class LineField(forms.CharField):
+    """A second line would be a further command in the submit file."""
+
+    default_validators = [
+        RegexValidator(
+            r"[\x01-\x1f\x85\u2028\u2029]", "Use one line of plain text.", inverse_match=True
+        )
+    ]
+
+
+class ManyFilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class ManyFilesField(forms.FileField):
+    widget = ManyFilesInput
+
+    def clean(self, data: Any, initial: Any = None) -> list[File[bytes]]:
+        clean_one = super().clean
+        return [clean_one(file) for file in data or []]
+
+
+class SubmitForm(forms.Form):
+    nonce = forms.CharField(max_length=64, widget=forms.HiddenInput, initial=secrets.token_hex)
+    pointer: Pointer | None = None
+
+    def submit_file(self) -> str:
+        raise NotImplementedError
+
+    def uploads(self) -> Files:
+        raise NotImplementedError
+
+    def blame(self, error: FormatError) -> None:
+        """Show the refusal of the submit file beside the field that caused it."""
+        raise NotImplementedError
+
+    def request_id(self, entries: Mapping[str, Entry]) -> str:
+        """The same for a double click, but not for a form that was gone back to and changed."""
+        parts = (self.cleaned_data["nonce"], self.submit_file(), entries)
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+class SubmitFileForm(SubmitForm):
+    text = TextField(
+        label="Submit file",
+        strip=False,
+        widget=forms.Textarea(
+            CODE
+            | {"rows": 14, "placeholder": "executable = run.sh\narguments = $(Process)\nqueue 3"}
+        ),
+    )
+    inputs = ManyFilesField(
+        label="Files that it names",
+        required=False,
+        allow_empty_file=True,
+        help_text="Its program and inputs. Refer to them by name, with no folder.",
+    )
+
+    def submit_file(self) -> str:
+        return str(self.cleaned_data["text"])
+
+    def uploads(self) -> Files:
+        return {file.name: file for file in self.cleaned_data["inputs"]}
+
+    def clean_inputs(self) -> list[File[bytes]]:
+        files: list[File[bytes]] = self.cleaned_data["inputs"]
+        if len({file.name for file in files}) < len(files):
+            raise forms.ValidationError("Two of these files have the same name.")
+        return files
+
+    def blame(self, error: FormatError) -> None:
+        self.add_error("text", str(error))
+
+
+class SimpleForm(SubmitForm):
+    kind = forms.ChoiceField(
+        choices={
+            "script": "A script, typed here",
+            "program": "A program to upload",
+            "path": "A program on the machines",
+        },
+        initial="script",
+        widget=forms.RadioSelect,
+    )
+    script = TextField(
+        required=False,
+        help_text="It runs in /bin/sh, unless its first line is one like #!/usr/bin/env python3.",
+        widget=forms.Textarea(CODE | {"rows": 7, "placeholder": 'echo "Hello from $(hostname)"'}),
+    )
+    program = forms.FileField(required=False, help_text="It is copied to each job's own folder.")
+    path = LineField(
+        required=False, widget=forms.TextInput(CODE | {"placeholder": "/usr/bin/python3"})
+    )
+    arguments = LineField(
+        required=False,
+        help_text=f"Quote as in a shell. {PROCESS} becomes each job's number, from 0.",
+        widget=forms.TextInput(CODE),
+    )
+    count = forms.IntegerField(label="Number of jobs", min_value=1, initial=1)
+    cores = forms.IntegerField(min_value=1, max_value=100_000, initial=1, help_text="For each job.")
+    memory = forms.RegexField(
+        r"(?i)\A[0-9]{1,9}(\.[0-9]{1,9})? ?([MGT]B?)?\Z",
+        strip=True,
+        initial="128 MB",
+        help_text="For each job.",
+        error_messages={"invalid": "Write an amount such as 512 MB or 4 GB."},
+    )
+    priority = forms.IntegerField(
+        min_value=-(2**31), max_value=2**31 - 1, initial=0, help_text="Your highest go first."
+    )
+    batch_name = LineField(required=False, max_length=200)
+    requirements = LineField(
+        required=False,
+        help_text='Optional. What a machine must meet, as in OpSys == "LINUX" && TotalCpus >= 8.',
+        widget=forms.TextInput(CODE),
+    )
+    hold = forms.BooleanField(label="Hold the jobs until I release them", required=False)
+
+    def clean_arguments(self) -> list[str]:
+        try:
+            return shlex.split(self.cleaned_data["arguments"])
+        except ValueError:
+            raise forms.ValidationError("A quote is not closed, or a backslash ends it.") from None
+
+    def clean_requirements(self) -> str:
+        text = self.cleaned_data["requirements"]
+        try:
+            return unparse(parse(text, old_syntax=True), old_syntax=True) if text else ""
+        except ClassAdSyntaxError as error:
+            self.pointer = Pointer.at("requirements", text, error.offset)
+            raise forms.ValidationError(error.message) from None
+
+    def clean(self) -> None:
+        kind = self.cleaned_data.get("kind")
+        if kind is None or kind in self.errors:
+            return
+        if not self.cleaned_data[kind]:
+            self.add_error(kind, f"Give the {kind} to run.")
+        elif kind == "path" and not PurePosixPath(self.cleaned_data[kind]).is_absolute():
+            self.add_error(kind, "Give the whole path, starting with /.")
+
+    def submit_file(self) -> str:
+        return "".join(f"{line}\n" for _, line in self._lines())
+
+    def uploads(self) -> Files:
+        values = self.cleaned_data
+        if values["kind"] == "script":
+            first_line = "" if values["script"].startswith("#!") else "#!/bin/sh\n"
+            return {SCRIPT_NAME: ContentFile(f"{first_line}{values['script']}\n".encode())}
+        return {values["program"].name: values["program"]} if values["kind"] == "program" else {}
+
+    def blame(self, error: FormatError) -> None:
+        fields = {number: field for number, (field, _) in enumerate(self._lines(), 1)}
+        self.add_error(fields.get(error.place.line), error.message)
+
+    def _lines(self) -> Iterator[tuple[str, str]]:
+        """Each line of the submit file, after the field that it comes from."""
+        values = self.cleaned_data
+        kind = values["kind"]
+        if kind == "path":
+            yield kind, f"executable = {literal(values['path'])}"
+            yield kind, "transfer_executable = false"
+        else:
+            yield kind, f"executable = {literal(next(iter(self.uploads())))}"
+        if values["arguments"]:
+            quoted = quote_arguments(values["arguments"]).replace(literal(PROCESS), PROCESS)
+            yield "arguments", f"arguments = {quoted}"
+        for field, command in (
+            ("cores", "request_cpus"),
+            ("memory", "request_memory"),
+            ("priority", "priority"),
+            ("batch_name", "batch_name"),
+            ("requirements", "requirements"),
+            ("hold", "hold"),
+        ):
+            if values[field]:
+                yield field, f"{command} = {literal(str(values[field]))}"
+        yield "count", f"queue {values['count']}"

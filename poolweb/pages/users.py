@@ -1,0 +1,96 @@
+"""For admins: who may sign in, and with what rights."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from matchmaking.models import User
+from matchmaking.services import accounts
+from matchmaking.services.checks import require_admin
+from matchmaking.services.errors import NotFoundError
+from poolweb.pages.common import Request, paged, public_url, refusals_shown_in, shown_once
+
+
+class AdminFlagForm(forms.Form):
+    is_admin = forms.BooleanField(
+        label="Admin", required=False, help_text="Manages all jobs, policy, machines and users."
+    )
+
+
+class InviteForm(AdminFlagForm):
+    username = forms.CharField(
+        label="User name",
+        help_text="Lower case. It is the Owner of their jobs.",
+        widget=forms.TextInput({"autocapitalize": "none", "autocomplete": "off"}),
+    )
+    email = forms.EmailField(required=False, help_text="Optional. You pass the link on yourself.")
+
+    field_order = ["username", "email"]
+
+
+class RightsForm(AdminFlagForm):
+    unix_account = forms.CharField(
+        required=False, help_text="Their jobs run under it. If empty, under a uid of their own."
+    )
+
+
+def users(request: Request) -> HttpResponse:
+    require_admin(request.user, "manage users")
+    form = InviteForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_in(form):
+            person, secret = accounts.user_invite(actor=request.user, **form.cleaned_data)
+            return _link_page(request, person, secret)
+    page = paged(request, User.objects.order_by("-is_active", "username"))
+    return render(request, "pages/users.html", {"form": form, "page": page})
+
+
+def user(request: Request, user_id: int) -> HttpResponse:
+    person = _managed_user(request, user_id)
+    initial = {"is_admin": person.is_superuser, "unix_account": person.unix_account}
+    form = RightsForm(request.POST or None, initial=initial)
+    if form.is_valid():
+        with refusals_shown_in(form):
+            accounts.user_update(actor=request.user, user=person, **form.cleaned_data)
+            messages.success(request, f"Saved {person}.")
+            return redirect("users")
+    return render(request, "pages/user.html", {"form": form, "person": person})
+
+
+@require_POST
+def reset_password(request: Request, user_id: int) -> HttpResponse:
+    person = _managed_user(request, user_id)
+    return _link_page(request, person, accounts.password_reset(actor=request.user, user=person))
+
+
+@require_POST
+def deactivate(request: Request, user_id: int) -> HttpResponse:
+    person = _managed_user(request, user_id)
+    held = accounts.user_deactivate(actor=request.user, user=person)
+    messages.success(request, f"Deactivated {person}, and held {held:,} job{pluralize(held)}.")
+    return redirect("users")
+
+
+@require_POST
+def reactivate(request: Request, user_id: int) -> HttpResponse:
+    person = _managed_user(request, user_id)
+    accounts.user_reactivate(actor=request.user, user=person)
+    messages.success(request, f"Reactivated {person}. Held jobs stay held until they are released.")
+    return redirect("users")
+
+
+def _managed_user(request: Request, user_id: int) -> User:
+    require_admin(request.user, "manage users")
+    person = User.objects.filter(pk=user_id).first()
+    if person is None:
+        raise NotFoundError("There is no such user.")
+    return person
+
+
+def _link_page(request: Request, person: User, secret: str) -> HttpResponse:
+    link = public_url(request, reverse("link", args=[secret]))
+    return shown_once(request, "link", link, person=person)

@@ -1,0 +1,1 @@
+"""Tags and filters. The settings load them into every template."""

@@ -1,0 +1,49 @@
+"""The menu around every page."""
+
+from dataclasses import dataclass
+
+from django import template
+from django.urls import reverse
+
+from matchmaking.models import Pool
+
+register = template.Library()
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    page: str  # the name of its URL
+    subpages: tuple[str, ...] = ()
+    needs_actions: bool = False
+
+
+POOL_MENU = (
+    Entry("Overview", "overview"),
+    Entry("Jobs", "jobs", ("job", "jobs-act")),
+    Entry("Submit", "submit", ("submit-file",), needs_actions=True),
+    Entry("Machines", "machines", ("slots", "machine", "machine-add")),
+    Entry("Priorities", "priorities"),
+    Entry("Policy", "policy"),
+)
+
+
+@register.inclusion_tag("parts/menu.html", takes_context=True)
+def menu(context: template.RequestContext) -> dict[str, object]:
+    """Pages that belong to no pool show the first pool's entries."""
+    request, pools = context.request, list(Pool.objects.all())
+    pool: Pool = context.get("pool") or pools[0]
+    here = request.resolver_match.url_name if request.resolver_match else None
+    links = [
+        (entry.label, reverse(entry.page, args=[pool.name]), here in (entry.page, *entry.subpages))
+        for entry in POOL_MENU
+        if pool.takes_actions or not entry.needs_actions
+    ]
+    return {
+        "links": links,
+        "pool": pool,
+        "pools": pools,
+        "here": here,
+        "user": request.user,
+        "csrf_token": context.get("csrf_token"),
+    }

@@ -1,0 +1,75 @@
+// Small comforts for forms and lists. Markup asks for them with data- attributes.
+"use strict";
+{
+  // The server writes times in this zone.
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  document.cookie = `poolweb_zone=${zone}; path=/; max-age=31536000; samesite=lax`;
+
+  const tickBoxes = () => [...document.querySelectorAll("input[form=ticked-jobs]")];
+
+  function countTicks() {
+    const all = document.getElementById("tick-all");
+    if (!all) return;
+    const ticked = tickBoxes().filter((box) => box.checked).length;
+    all.checked = ticked > 0 && ticked === tickBoxes().length;
+    all.indeterminate = ticked > 0 && !all.checked;
+    document.getElementById("ticked-count").textContent = `${ticked} selected`;
+  }
+
+  async function copy(button) {
+    const source = document.getElementById(button.dataset.copy);
+    getSelection().selectAllChildren(source);
+    try {
+      await navigator.clipboard.writeText(source.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // Browsers keep the clipboard from pages served over plain HTTP.
+      button.textContent = "Press Ctrl-C";
+    }
+  }
+
+  // Signing in from another tab changes the token, which must not cost this tab its typed text.
+  function renewCsrfToken(form) {
+    const token = document.cookie.match(/(?:^|; )poolweb_csrf=(\w+)/)?.[1];
+    if (token && form.elements.csrfmiddlewaretoken) form.elements.csrfmiddlewaretoken.value = token;
+  }
+
+  function showRefusal() {
+    const field = document.querySelector("[aria-invalid=true]");
+    field?.focus();
+    (field ?? document.querySelector("form [role=alert]"))?.scrollIntoView({ block: "center" });
+  }
+
+  document.addEventListener("change", ({ target }) => {
+    if (target.id === "tick-all") for (const box of tickBoxes()) box.checked = target.checked;
+    countTicks();
+  });
+
+  document.addEventListener("click", ({ target }) => {
+    if (target.matches("[data-copy]")) copy(target);
+    if (target.matches("[data-dismiss]")) target.parentElement.remove();
+  });
+
+  // While capturing, so that it comes before htmx reads the form.
+  document.addEventListener(
+    "submit",
+    (event) => {
+      const form = event.target;
+      renewCsrfToken(form);
+      if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
+      if ("keepScroll" in form.dataset) sessionStorage.setItem(location.href, scrollY);
+    },
+    { capture: true },
+  );
+
+  document.addEventListener("htmx:afterSettle", ({ detail }) => {
+    countTicks();
+    if (detail.requestConfig.verb === "post") showRefusal();
+  });
+
+  const scrolled = sessionStorage.getItem(location.href);
+  if (scrolled) scrollTo(0, Number(scrolled));
+  sessionStorage.removeItem(location.href);
+  countTicks();
+  showRefusal();
+}
