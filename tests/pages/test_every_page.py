@@ -1,0 +1,184 @@
+"""Promises that all pages keep."""
+
+import re
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import URLResolver
+from django.utils import timezone
+
+from matchmaking.models import Machine, Pool, Submitter
+from matchmaking.services.accounts import token_create, user_invite
+from matchmaking.services.jobs import job_hold
+from matchmaking.services.policy import policy_apply
+from poolweb.pages import urls
+from tests.pages.reading import HTMX, MAIN, as_user, words
+from tests.support.pool import Node, act, cycle, job, set_policy, submit
+
+# Each page that refreshes itself, and the queries that it takes.
+LIVE = {
+    f"{MAIN}/": 13,
+    f"{MAIN}/jobs/?who=everyone": 7,
+    f"{MAIN}/jobs/?submission=1": 8,
+    f"{MAIN}/jobs/1.0/": 8,
+    f"{MAIN}/machines/": 7,
+    f"{MAIN}/machines/node1/": 10,
+    f"{MAIN}/slots/": 7,
+    f"{MAIN}/priorities/": 6,
+    f"{MAIN}/policy/": 9,
+    f"{MAIN}/policy/?machine=node1": 10,
+    "/users/": 5,
+    "/account/": 5,
+}
+FORMS = [f"{MAIN}/submit/", f"{MAIN}/submit/file/"]
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def busy(admin, ann, node):
+    submit(ann, count=3)
+    cycle()
+    node.report()
+    token_create(user=admin, name="laptop")
+
+
+def views(patterns):
+    for each in patterns:
+        yield from views(each.url_patterns) if isinstance(each, URLResolver) else [each]
+
+
+def test_only_the_ways_in_and_out_are_open_to_strangers():
+    found = views(urls.urlpatterns)
+    open_views = {each.name for each in found if not getattr(each.callback, "login_required", True)}
+    assert open_views == {"sign-in", "sign-out", "link"}
+
+
+def test_a_stranger_is_sent_to_sign_in_and_a_refresh_is_told_so(pool):
+    for url in ["/", "/api/docs", *LIVE, *FORMS]:
+        assert Client().get(url).url.startswith("/sign-in/?next="), url
+    assert Client().get(f"{MAIN}/jobs/", headers=HTMX).status_code == 401
+
+
+def test_signing_in_after_a_button_press_leads_back_to_the_buttons_page(pool):
+    referer = {"Referer": f"http://testserver{MAIN}/jobs/"}
+    response = Client().post(f"{MAIN}/jobs/hold/", {"job": "1.0"}, headers=referer)
+    assert response.url == f"/sign-in/?next={MAIN}/jobs/"
+
+
+def test_a_refresh_gets_only_the_fragment(admin, busy):
+    client = as_user(admin)
+    for url in LIVE:
+        page, fragment = client.get(url), client.get(url, headers=HTMX)
+        assert 'id="live"' in page.text, url
+        assert "<html" not in fragment.text, url
+        assert words(fragment)[:6] in words(page), url
+        assert "HX-Request" in fragment["Vary"]
+
+
+def test_a_larger_pool_takes_no_more_queries(admin, bob, pool, busy):
+    client = as_user(admin)
+
+    def queries(url):
+        with CaptureQueriesContext(connection) as captured:
+            assert client.get(url).status_code == 200
+        return len(captured)
+
+    assert {url: queries(url) for url in LIVE} == LIVE
+    for number in range(3):
+        Node(pool, f"extra{number}")
+        submit(bob, count=3)
+        set_policy(admin, RANK=str(number))
+        token_create(user=admin, name=f"token {number}")
+        user_invite(actor=admin, username=f"user{number}")
+    cycle()
+    assert {url: queries(url) for url in LIVE} == LIVE
+
+
+def test_pages_need_no_inline_script_or_style(admin, busy):
+    client = as_user(admin)
+    for url in [*LIVE, *FORMS, "/sign-in/", "/nowhere/"]:
+        response = client.get(url)
+        assert response["Content-Security-Policy"].startswith("default-src 'self';")
+        assert "unsafe" not in response["Content-Security-Policy"]
+        assert not re.search(r"<style|<script(?![^>]* src=)|<[^>]* (style|on\w+)=", response.text)
+
+
+def test_hostile_text_stays_text(admin, ann, pool, node):
+    submit(
+        ann, f"batch_name = {HOSTILE}", f'+Note = "{HOSTILE}"', f"arguments = {HOSTILE}", count=3
+    )
+    cycle()
+    act(job_hold, ann, "1.2", reason=HOSTILE)
+    stdout = job("1.0").latest_run.stream_path("stdout")
+    stdout.parent.mkdir(parents=True, exist_ok=True)
+    stdout.write_text(HOSTILE)
+    changes = {"START": f'Owner != "{HOSTILE}"'}
+    policy_apply(actor=admin, pool=pool, changes=changes, comment=HOSTILE, confirmed=True)
+    token_create(user=admin, name=HOSTILE)
+    Submitter.objects.update(name=HOSTILE)
+    Machine.objects.update(fault=HOSTILE, resting_until=timezone.now() + timedelta(hours=1))
+    client = as_user(admin)
+    echoes = [f"{MAIN}/machines/{HOSTILE}/", f"{MAIN}/slots/?name={HOSTILE}"]
+    pages = [client.get(url) for url in [*LIVE, *echoes]]
+    assert not any("<img" in page.text for page in pages)
+    assert sum("&lt;img src=x" in page.text for page in pages) == 11
+
+
+def test_a_post_from_another_site_is_refused(ann, busy):
+    response = as_user(ann, enforce_csrf_checks=True).post(f"{MAIN}/jobs/hold/", {"job": "1"})
+    assert response.status_code == 403
+    assert "The form has expired" in words(response)
+    assert job("1.2").get_status_display() == "Idle"
+
+
+@pytest.mark.parametrize(
+    ("url", "status", "sentence"),
+    [
+        ("/nowhere/", 404, "There is no page at this address."),
+        ("/pools/other/", 404, "There is no pool named other."),
+        (f"{MAIN}/jobs/7.0/", 404, "There is no job 7.0."),
+        (f"{MAIN}/jobs/{'9' * 30}.0/", 400, "names no job"),
+        (f"{MAIN}/jobs/?status=lost", 400, "The filter status in this address is wrong."),
+        (f"{MAIN}/jobs/?submission={'9' * 30}", 200, "There is no submission 9"),
+        (f"{MAIN}/jobs/?page=x", 200, "You have no jobs here."),
+        (f"{MAIN}/machines/a%00b/", 404, "There is no machine named"),
+        (f"{MAIN}/slots/?name=%00", 400, "The filter name"),
+        (f"{MAIN}/policy/?machine=gone", 404, "There is no machine named gone."),
+        (f"/users/{'9' * 30}/", 404, "There is no such user."),
+    ],
+)
+def test_a_wrong_address_gets_a_page_that_says_why(admin, pool, url, status, sentence):
+    response = as_user(admin).get(url)
+    assert response.status_code == status
+    assert sentence in words(response)
+
+
+def test_a_fault_gets_a_page_in_the_same_style(ann, pool):
+    client = as_user(ann, raise_request_exception=False)
+    Pool.objects.all().delete()
+    response = client.get("/")
+    assert response.status_code == 500
+    assert "Something failed on the server" in words(response)
+
+
+def test_times_are_in_the_readers_zone(ann, busy):
+    client = as_user(ann)
+    for cookie, offset in [("Asia/Kolkata", "+05:30"), ("../x", "+00:00"), ("Asia", "+00:00")]:
+        client.cookies["poolweb_zone"] = cookie
+        assert f'{offset}" title=' in client.get(f"{MAIN}/jobs/1.0/").text
+
+
+def test_a_read_only_pool_can_be_switched_to_and_offers_no_actions(admin, busy):
+    client = as_user(admin)
+    assert "Pool: main" not in words(client.get(f"{MAIN}/"))
+    Pool.objects.update(kind=Pool.Kind.SNAPSHOT)
+    Pool.objects.create(name="second")
+    assert 'href="/pools/second/"' in client.get(f"{MAIN}/").text
+    for url in (url for url in LIVE if url.startswith(MAIN)):
+        text = client.get(url).text
+        assert not re.search(r">(Hold|Hold all|Apply|Add a machine|Submit)<", text), url
+    for url in [*FORMS, f"{MAIN}/jobs/hold/", f"{MAIN}/policy/", f"{MAIN}/add-machine/"]:
+        assert client.post(url, {"job": "1.0"}).status_code == 409, url
