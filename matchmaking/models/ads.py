@@ -97,7 +97,8 @@ def slot_ads(pool: Pool, slots: Iterable[Slot], scopes: Scopes, now: datetime) -
             machines[slot.machine_id] = _ad(machine.ad, policy.common if policy else {}), policy
         shared, policy = machines[slot.machine_id]
         own = policy.for_slot(slot.number, slot.type_number) if policy else {}
-        yield _ad(slot.ad | slot.claim, {**own, **_slot_state(slot, now)}, shared)
+        state = _slot_state(slot, now) if pool.runs_jobs else {}
+        yield _ad(slot.ad | slot.claim, {**own, **state}, shared)
 
 
 def _slot_state(slot: Slot, now: datetime) -> dict[str, Value]:
