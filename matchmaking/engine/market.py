@@ -12,7 +12,8 @@ from matchmaking.engine.offers import Allowance, Offer, WholeSlots
 from matchmaking.engine.partitions import Partitions
 from matchmaking.engine.plan import Match, Preemption
 from matchmaking.engine.policy import Policy
-from matchmaking.engine.shapes import Batch, Shape, queues_of
+from matchmaking.engine.set_aside import SetAside
+from matchmaking.engine.shapes import Batch, Shape, Shapes
 from matchmaking.engine.slots import Slots
 from matchmaking.engine.snapshot import Snapshot
 
@@ -23,15 +24,17 @@ _PREEMPTIONS: dict[int, Preemption] = {
 
 
 class Market:
-    def __init__(self, snapshot: Snapshot, policy: Policy, now: float) -> None:
+    def __init__(
+        self, snapshot: Snapshot, policy: Policy, now: float, guessed: frozenset[str]
+    ) -> None:
         self.policy = policy
         self.slots = Slots(snapshot, policy, now)
         self.accounts = self.slots.accounts
         self.partitions = Partitions(self.slots, policy)
         asked = [*questions(policy, self.slots), *self.partitions.questions()]
-        self.queues = queues_of(snapshot.jobs, self.slots, asked, now)
+        self.queues = Shapes(self.slots, asked, guessed, now).queues(snapshot.jobs)
         self.matches: list[Match] = []
-        self.set_aside: dict[Shape, str] = {}  # with the reason
+        self.set_aside = SetAside()
         self.open_at_first = self.slots.open.copy()
         self.smallest_weight = self._smallest_weight()
         self._probes: dict[Shape, Probe] = {}

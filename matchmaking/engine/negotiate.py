@@ -5,8 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
+from matchmaking.classad.columns import EVERY_NAME
 from matchmaking.engine.accounts import Submitter
 from matchmaking.engine.groups import Group
 from matchmaking.engine.limits import TOLERANCE
@@ -18,10 +17,23 @@ from matchmaking.engine.turns import Turn
 from matchmaking.engine.waiting import explain_waiting
 
 GROUP_ROUNDS = 3
+MOST_GUESSES = 3
 
 
 def negotiate(snapshot: Snapshot, policy: Policy, now: float) -> Plan:
-    market = Market(snapshot, policy, now)
+    """What eval() reads of a job is known only afterwards, so such a cycle is run again."""
+    guessed: frozenset[str] = frozenset()
+    for _ in range(MOST_GUESSES):
+        market = Market(snapshot, policy, now, guessed)
+        plan = _cycle(market)
+        if EVERY_NAME in guessed or market.slots.table.glimpsed <= guessed:
+            return plan
+        guessed |= market.slots.table.glimpsed
+    return _cycle(Market(snapshot, policy, now, frozenset([EVERY_NAME])))
+
+
+def _cycle(market: Market) -> Plan:
+    policy = market.policy
     submitters = [
         submitter
         for submitter in market.accounts.submitters.values()
@@ -31,7 +43,8 @@ def negotiate(snapshot: Snapshot, policy: Policy, now: float) -> Plan:
         _serve_groups(market, submitters)
     else:
         Pie(market, market.accounts.total, cap=None).share_among(submitters)
-    _fill_leftovers(market, submitters)
+    if (market.slots.open & ~market.slots.claimed).any():
+        _fill_leftovers(market, submitters)
     return Plan(market.matches, explain_waiting(market))
 
 
@@ -118,23 +131,20 @@ def _fill_leftovers(market: Market, submitters: Sequence[Submitter]) -> None:
     def place(submitter: Submitter) -> tuple[float, float, str]:
         return (submitter.usage + 1) * submitter.priority, submitter.priority, submitter.name
 
-    if not np.any(market.slots.open & ~market.slots.claimed):
-        return
-    while True:
+    # What is left of a partitionable slot may suit a job that the whole did not.
+    carvings = None
+    while carvings != market.partitions.carvings:
         carvings = market.partitions.carvings
         line = [
             (
                 place(it),
-                it,
                 Turn(market, it, None if it.group.rule.regroups else math.inf).leftovers(),
+                it,
             )
             for it in submitters
         ]
         heapq.heapify(line)
         while line:
-            _, submitter, matches = heapq.heappop(line)
+            _, matches, submitter = heapq.heappop(line)
             if next(matches, None):
-                heapq.heappush(line, (place(submitter), submitter, matches))
-        # What is left of a partitionable slot may suit a job that the whole did not.
-        if market.partitions.carvings == carvings:
-            return
+                heapq.heappush(line, (place(submitter), matches, submitter))

@@ -10,7 +10,7 @@ import numpy as np
 
 from matchmaking.classad import Attribute, ClassAd, Expr, as_number
 from matchmaking.classad.ad import Stored
-from matchmaking.classad.columns import EVERY_NAME, Floats, Side, Table, filled, fingerprint
+from matchmaking.classad.columns import EVERY_NAME, Floats, Sheet, Side, Table, filled, fingerprint
 from matchmaking.engine.accounts import Submitter
 from matchmaking.engine.limits import Needs, needs_of
 from matchmaking.engine.slots import Slots
@@ -49,30 +49,48 @@ class _Sorter:
     known: dict[Hashable, "Shape | _Sorter"] = field(default_factory=dict)
     inherited: dict[int, list[Stored | None]] = field(default_factory=dict)
 
-    def values(self, job: ClassAd) -> tuple[Stored | None, ...]:
+    def values(self, job: ClassAd) -> Iterator[Stored | None]:
         if job.parent is None:
-            return tuple(map(job.own.get, self.names))
+            return map(job.own.get, self.names)
         inherited = self.inherited.get(id(job.parent))
         if inherited is None:
             inherited = self.inherited[id(job.parent)] = list(map(job.parent.lookup, self.names))
-        return tuple(map(job.own.get, self.names, inherited))
+        return map(job.own.get, self.names, inherited)
 
 
-class _Shapes:
-    def __init__(self, slots: Slots, questions: Sequence[tuple[Expr, Side]], now: float) -> None:
-        self._slots = slots
-        self._now = now
+class Shapes:
+    """`guessed` holds the names that eval() and its like are taken to read of a job."""
+
+    def __init__(
+        self,
+        slots: Slots,
+        questions: Sequence[tuple[Expr, Side]],
+        guessed: frozenset[str],
+        now: float,
+    ) -> None:
+        self._slots, self._guessed, self._now = slots, guessed, now
         self._read = slots.table.reads([*questions, *_ACCOUNTING])
-        self._first = _Sorter(tuple(self._read))
+        self._first = _Sorter(tuple(self._read - {EVERY_NAME}))
 
-    def of_each(self, jobs: Iterator[ClassAd]) -> Iterator[Shape]:
+    def queues(self, jobs: Sequence[ClassAd]) -> dict[Submitter, list[Batch]]:
+        """Each submitter's idle jobs in the order that they are tried."""
+        order = _idle_in_order(jobs, self._now)
+        queues: dict[Submitter, list[Batch]] = {}
+        start = 0
+        for shape, alike in groupby(self._of_each(map(jobs.__getitem__, order))):
+            end = start + len(list(alike))
+            queues.setdefault(shape.submitter, []).append(Batch(shape, deque(order[start:end])))
+            start = end
+        return queues
+
+    def _of_each(self, jobs: Iterator[ClassAd]) -> Iterator[Shape]:
         """Most jobs hold the very same objects as the job before, which is quick to see."""
         sorter, shape = self._first, None
         last: tuple[Stored | None, ...] = ()
         for job in jobs:
             if shape is None or not last or not all(map(is_, sorter.values(job), last)):
                 shape, sorter = self._sorted(job)
-                last = () if EVERY_NAME in sorter.names else sorter.values(job)
+                last = () if EVERY_NAME in sorter.names else tuple(sorter.values(job))
             yield shape
 
     def _sorted(self, job: ClassAd) -> tuple[Shape, _Sorter]:
@@ -81,13 +99,20 @@ class _Shapes:
             key = tuple(map(fingerprint, sorter.values(job)))
             found = sorter.known.get(key)
             if found is None:
-                names = names or self._slots.table.reach(job, self._read)
-                complete = len(names) == len(sorter.names)
-                found = sorter.known[key] = self._shape(job) if complete else _Sorter((*names,))
+                names = names or self._names_read(job)
+                wider = _Sorter(tuple(names.union(sorter.names)))
+                complete = len(wider.names) == len(sorter.names)
+                found = sorter.known[key] = self._shape(job) if complete else wider
             if isinstance(found, Shape):
                 return found, sorter
             sorter = found
         return self._shape(job), sorter
+
+    def _names_read(self, job: ClassAd) -> set[str]:
+        names = set(self._slots.table.reach(job, self._read))
+        if EVERY_NAME not in names or EVERY_NAME in self._guessed:
+            return names
+        return set(self._slots.table.reach(job, self._read | self._guessed)) - {EVERY_NAME}
 
     def _shape(self, job: ClassAd) -> Shape:
         names = (job.evaluate(name, now=self._now) for name in ("AccountingGroup", "Owner"))
@@ -97,23 +122,8 @@ class _Shapes:
         return Shape(job, self._slots.accounts.submitter(name), needs, max(1, cores))
 
 
-def queues_of(
-    jobs: Sequence[ClassAd], slots: Slots, questions: Sequence[tuple[Expr, Side]], now: float
-) -> dict[Submitter, list[Batch]]:
-    """Each submitter's idle jobs in the order that they are tried."""
-    order = _idle_in_order(jobs, now)
-    shapes = _Shapes(slots, questions, now).of_each(map(jobs.__getitem__, order))
-    queues: dict[Submitter, list[Batch]] = {}
-    start = 0
-    for shape, alike in groupby(shapes):
-        end = start + len(list(alike))
-        queues.setdefault(shape.submitter, []).append(Batch(shape, deque(order[start:end])))
-        start = end
-    return queues
-
-
 def _idle_in_order(jobs: Sequence[ClassAd], now: float) -> list[int]:
-    table = Table(jobs, now)
+    table = Table(Sheet(jobs), now)
 
     def numbers(name: str, otherwise: float) -> Floats:
         return filled(table.attribute(name).numbers(otherwise), len(jobs))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from matchmaking.classad.columns import Floats, Mask, Rows, Table, Variant, filled
+from matchmaking.classad.columns import Floats, Mask, Rows, Sheet, Table, Variant, filled
 from matchmaking.engine.accounts import Accounts, Submitter
 from matchmaking.engine.limits import needs_of
 from matchmaking.engine.policy import Policy
@@ -18,7 +18,8 @@ class Slots:
     """A slot is a row: its index in the snapshot."""
 
     def __init__(self, snapshot: Snapshot, policy: Policy, now: float) -> None:
-        self._advertised = Table(snapshot.slots, now)
+        sheet = Sheet(snapshot.slots)
+        self._advertised = Table(sheet, now)
         self.partitionable = filled(
             self._advertised.attribute("PartitionableSlot").holds, len(self)
         )
@@ -41,7 +42,7 @@ class Slots:
         variable = {name.lower() for names in set(self.resources.values()) for name in names}
         holders = map(self.holders.get, range(len(self)))
         priorities = [holder.priority if holder else None for holder in holders]
-        self.table = Table(snapshot.slots, now, variable, {"remoteuserprio": priorities})
+        self.table = Table(sheet.adding({"remoteuserprio": priorities}), now, variable)
 
     def __len__(self) -> int:
         return len(self._advertised)

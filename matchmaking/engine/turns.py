@@ -68,7 +68,7 @@ class Turn:
 
     def _match(self, batch: Batch) -> Offer | None:
         market, shape = self._market, batch.shape
-        if shape in market.set_aside or market.accounts.limits.blocking(shape.needs):
+        if market.set_aside.reason(shape) or market.accounts.limits.blocking(shape.needs):
             return None
         if self._carvings != market.partitions.carvings:
             self._offers.clear()
@@ -77,8 +77,8 @@ class Turn:
             offers = self._offers[shape] = market.offers(shape, self._allowance)
         try:
             offer = next(offers, None)
-        except BudgetExceeded as reason:
-            market.set_aside[shape] = str(reason)
+        except BudgetExceeded as failure:
+            market.set_aside.add(shape, failure)
             return None
         if offer:
             market.grant(batch, offer)

@@ -41,12 +41,12 @@ class _Prospects:
 def _reason(market: Market, shape: Shape) -> Reason:
     if not len(market.slots):
         return Cause.NO_SLOTS, "No machine is taking jobs."
-    if shape not in market.set_aside:
-        try:
-            return _diagnosis(market, shape)
-        except BudgetExceeded as reason:
-            market.set_aside[shape] = str(reason)
-    return Cause.BAD_EXPRESSION, f"It cannot be matched: {_continuing(market.set_aside[shape])}"
+    if reason := market.set_aside.reason(shape):
+        return Cause.BAD_EXPRESSION, reason
+    try:
+        return _diagnosis(market, shape)
+    except BudgetExceeded as failure:
+        return Cause.BAD_EXPRESSION, market.set_aside.add(shape, failure)
 
 
 def _diagnosis(market: Market, shape: Shape) -> Reason:
@@ -128,7 +128,3 @@ def _free_weights(market: Market, shape: Shape, is_open: Mask, left: Floats) -> 
         return whole
     verdicts = market.partitions.judge(market.probe(shape), parts, left.take(parts, axis=1))
     return np.concatenate([whole, verdicts.weights[verdicts.usable]])
-
-
-def _continuing(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]

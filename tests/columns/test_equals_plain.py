@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from matchmaking.classad import UNDEFINED, ClassAd, as_number, evaluate, is_true, parse, parse_ad
-from matchmaking.classad.columns import Column, Side, Table, Variant, filled
+from matchmaking.classad.columns import Column, Sheet, Side, Table, Variant, filled
 from matchmaking.classad.operators import BINARY_OPERATORS, UNARY_OPERATORS
 
 NOW = 1_750_000_000
@@ -71,7 +71,7 @@ def assert_same(column, expr, side, rows, other):
 def test_random_expressions_agree_with_the_plain_evaluator(seed):
     random = Random(seed)
     rows = ads(random, 40)
-    table = Table(rows, NOW)
+    table = Table(Sheet(rows), NOW)
     texts = [*NAMES, *(expression(random, 3, NAMES) for _ in range(8))]
     for other in ads(random, 3):
         probe = table.probe(other)
@@ -84,7 +84,7 @@ def test_random_expressions_agree_with_the_plain_evaluator(seed):
 def test_a_variant_agrees_with_ads_that_hold_its_values(seed):
     random = Random(seed)
     rows = ads(random, 40)
-    table = Table(rows, NOW, variable="ef")
+    table = Table(Sheet(rows), NOW, variable="ef")
     chosen = random.choices(range(len(rows)), k=25)
     values = {name: random.choices([0, 4, 1.5, UNDEFINED], k=len(chosen)) for name in "ef"}
     variant = Variant(np.array(chosen), {name: Column.of(it) for name, it in values.items()})
@@ -106,7 +106,7 @@ def test_a_variant_agrees_with_ads_that_hold_its_values(seed):
 def test_each_operator_agrees_on_every_pair_of_odd_values(op):
     values = [evaluate(parse(text), now=NOW) for text in COMMON + ODD]
     rows = [ClassAd({"a": a, "b": b}) for a in values for b in values]
-    table, expr = Table(rows, NOW), parse(f"a {op} b")
+    table, expr = Table(Sheet(rows), NOW), parse(f"a {op} b")
     column = table.evaluate(expr, Side.ROW, table.probe(ClassAd()))
     assert_same(column, expr, Side.ROW, rows, ClassAd())
 
@@ -122,16 +122,27 @@ def test_each_operator_agrees_on_every_pair_of_odd_values(op):
         ("[a = {n, TARGET.x}]", "[x = 1]", "sum(a)"),
         ("[a = size(MY)]", "[]", "a"),
         ("[]", "[]", " || ".join(f"n == {number}" for number in range(2, 3000))),
+        ("[]", "[]", " + ".join(["n"] * 3000)),
     ],
-    ids=["circle", "circle-across", "eval", "named-target", "row-target", "list", "ad", "chain"],
+    ids=[
+        "circle",
+        "circle-across",
+        "eval",
+        "named-target",
+        "row-target",
+        "list",
+        "ad",
+        "or",
+        "sum",
+    ],
 )
 def test_what_does_not_vectorise_still_agrees(row, other, text):
     rows = [ClassAd({"n": n}, parse_ad(row)) for n in range(4)]
-    table, other, expr = Table(rows, NOW), parse_ad(other), parse(text)
+    table, other, expr = Table(Sheet(rows), NOW), parse_ad(other), parse(text)
     assert_same(table.evaluate(expr, Side.ROW, table.probe(other)), expr, Side.ROW, rows, other)
 
 
 def test_an_answer_is_not_reused_for_a_probe_whose_value_differs_only_in_type():
-    table, expr = Table([ClassAd({"a": 1})], NOW), parse("a =?= TARGET.b")
+    table, expr = Table(Sheet([ClassAd({"a": 1})]), NOW), parse("a =?= TARGET.b")
     probes = [table.probe(ClassAd({"b": value})) for value in (1, 1.0, True)]
     assert [table.evaluate(expr, Side.ROW, it).value(0) for it in probes] == [True, False, False]

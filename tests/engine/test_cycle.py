@@ -80,6 +80,21 @@ def test_a_start_that_names_an_attribute_at_run_time_tells_jobs_apart():
     assert [it.job for it in cycle([slot('eval(strcat("Key", SlotID))')], queue).matches] == [2]
 
 
+def test_jobs_that_differ_only_at_the_end_of_a_trail_of_attributes_are_told_apart():
+    queue = jobs("ann", 3, "Wish", Y=False, Z=False)
+    for job, name in zip(queue, "YZZ", strict=True):
+        job["Wish"] = parse(name)
+    queue[2]["Z"] = True
+    assert [match.job for match in cycle([slot()], queue).matches] == [2]
+
+
+@pytest.mark.parametrize("start", ['TARGET["Key"]', 'eval("eval(TARGET.Name)")'])
+def test_a_start_that_reads_a_job_in_a_roundabout_way_tells_jobs_apart(start):
+    queue = jobs("ann", 3, Name="Key")
+    queue[2]["Key"] = True
+    assert [match.job for match in cycle([slot(start)], queue).matches] == [2]
+
+
 def test_a_partitionable_slot_gives_what_is_asked_rounded_up_until_something_runs_out():
     pool = [machine(8, MachineResources="Cpus Memory Swap Fpgas", Fpgas=2)]
     asked = {"RequestCpus": 0, "RequestMemory": parse("200.5 * 1"), "RequestFpgas": 1}

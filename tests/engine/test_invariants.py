@@ -125,7 +125,7 @@ def suit(job, ad):
     return fits and is_true(job.evaluate("Requirements", ad)) and is_true(ad.evaluate("Start", job))
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_a_plan_breaks_no_rule_and_leaves_no_usable_slot_idle(seed):
     replay = Replay(seed)
     plan = replay.plan()

@@ -70,6 +70,16 @@ def test_a_job_that_runs_out_of_budget_is_set_aside_and_the_next_one_runs(pool, 
     assert "steps" in waiting.sentence
 
 
+def test_a_submission_of_many_costly_shapes_is_given_up_after_a_few():
+    costly = jobs("ann", 500, "a0 > ProcId", **DOUBLING)
+    plan = cycle([slot()], costly + jobs("ann", ClusterId=2))
+    assert [match.job for match in plan.matches] == [500]
+    assert [(it.cause, len(it.jobs)) for it in plan.waiting] == [
+        (Cause.BAD_EXPRESSION, 3),
+        (Cause.BAD_EXPRESSION, 497),
+    ]
+
+
 def test_a_machine_whose_start_runs_out_of_budget_refuses_jobs_and_harms_no_other():
     plan = cycle([slot("a0", **DOUBLING) for _ in range(8)] + [slot()], jobs("ann", 2))
     assert [match.slot for match in plan.matches] == [8]

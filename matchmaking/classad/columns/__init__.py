@@ -13,7 +13,7 @@ table       the way in
 
 from matchmaking.classad.columns.column import Column, Floats, Mask, Rows, filled, spread
 from matchmaking.classad.columns.probe import EVERY_NAME, Probe, Side, Variant
-from matchmaking.classad.columns.sheet import fingerprint
+from matchmaking.classad.columns.sheet import Sheet, fingerprint
 from matchmaking.classad.columns.table import Table
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Mask",
     "Probe",
     "Rows",
+    "Sheet",
     "Side",
     "Table",
     "Variant",

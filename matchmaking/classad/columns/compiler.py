@@ -13,7 +13,7 @@ import numpy as np
 from matchmaking.classad.ad import as_stored
 from matchmaking.classad.columns.circuit import Circuit, is_gate
 from matchmaking.classad.columns.column import Column, Rows
-from matchmaking.classad.columns.operations import BINARY, CALLS, UNARY, Operation, choose
+from matchmaking.classad.columns.operations import BINARY, CALLS, UNARY, Operation, choose, series
 from matchmaking.classad.columns.probe import Side
 from matchmaking.classad.columns.rowwise import Rowwise, call
 from matchmaking.classad.columns.terms import Applied, Fixed, Probed, Source, Split, Term, Variable
@@ -33,8 +33,10 @@ from matchmaking.classad.nodes import (
 )
 from matchmaking.classad.values import UNDEFINED, Value
 
-# Terms recurse, so a chain such as a || b || ... that is longer than this goes row by row.
+# Terms recurse, so a chain such as a + b + ... that is longer than this is not taken apart.
 LONGEST_CHAIN = 100
+# Nor is a series of && or || with more nodes than this: row by row, it meets the budget.
+LARGEST_SERIES = 20_000
 # Up to this many different conditions, a term for each && and || remembers more than it costs.
 FEW_CONDITIONS = 16
 
@@ -61,10 +63,22 @@ class Compiler:
             return self._fixed(Column.constant(value))
         if isinstance(expr, Attribute) and not self._names_an_ad(expr):
             return self._reference(expr, side)
+        if isinstance(expr, Binary) and is_gate(expr) and expr.size < LARGEST_SERIES:
+            return self._series(expr, side)
         if operation := self._operation(expr, side):
             arguments = [self.term(child, side) for child in expr.children]
             return Applied(self.source.memory, operation, arguments)
         return Rowwise(self.source, self.rows, expr, side, whole=False)
+
+    def _series(self, expr: Binary, side: Side) -> Term:
+        """`a && b && c` is one term."""
+        operands = []
+        rest: Expr = expr
+        while isinstance(rest, Binary) and rest.op == expr.op:
+            operands.append(rest.right)
+            rest = rest.left
+        terms = [self.term(operand, side) for operand in (rest, *reversed(operands))]
+        return Applied(self.source.memory, partial(series, expr.op), terms)
 
     def _operation(self, expr: Expr, side: Side) -> Operation | None:
         """What the node does with its children's values, if that is all that it does."""
@@ -184,13 +198,18 @@ class Compiler:
 
 
 def _form(expr: Expr, among_many: bool) -> Hashable:
-    """Equal for nodes that can share a term."""
+    """Equal for nodes that can share a term.
+
+    Nodes that work on different attributes are kept apart, so that each term reads little and
+    is remembered often.
+    """
+    operands = tuple([it if isinstance(it, Attribute) else None for it in expr.children])
     if isinstance(expr, Binary) and not _is_long(expr):
-        return Circuit if among_many and is_gate(expr) else expr.op
+        return Circuit if among_many and is_gate(expr) else (expr.op, operands)
     if isinstance(expr, Unary):
-        return Unary, expr.op
+        return expr.op, operands
     if isinstance(expr, Call):
-        return expr.key, len(expr.args)
+        return expr.key, operands
     if isinstance(expr, Conditional):
         return Conditional
     return expr if _constant(expr) is None else Literal

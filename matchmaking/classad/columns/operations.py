@@ -5,7 +5,7 @@ by asking the plain operators, which also get every row that NumPy might answer 
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -107,6 +107,11 @@ def _logic(op: str, left: Column, right: Column) -> Column:
     if left.is_all(BOOLEAN) and right.is_all(BOOLEAN):
         return Column(left.kinds, _LOGIC[op](left.data, right.data))
     return Column.of_truths(_looked_up(TRUTH_TABLES[op], left.truths, right.truths))
+
+
+def series(op: str, *columns: Column) -> Column:
+    """Joins them all by && or ||."""
+    return reduce(BINARY[op], columns)
 
 
 def _compare(op: str, left: Column, right: Column) -> Column:

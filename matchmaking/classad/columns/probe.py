@@ -52,7 +52,7 @@ class Probe(dict[str, Hashable]):
     def __init__(self, ad: ClassAd, reader: Callable[[Expr], Reader], seen: dict[Hashable, object]):
         self.ad = ad
         self.steps = 0
-        self.renames_scopes = any(ad.lookup(name) is not None for name in SCOPES)
+        self.renames_scopes = any(it is not None for it in map(ad.lookup, SCOPES))
         self.varying: set[str] = set()  # names with a token, that lead to a variable of the rows
         self._reader = reader
         self._seen = seen

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from functools import lru_cache
 
 from matchmaking.classad.ad import ClassAd, Stored
-from matchmaking.classad.analysis import references
+from matchmaking.classad.analysis import References, references
 from matchmaking.classad.columns.column import Column, Rows
 from matchmaking.classad.columns.operations import by_distinct
 from matchmaking.classad.columns.probe import EVERY_NAME, Probe, Side, Variant
@@ -22,6 +22,8 @@ STEPS_PER_ROW = 2000
 REGEX_SECONDS_PER_ROW = 0.0002
 # A row's own fault is that row's error. After this many, the rest are not tried.
 MOST_FAILURES = 3
+
+_references = lru_cache(maxsize=4096)(references)
 
 
 class _Allowance(Evaluation):
@@ -58,6 +60,9 @@ class _Watched(ClassAd):
         found = self.seen[key] = super().lookup(key)
         return found
 
+    def expressions(self) -> list[Expr]:
+        return [stored for stored in self.seen.values() if isinstance(stored, Expr)]
+
 
 class Rowwise(Term):
     """Evaluates row by row, once for all the rows that agree on what the evaluation read."""
@@ -65,7 +70,7 @@ class Rowwise(Term):
     def __init__(self, source: Source, rows: Rows, expr: Expr, side: Side, *, whole: bool) -> None:
         """`whole` says that no other term works on this one's result."""
         super().__init__(source.memory)
-        self.sheet, self.now = source.sheet, source.now
+        self.sheet, self.now, self.glimpsed = source.sheet, source.now, source.glimpsed
         self.rows, self.expr, self.side, self.whole = rows, expr, side, whole
         self.reads = _mentioned(expr, source.sheet)
         self.varies = EVERY_NAME in self.reads or not source.variable.isdisjoint(self.reads)
@@ -81,14 +86,23 @@ class Rowwise(Term):
                 try:
                     value = self._evaluated(row, other, allowance)
                 except BudgetExceeded:
-                    if self.side is Side.PROBE or _read_an_expression(other):
+                    if self.side is Side.PROBE or other.expressions():
                         raise
                     value, allowance, failures = ERROR, _Allowance(self.now), failures + 1
-                if self._repeatable(row, other):
+                finally:
+                    read = [
+                        *map(_references, (self.expr, *row.expressions(), *other.expressions()))
+                    ]
+                    self._note(read, other)
+                if not any(it.reads_random or _reads_whole_ad(it) for it in read):
                     names = tuple(row.seen)
                     known.setdefault(names, {})[_key(ad, names)] = value
             values.append(ERROR if value is None else value)
         return Column.of(values)
+
+    def _note(self, read: list[References], other: _Watched) -> None:
+        if any(it.reads_unknown for it in read):
+            self.glimpsed.update([EVERY_NAME] if any(map(_reads_whole_ad, read)) else other.seen)
 
     def _ads(self, variant: Variant | None) -> Iterator[ClassAd]:
         if variant is None:
@@ -115,17 +129,13 @@ class Rowwise(Term):
             raise NotColumnarError
         return evaluate_or_raise(self.expr, my, target, now=self.now)
 
-    def _repeatable(self, *ads: _Watched) -> bool:
-        read = [self.expr, *(it for ad in ads for it in ad.seen.values() if isinstance(it, Expr))]
-        return not any(map(_is_unrepeatable, read))
-
 
 def _mentioned(expr: Expr, sheet: Sheet) -> frozenset[str]:
     """The names that it may read of either ad, directly or through the rows' expressions."""
     names: set[str] = set()
     pending = [expr]
     while pending:
-        found = references(pending.pop())
+        found = _references(pending.pop())
         for name in {attribute.key for attribute in found.attributes} - names:
             names.add(name)
             pending += [it for it in sheet.cells(name).stored if isinstance(it, Expr)]
@@ -134,11 +144,9 @@ def _mentioned(expr: Expr, sheet: Sheet) -> frozenset[str]:
     return frozenset(names)
 
 
-@lru_cache(maxsize=4096)
-def _is_unrepeatable(expr: Expr) -> bool:
-    """A whole ad, as in size(MY), is read unseen."""
-    found = references(expr)
-    return found.reads_random or any(it.key in AD_NAMES for it in found.attributes)
+def _reads_whole_ad(found: References) -> bool:
+    """As size(MY) does, which cannot be watched."""
+    return found.reads_unknown and any(it.key in AD_NAMES for it in found.attributes)
 
 
 def _key(ad: ClassAd, names: tuple[str, ...]) -> Hashable:
@@ -150,7 +158,3 @@ def _recalled(known: dict[tuple[str, ...], dict[Hashable, Value]], ad: ClassAd) 
         if (value := values.get(_key(ad, names))) is not None:
             return value
     return None
-
-
-def _read_an_expression(ad: _Watched) -> bool:
-    return any(isinstance(stored, Expr) for stored in ad.seen.values())

@@ -1,10 +1,10 @@
 """What a list of ads holds under each name, before anything is evaluated."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from types import MappingProxyType
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -17,7 +17,6 @@ from matchmaking.classad.values import UNDEFINED, Special
 _Item = TypeVar("_Item")
 Added: TypeAlias = Mapping[str, Sequence[Stored | None]]
 _TELLING = (int, str, type(None), Expr, Special)
-NOTHING_ADDED: Added = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -47,12 +46,11 @@ class Cells:
 
 
 class Sheet:
-    """`added` gives further attributes, by lower-case name, with a value or None for each ad."""
-
-    def __init__(self, ads: Sequence[ClassAd], added: Added = NOTHING_ADDED) -> None:
-        self._ads, self._added = ads, added
+    def __init__(self, ads: Sequence[ClassAd]) -> None:
+        self._ads = ads
+        self._added: Added = {}
         self._owns = [ad.own for ad in ads]
-        self._cells = {name: _encoded(values) for name, values in added.items()}
+        self._cells: dict[str, Cells] = {}
         # Once a name has been sought in vain, it pays to list the names that there are.
         self._missed = False
         self._nothing = Cells([None], np.zeros(len(ads), np.intp))
@@ -61,6 +59,16 @@ class Sheet:
         if any(parent is not None for parent in parents):
             self._parents = Sheet([ClassAd() if it is None else it for it in parents])
             self._parent_of = which.tolist()
+
+    def __len__(self) -> int:
+        return len(self._ads)
+
+    def adding(self, added: Added) -> "Sheet":
+        """With further attributes, by lower-case name, that have a value or None for each ad."""
+        wider = copy(self)
+        wider._added = {**self._added, **added}
+        wider._cells = self._cells | {name: _encoded(values) for name, values in added.items()}
+        return wider
 
     def ad(self, row: int) -> ClassAd:
         added = {name: it[row] for name, it in self._added.items()}

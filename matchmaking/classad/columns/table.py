@@ -1,6 +1,6 @@
 """Many ads, to be evaluated together against one."""
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -10,8 +10,8 @@ from matchmaking.classad.columns.column import Column, Mask
 from matchmaking.classad.columns.compiler import Compiler
 from matchmaking.classad.columns.probe import Probe, Side, Variant, follow
 from matchmaking.classad.columns.rowwise import Rowwise
-from matchmaking.classad.columns.sheet import NOTHING_ADDED, Added, Sheet
-from matchmaking.classad.columns.terms import Memory, NotColumnarError, Source, Term
+from matchmaking.classad.columns.sheet import Sheet
+from matchmaking.classad.columns.terms import NotColumnarError, Source, Term
 from matchmaking.classad.nodes import SCOPES, Attribute, Expr
 from matchmaking.classad.values import UNDEFINED
 
@@ -21,19 +21,12 @@ _attribute = lru_cache(maxsize=256)(Attribute)
 class Table:
     """The ads at one moment: neither they nor the clock may change while it is in use.
 
-    `variable` lists, in lower case, the names that a `Variant` may replace. `added` gives
-    further attributes, with a value or None for each ad.
+    `variable` lists, in lower case, the names that a `Variant` may replace.
     """
 
-    def __init__(
-        self,
-        ads: Sequence[ClassAd],
-        now: float,
-        variable: Iterable[str] = (),
-        added: Added = NOTHING_ADDED,
-    ) -> None:
-        self._source = Source(Sheet(ads, added), now, frozenset(variable), Memory())
-        self._compiler = Compiler(self._source, np.arange(len(ads)))
+    def __init__(self, sheet: Sheet, now: float, variable: Iterable[str] = ()) -> None:
+        self._source = Source(sheet, now, frozenset(variable))
+        self._compiler = Compiler(self._source, np.arange(len(sheet)))
         self._terms: dict[tuple[Expr, Side], Term] = {}
         self._seen: dict[Hashable, object] = {}
         self._nobody = self.probe(ClassAd())
@@ -76,6 +69,11 @@ class Table:
     def reach(self, ad: ClassAd, names: Iterable[str]) -> Collection[str]:
         """These names of a probe's ad, and those that its expressions lead on to."""
         return follow(ad, names, self._reader)[0].keys()
+
+    @property
+    def glimpsed(self) -> frozenset[str]:
+        """What EVERY_NAME has stood for so far: the probes' names that were in fact read."""
+        return frozenset(self._source.glimpsed)
 
     def _reader(self, expr: Expr) -> Term:
         return self._term(expr, Side.PROBE)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -40,7 +40,8 @@ class Source:
     sheet: Sheet
     now: float
     variable: frozenset[str]
-    memory: Memory
+    memory: Memory = field(default_factory=Memory)
+    glimpsed: set[str] = field(default_factory=set)
 
 
 class Term(ABC):
