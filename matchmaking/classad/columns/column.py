@@ -88,7 +88,7 @@ class Column:
 
     def is_all(self, kind: int) -> bool:
         """A quick test, which may miss."""
-        return not self.kinds.ndim and int(self.kinds) == kind
+        return not self.kinds.ndim and self.kinds.item() == kind
 
     def take(self, rows: Rows) -> "Column":
         if self.is_constant:

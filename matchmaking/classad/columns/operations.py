@@ -103,15 +103,12 @@ def _looked_up(table: Codes, left: Codes, right: Codes) -> Codes:
     return table[int(left), int(right), ...]
 
 
-def _logic(op: str, left: Column, right: Column) -> Column:
-    if left.is_all(BOOLEAN) and right.is_all(BOOLEAN):
-        return Column(left.kinds, _LOGIC[op](left.data, right.data))
-    return Column.of_truths(_looked_up(TRUTH_TABLES[op], left.truths, right.truths))
-
-
 def series(op: str, *columns: Column) -> Column:
-    """Joins them all by && or ||."""
-    return reduce(BINARY[op], columns)
+    """Joins two or more by && or ||."""
+    if all(column.is_all(BOOLEAN) for column in columns):
+        return Column(UNIFORM[BOOLEAN], reduce(_LOGIC[op], [column.data for column in columns]))
+    joined = partial(_looked_up, TRUTH_TABLES[op])
+    return Column.of_truths(reduce(joined, [column.truths for column in columns]))
 
 
 def _compare(op: str, left: Column, right: Column) -> Column:
@@ -191,7 +188,7 @@ UNARY: dict[str, Operation] = {
 }
 BINARY: dict[str, Operation] = {
     **{op: partial(by_distinct, apply) for op, apply in BINARY_OPERATORS.items()},
-    **{op: partial(_logic, op) for op in _LOGIC},
+    **{op: partial(series, op) for op in _LOGIC},
     **{op: partial(_compare, op) for op in _COMPARISONS},
     **{op: partial(_calculate, op) for op in _ARITHMETIC},
     **{op: partial(_identity, op) for op in ("=?=", "=!=")},
