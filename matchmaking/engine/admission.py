@@ -28,7 +28,6 @@ def admit(
     """Completes the ads in place, and returns further warnings. Raises FormatError."""
     if read.refusals:
         raise FormatError(read.refusals[0].place, read.refusals[0].message)
-    own = {"Owner": owner, "User": f"{owner}@{domain}", "QDate": int(now), "MyType": "Job"}
     ads = [read.shared, *read.jobs]
     for name in sorted(read.custom_attributes & KEPT_BY_SERVER):
         # Files written for `condor_submit -remote` say +Owner = undefined.
@@ -37,7 +36,7 @@ def admit(
             raise FormatError(read.place_of(name), message)
         for ad in ads:
             ad.own.pop(name, None)
-    read.shared.update(own)
+    read.shared.update(Owner=owner, User=f"{owner}@{domain}", QDate=int(now), MyType="Job")
 
     warnings: list[Notice] = []
     for ad in ads:
@@ -81,9 +80,9 @@ def _set_group(ad: ClassAd, owner: str, settings: PoolSettings, place: Place) ->
 
 def _why_no_group(ad: ClassAd, account: str, owner: str, settings: PoolSettings) -> str:
     wanted = account.removesuffix(f".{owner}")
-    if near := get_close_matches(wanted.lower(), settings.groups, 1, 0.75):
-        if not wanted.lower().startswith(f"{near[0]}."):
-            return f"there is no group {wanted}. Did you mean {settings.groups[near[0]].name}?"
+    near = get_close_matches(wanted.lower(), settings.groups, 1, 0.75)
+    if near and not wanted.lower().startswith(f"{near[0]}."):
+        return f"there is no group {wanted}. Did you mean {settings.groups[near[0]].name}?"
     if ad.get("AcctGroupUser", owner) != owner or wanted == account:
         return f"usage cannot be charged to {account}; only to you, {owner}, alone or in a group"
     yours = ", ".join(group.name for group in settings.groups.values() if group.admits(owner))

@@ -22,6 +22,10 @@ SLOT_COUNT = re.compile(r"NUM_SLOTS_TYPE_([1-9]\d{0,3})", re.I)
 Wishes = dict[str, Fraction]
 
 
+class LayoutError(SettingError):
+    """The slots ask for more than the machine has."""
+
+
 @dataclass(frozen=True, slots=True)
 class SlotSpec:
     number: int
@@ -30,8 +34,15 @@ class SlotSpec:
     resources: Mapping[str, int]
     prefix: str = "slot"
 
+    @property
+    def kind(self) -> str:
+        return "Partitionable" if self.partitionable else "Static"
+
+    def name_on(self, machine: str) -> str:
+        return f"{self.prefix}{self.number}@{machine}"
+
     def describe(self) -> dict[str, object]:
-        """What makes it this slot. Free disk differs at each start of an agent, so it is left out."""
+        """What makes it this slot; not free disk, which differs at each start of an agent."""
         amounts = {name: amount for name, amount in self.resources.items() if name != "Disk"}
         return asdict(self) | {"resources": amounts}
 
@@ -76,11 +87,10 @@ def _custom_total(macros: Macros, setting: str, detected: int) -> int:
 
 
 def lay_out(macros: Macros, hardware: Hardware) -> list[SlotSpec]:
-    """Raises SettingError where the slots ask for more than there is."""
     totals = machine_totals(macros, hardware)
     types = _slot_types(macros, hardware, totals)
     if sum(each.count for each in types) > MAX_SLOTS:
-        raise SettingError(types[-1].setting, f"a machine has at most {MAX_SLOTS:,} slots")
+        raise LayoutError(types[-1].setting, f"a machine has at most {MAX_SLOTS:,} slots")
     slots = [each for each in types for _ in range(each.count)]
     amounts = {name: _divide(name, total, slots) for name, total in totals.items()}
     prefixes = {each.number: _name_prefix(macros, each.number) for each in types}
@@ -169,7 +179,7 @@ def _divide(name: str, total: int, slots: list[SlotType]) -> list[int]:
     left = total - sum(fixed.values())
     if left < least * len(automatic):
         needed = total - left + least * len(automatic)
-        raise SettingError(slots[-1].setting, f"the slots need {needed:,} {name} of {total:,}")
+        raise LayoutError(slots[-1].setting, f"the slots need {needed:,} {name} of {total:,}")
     each, spare = divmod(left, len(automatic) or 1)
     # The first slots get the odd devices; an odd core or megabyte stays unused.
     shared = {at: each + (name not in BASIC and rank < spare) for rank, at in enumerate(automatic)}

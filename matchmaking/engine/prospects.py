@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from matchmaking.classad import BudgetExceeded, ClassAd, Expr, as_expr, unparse, without_parens
-from matchmaking.classad.columns import EVERY_NAME, Mask, Side, Table, filled, fingerprint
+from matchmaking.classad.columns import EVERY_NAME, Mask, Sheet, Side, Table, filled, fingerprint
 from matchmaking.classad.nodes import Binary
 from matchmaking.engine.judging import REQUIREMENTS, WITHIN_LIMITS
 
@@ -33,8 +33,8 @@ def prospects(
     empty_slots: Sequence[ClassAd], jobs: Sequence[ClassAd], now: float
 ) -> list[Prospect]:
     """The jobs share a parent ad."""
-    table = Table(empty_slots, now)
-    questions = [(REQUIREMENTS, Side.PROBE), (REQUIREMENTS, Side.ROW)]
+    table = Table(Sheet(empty_slots), now)
+    read = table.reads([(REQUIREMENTS, Side.PROBE), (REQUIREMENTS, Side.ROW)])
     kinds: dict[Hashable, Prospect] = {}
     names: tuple[str, ...] = ()
     for index, job in enumerate(jobs):
@@ -42,7 +42,7 @@ def prospects(
         if key not in kinds:
             if len(kinds) == MAX_KINDS:
                 break
-            if more := table.reads(job, questions).difference(names):
+            if more := set(table.reach(job, read)).difference(names):
                 names += tuple(more)
                 kinds = {_key(jobs, each.jobs[0], names): each for each in kinds.values()}
             key = _key(jobs, index, names)

@@ -20,7 +20,7 @@ def machine_readings(readings: Readings, jobs_load: float, now: datetime) -> dic
 
 
 def owner_shares(owner_load: float, cores: Sequence[int]) -> list[float]:
-    """Load that is no job's fills the slots in order, a core at a time. The last takes any excess."""
+    """Load that is no job's fills the slots' cores in order. The last takes any excess."""
     shares, left = [], max(0.0, owner_load)
     for at, size in enumerate(cores, 1):
         shares.append(left if at == len(cores) else min(left, size))
@@ -30,7 +30,7 @@ def owner_shares(owner_load: float, cores: Sequence[int]) -> list[float]:
 
 def latches(slot: ClassAd, names: Sequence[str], now: float) -> dict[str, int]:
     """NAMEValue and NAMETime, for each condition that has changed."""
-    changed = {}
+    changed: dict[str, int] = {}
     for name in names:
         value = int(is_true(slot.evaluate(name, now=now)))
         if value != slot.evaluate(f"{name}Value"):

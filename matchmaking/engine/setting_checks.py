@@ -60,9 +60,7 @@ def check_scopes(scopes: Scopes, machines: Mapping[str, Hardware]) -> None:
     _ = scopes.negotiator, scopes.settings
     check_machine(MachinePolicy(macros), ANY_MACHINE)
     checked = set()
-    for name, hardware in (
-        {name: ANY_MACHINE for name in scopes.machines} | dict(machines)
-    ).items():
+    for name, hardware in (dict.fromkeys(scopes.machines, ANY_MACHINE) | dict(machines)).items():
         policy = scopes.for_machine(name, hardware)
         if (key := (policy, len(hardware.gpu_ids), hardware.slots)) not in checked:
             checked.add(key)

@@ -47,6 +47,17 @@ def machine_attributes(
     }
 
 
+def identity_attributes(name: str, number: int, type_number: int, kind: str) -> dict[str, Value]:
+    return {
+        "Name": name,
+        "SlotID": number,
+        "VirtualMachineID": number,
+        "SlotTypeID": type_number,
+        "SlotType": kind,
+        **({} if kind == "Static" else {f"{kind}Slot": True}),
+    }
+
+
 def size_attributes(resources: Mapping[str, int]) -> dict[str, int]:
     """A slot's whole size, which a partitionable slot's Cpus and Memory do not show."""
     return {f"TotalSlot{name}": amount for name, amount in resources.items()}

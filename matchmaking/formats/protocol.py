@@ -63,7 +63,7 @@ class Result(BaseModel):
     """How a run ended; by now none of its processes is left.
 
     exited: by itself, with a code or a signal. stopped: because the server wanted it so.
-    failed: it could not start; `message` says why. lost: the agent cannot tell, or the lease ran out.
+    failed: it could not start; `message` says why. lost: the lease ran out, or nobody can tell.
     """
 
     kind: Literal["exited", "stopped", "failed", "lost"]

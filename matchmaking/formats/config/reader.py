@@ -1,7 +1,7 @@
 """Reads an HTCondor config file. Nothing in it is ever run."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import accumulate, pairwise
@@ -46,9 +46,9 @@ class Config:
 
 
 def read_config(
-    text: str, name: str, start: Macros, include: Includer, wider: Mapping[str, str] | None = None
+    text: str, name: str, start: Macros, include: Includer, wider: Iterable[str] | None = None
 ) -> Config:
-    """`start` holds what is defined before the file, and `wider` what of that may yet change."""
+    """`start` holds what is defined before the file; `wider` names what of that may change."""
     typed = start.copy() if wider is None else Macros({each: f"$({each})" for each in wider})
     reader = _Reader(Config(start.copy(), typed), include)
     reader.read(text, name, depth=0)

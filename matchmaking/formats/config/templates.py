@@ -33,6 +33,9 @@ def fixed(**settings: str) -> Template:
     return lambda use: iter(settings.items())
 
 
+nothing = fixed()
+
+
 def daemons(names: str) -> Template:
     return fixed(DAEMON_LIST=f"$(DAEMON_LIST) {names}")
 
@@ -202,7 +205,7 @@ class Overrun:
     condition: str
     subcode: int
     reason: str
-    groundwork: Template = fixed()
+    groundwork: Template = nothing
     named_by_action: bool = False
 
     def preempt(self, use: Use) -> Definitions:
