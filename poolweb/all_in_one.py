@@ -1,4 +1,4 @@
-"""`poolweb up`: web server, worker and beat as threads of one process, and an agent as its child."""
+"""`poolweb up`: web server, worker and beat as threads, and an agent as a child process."""
 
 import json
 import os
@@ -103,7 +103,8 @@ def _celery() -> Iterator[None]:
     try:
         yield
     finally:
-        celery.worker.state.should_stop = 0
+        # As Celery's own signal handler does; the value is the exit code.
+        vars(celery.worker.state)["should_stop"] = 0
         beat.service.stop(wait=False)
         thread.join(10)
 

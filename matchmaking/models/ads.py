@@ -6,6 +6,7 @@ from datetime import datetime
 from matchmaking.classad import ClassAd, Expr, Value
 from matchmaking.engine.machine_policy import MachinePolicy
 from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.slot_ads import identity_attributes
 from matchmaking.models.accounts import User
 from matchmaking.models.jobs import Job
 from matchmaking.models.machines import Slot
@@ -103,19 +104,13 @@ def slot_ads(pool: Pool, slots: Iterable[Slot], scopes: Scopes, now: datetime) -
 
 def _slot_state(slot: Slot, now: datetime) -> dict[str, Value]:
     state: dict[str, Value] = {
-        "Name": slot.name,
-        "SlotID": slot.number,
-        "VirtualMachineID": slot.number,
-        "SlotTypeID": slot.type_number,
-        "SlotType": str(slot.kind),
+        **identity_attributes(slot.name, slot.number, slot.type_number, str(slot.kind)),
         "State": str(slot.state),
         "Activity": str(slot.activity),
         "EnteredCurrentState": _seconds(slot.state_since),
         "EnteredCurrentActivity": _seconds(slot.activity_since),
         **slot.resources,
     }
-    if slot.kind != Slot.Kind.STATIC:
-        state[f"{slot.kind}Slot"] = True
     if not slot.claim:
         state["CurrentRank"] = 0.0
     elif "JobStart" in slot.claim:

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from pathlib import Path
 
 from django.conf import settings
@@ -10,6 +11,11 @@ from matchmaking.models.accounts import User
 def content_path(sha256: str) -> Path:
     """Where the bytes with this hash are kept, once for all users."""
     return Path(settings.DATA_DIR, "files", sha256[:2], sha256)
+
+
+def content_chunks(sha256: str) -> Iterable[bytes]:
+    with content_path(sha256).open("rb") as file:
+        yield from iter(lambda: file.read(1024 * 1024), b"")
 
 
 class Upload(models.Model):

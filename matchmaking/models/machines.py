@@ -132,7 +132,7 @@ class Slot(models.Model):
     def resources(self) -> dict[str, int]:
         """The amounts, under their names in MachineResources."""
         basic = {"Cpus": self.cpus, "Memory": self.memory_mb, "Disk": self.disk_kb}
-        return basic | self.other_resources
+        return {**basic, **self.other_resources}
 
     @resources.setter
     def resources(self, amounts: Mapping[str, int]) -> None:

@@ -104,7 +104,7 @@ class Run(models.Model):
 
 
 class Preemption(models.Model):
-    """A claimed slot is promised to a job, which starts there as soon as the present run is gone."""
+    """A claimed slot is promised to a job, which starts there once the present run is gone."""
 
     slot = models.OneToOneField(Slot, models.CASCADE, related_name="preemption")
     job = models.OneToOneField(Job, models.CASCADE, related_name="preemption")

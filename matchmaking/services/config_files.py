@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from matchmaking.engine.config_import import SortedConfig, sort_config
-from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.scopes import BASE, Scopes
 from matchmaking.formats.config.reader import read_config
 from matchmaking.formats.config.writer import write_config
 from matchmaking.formats.errors import FormatError, Place
@@ -14,7 +14,8 @@ from matchmaking.models import Machine, PolicyRevision, Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.policy import machine_named, policy_apply, policy_preview
+from matchmaking.services.machines import machine_named
+from matchmaking.services.policy import policy_apply, policy_preview
 from matchmaking.services.previews import Preview
 
 
@@ -44,14 +45,14 @@ def config_import(
     dry_run: bool = False,
     confirmed: bool = False,
 ) -> ConfigImport:
-    """The file's settings join those of the scope. Raises FormatError for a file that is refused."""
+    """The file's settings join those of the scope. A refused file raises FormatError."""
     require_admin(actor, "import a config")
     scopes = scopes_of(pool)
     wider = scopes.pool if machine else {}
     start = Scopes(wider).macros()
     if machine and (found := machine_named(pool, machine)).hardware:
         start = Scopes(wider).for_machine(machine, found.reported_hardware).macros
-    config = read_config(upload.text, upload.name, start, upload.included, wider)
+    config = read_config(upload.text, upload.name, start, upload.included, [*BASE, *wider])
     settings = sort_config(config, scopes, machine)
     try:
         preview = policy_preview(actor=actor, pool=pool, changes=settings.taken, machine=machine)

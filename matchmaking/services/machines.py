@@ -8,7 +8,12 @@ from django.utils import timezone
 from matchmaking.models import JoinToken, Machine, Pool, User
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_admin
-from matchmaking.services.errors import ConflictError, InvalidError, UnauthenticatedError
+from matchmaking.services.errors import (
+    ConflictError,
+    InvalidError,
+    NotFoundError,
+    UnauthenticatedError,
+)
 from matchmaking.services.pools import pool_locked
 from matchmaking.services.secrets import digest, new_secret
 
@@ -52,6 +57,13 @@ def machine_enrol(*, pool: Pool, name: str) -> str:
     Machine.objects.update_or_create(pool=pool, name=name, defaults=fresh)
     audit(None, "machine.enrol", name, pool)
     return credential
+
+
+def machine_named(pool: Pool, name: str) -> Machine:
+    machine = pool.machines.filter(name=name).first() if name.isprintable() else None
+    if machine is None:
+        raise NotFoundError(f"There is no machine named {name}.")
+    return machine
 
 
 def machine_authenticate(credential: str) -> Machine | None:

@@ -20,7 +20,7 @@ TIME_SHARE = 0.1
 
 
 def periodic_rules_run(*, pool_id: int) -> None:
-    """Rules are evaluated outside the lock; a job that changed meanwhile waits for the next round."""
+    """Rules are read outside the lock; a job that changed meanwhile waits for the next round."""
     pool, now, started = Pool.objects.get(pk=pool_id), timezone.now(), time.monotonic()
     settings = scopes_of(pool).settings
     due_at = now + timedelta(seconds=settings.periodic_seconds)

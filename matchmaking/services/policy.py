@@ -10,12 +10,13 @@ from matchmaking.engine.scopes import Scopes, merged
 from matchmaking.engine.setting_checks import check_scopes, remarks
 from matchmaking.engine.setting_values import SettingSyntaxError
 from matchmaking.formats.macros import MacroError
-from matchmaking.models import Machine, PolicyRevision, Pool, User
+from matchmaking.models import PolicyRevision, Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import save_all
 from matchmaking.services.checks import require_actions, require_admin, require_storable
-from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError
+from matchmaking.services.errors import ConflictError, InvalidError
+from matchmaking.services.machines import machine_named
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.previews import Preview, claims_review, preview_of
 from matchmaking.services.slots import machine_configure
@@ -58,10 +59,13 @@ def policy_preview(
     require_admin(actor, "edit policy")
     before = scopes_of(pool)
     after = _edited(pool, before, changes, machine)
-    edited = [
-        name for name, text in changes.items() if text is not None and name in after.own(machine)
-    ]
-    return preview_of(pool, before, after, [note for _, note in remarks(after, machine, edited)])
+    return preview_of(pool, before, after, policy_warnings(after, machine, changes))
+
+
+def policy_warnings(scopes: Scopes, machine: str | None, changes: Changes) -> list[str]:
+    """About the changed settings, once they are in `scopes`."""
+    edited = [name for name in changes if name in scopes.own(machine)]
+    return [sentence for _, sentence in remarks(scopes, machine, edited)]
 
 
 def policy_apply(
@@ -106,14 +110,6 @@ def policy_apply(
         audit(actor, "policy.apply", revision, pool, machine=machine, before=before, after=after)
         _take_effect(pool, scopes, edited)
     return revision
-
-
-def machine_named(pool: Pool, name: str) -> Machine:
-    require_storable(name, "machine")
-    machine = pool.machines.filter(name=name).first()
-    if machine is None:
-        raise NotFoundError(f"There is no machine named {name}.")
-    return machine
 
 
 def _take_effect(pool: Pool, before: Scopes, after: Scopes) -> None:

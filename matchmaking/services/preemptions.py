@@ -8,7 +8,7 @@ from datetime import datetime
 
 from django.db.models import F, QuerySet
 
-from matchmaking.classad import ClassAd
+from matchmaking.classad import ClassAd, Value
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Match
 from matchmaking.engine.policy import Policy
@@ -26,7 +26,7 @@ PREEMPTING = "preempting"
 def preemptions_create(matches: Sequence[tuple[Match, Job, ClassAd, Slot]], now: datetime) -> None:
     """Each machine is called in; its report then sets the victim retiring."""
     for match, job, ad, slot in matches:
-        promise = {
+        promise: dict[str, Value] = {
             "PreemptingUser": match.submitter,
             "PreemptingJobId": job.label,
             "PreemptingRank": match.slot_rank,

@@ -76,6 +76,8 @@ def _laid_out(records: PoolRecords, scopes: Scopes) -> PoolRecords:
         specs = lay_out(scopes.for_machine(machine.name, hardware).macros, hardware)
         if [spec.describe() for spec in specs] != machine.layout:
             claimed = [slot for slot in present if slot.claim]
+            for slot in claimed:  # It ends with its job, so no other can hope for it.
+                slot.ad |= {"Requirements": False}
             closed |= {machine.pk} if claimed else set()
             present = claimed + [new_slot(machine, spec, records.now) for spec in specs]
         slots += present
@@ -100,7 +102,7 @@ def _outlook(records: PoolRecords, scopes: Scopes) -> _Outlook:
 def _tenants(
     pool: Pool, slots: list[Slot], scopes: Scopes, now: datetime
 ) -> Iterator[tuple[Run, Slot, ClassAd, ClassAd]]:
-    by_id = {slot.pk: slot for slot in slots if slot.claim}
+    by_id: dict[int | None, Slot] = {slot.pk: slot for slot in slots if slot.claim}
     live = (
         Run.objects.live()
         .filter(pool=pool)

@@ -47,10 +47,8 @@ def machine_report(*, machine: Machine, report: Report) -> Orders:
 
 
 def _take_readings(machine: Machine, report: Report, now: datetime) -> None:
-    if (
-        machine.is_absent != report.leaving
-        or machine.resting_until
-        and machine.resting_until <= now
+    if machine.is_absent != report.leaving or (
+        machine.resting_until and machine.resting_until <= now
     ):
         machine.resting_until = None
         cycle_request(machine.pool)

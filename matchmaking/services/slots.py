@@ -47,10 +47,10 @@ def new_slot(machine: Machine, spec: SlotSpec, now: datetime) -> Slot:
     slot = Slot(
         pool_id=machine.pool_id,
         machine=machine,
-        name=f"{spec.prefix}{spec.number}@{machine.name}",
+        name=spec.name_on(machine.name),
         number=spec.number,
         type_number=spec.type_number,
-        kind=Slot.Kind.PARTITIONABLE if spec.partitionable else Slot.Kind.STATIC,
+        kind=spec.kind,
         state_since=now,
         activity_since=now,
         ad=size_attributes(spec.resources),

@@ -1,8 +1,9 @@
 """Queueing the jobs of a submit file. The server's own disk and environment are never read."""
 
 import errno
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import PurePosixPath
 from typing import cast
 
@@ -16,7 +17,7 @@ from matchmaking.engine.scopes import Scopes
 from matchmaking.formats import submit
 from matchmaking.formats.errors import FormatError, Notice
 from matchmaking.models import Job, Pool, Submission, User
-from matchmaking.models.files import content_path
+from matchmaking.models.files import content_chunks
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import batches
@@ -24,7 +25,7 @@ from matchmaking.services.checks import require_actions, require_storable
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.job_previews import SubmitPreview, submit_outlook
 from matchmaking.services.pools import cycle_request, pool_locked
-from matchmaking.services.uploads import uploads_missing
+from matchmaking.services.uploads import upload_store, uploads_missing
 from matchmaking.services.usage import submitters_ensure
 
 MAX_SOURCE_LENGTH = 16 * 1024 * 1024
@@ -43,10 +44,12 @@ Inputs = list[dict[str, object]]
 @dataclass(frozen=True)
 class SubmitRequest:
     text: str
-    manifest: submit.Manifest  # its files were stored with `upload_store`
+    manifest: submit.Manifest  # its files are `attached`, or were stored with `upload_store`
     name: str = "job.sub"
     overrides: Mapping[str, str] = field(default_factory=dict)
     request_id: str = ""  # a repeated request with the same one queues nothing
+    # Each file's chunks, by its hash. They are stored only if the jobs are queued.
+    attached: Mapping[str, Callable[[], Iterable[bytes]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,8 @@ class Receipt:
 def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Receipt:
     """Raises FormatError for a file that is refused, and then stores nothing."""
     require_actions(pool)
-    _require_sound(actor, request)
+    _require_sound(request)
+    _require_uploaded(actor, request)
     if earlier := _earlier(actor, pool, request):
         return earlier
     # Reading a large file takes a while, so it is done outside the lock, on a reserved number.
@@ -71,6 +75,8 @@ def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Rec
         unused = Pool.objects.filter(pk=pool.pk, last_cluster_id=cluster_id)
         unused.update(last_cluster_id=F("last_cluster_id") - 1)
         raise
+    for sha256, chunks in request.attached.items():
+        upload_store(user=actor, chunks=chunks(), expected=sha256)
     submission, jobs = _records(actor, pool, request, preview.read, cluster_id)
     accounts = {job.get("AccountingGroup") for job in preview.read.jobs}
     submitters = (f"{each if isinstance(each, str) else actor}@{pool.domain}" for each in accounts)
@@ -87,9 +93,9 @@ def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Rec
 
 
 def submission_preview(*, actor: User, pool: Pool, request: SubmitRequest) -> SubmitPreview:
-    """The jobs that `submission_create` would queue, and their chances. It refuses the same files."""
+    """The jobs that `submission_create` would queue, and their chances. It refuses alike."""
     require_actions(pool)
-    _require_sound(actor, request)
+    _require_sound(request)
     return _read(actor, pool, request, scopes_of(pool), pool.last_cluster_id + 1)
 
 
@@ -98,7 +104,7 @@ def _read(
 ) -> SubmitPreview:
     read = submit.read_submit(
         request.text,
-        submit.ManifestWorkspace(request.manifest, _listing_of),
+        submit.ManifestWorkspace(request.manifest, partial(_listing_of, actor, request)),
         name=request.name,
         cluster_id=cluster_id,
         overrides=request.overrides,
@@ -112,13 +118,20 @@ def _read(
     return submit_outlook(pool, read, hints, scopes, now)
 
 
-def _listing_of(sha256: str) -> bytes:
+def _listing_of(actor: User, request: SubmitRequest, sha256: str) -> bytes:
     """A file that the submit file itself reads: a list of items, or an include."""
-    with content_path(sha256).open("rb") as file:
-        content = file.read(MAX_LISTING_BYTES + 1)
-    if len(content) > MAX_LISTING_BYTES:
-        raise OSError(errno.EFBIG, f"it is larger than {MAX_LISTING_BYTES // 2**20} MiB")
-    return content
+    if sha256 in request.attached:
+        chunks = request.attached[sha256]()
+    elif actor.uploads.filter(sha256=sha256).exists():
+        chunks = content_chunks(sha256)
+    else:
+        raise OSError(errno.ENOENT, "it has not been uploaded")
+    content = bytearray()
+    for chunk in chunks:
+        content += chunk
+        if len(content) > MAX_LISTING_BYTES:
+            raise OSError(errno.EFBIG, f"it is larger than {MAX_LISTING_BYTES // 2**20} MiB")
+    return bytes(content)
 
 
 def _records(
@@ -141,7 +154,7 @@ def _records(
         has_periodic_rules=any(map(has_periodic_rules, [read.shared, *read.jobs])),
     )
     shares_inputs = first.own.keys().isdisjoint(INPUT_ATTRIBUTES)
-    jobs = []
+    jobs: list[Job] = []
     for ad in read.jobs:
         job = Job(
             pool=pool,
@@ -177,14 +190,17 @@ def _inputs(read: submit.Submission, job: ClassAd, manifest: submit.Manifest) ->
     ]
 
 
-def _require_sound(actor: User, request: SubmitRequest) -> None:
+def _require_sound(request: SubmitRequest) -> None:
     require_storable(request.text, "submit file", MAX_SOURCE_LENGTH)
     require_storable(request.name, "file name")
     require_storable(request.request_id, "request id", 64)
+
+
+def _require_uploaded(actor: User, request: SubmitRequest) -> None:
     stored = {
         entry.sha256: path for path, entry in request.manifest.entries.items() if entry.sha256
     }
-    if missing := uploads_missing(user=actor, hashes=stored):
+    if missing := uploads_missing(user=actor, hashes=stored.keys() - request.attached.keys()):
         raise InvalidError(f"The file {stored[min(missing)]} has not been uploaded.")
 
 

@@ -1,4 +1,4 @@
-"""Pools, and their slots and submitters."""
+"""Pools, and their machines, slots and submitters."""
 
 from django.utils import timezone
 from ninja import Query, Router, Schema
@@ -6,7 +6,10 @@ from ninja import Query, Router, Schema
 from matchmaking.models import Pool
 from matchmaking.models.ads import slot_ads, submitter_ad
 from matchmaking.models.policy import scopes_of
-from poolweb.api.common import AdPage, Paging, UserRequest, pool_named
+from matchmaking.services.draining import machine_drain, machine_resume
+from matchmaking.services.machines import machine_named
+from matchmaking.services.submitters import submitter_update
+from poolweb.api.common import Ad, AdPage, Paging, UserRequest, pool_named
 
 router = Router(tags=["pools"])
 
@@ -17,6 +20,17 @@ class PoolSummary(Schema):
     domain: str
     takes_actions: bool
     matching_is_paused: bool
+
+
+class SubmitterLimits(Schema):
+    factor: float | None = None
+    floor: float | None = None
+    ceiling: float | None = None
+
+
+class Drain(Schema):
+    evict: bool = False
+    reason: str = ""
 
 
 @router.get("pools", response=list[PoolSummary])
@@ -42,3 +56,27 @@ def list_submitters(request: UserRequest, pool: str, paging: Query[Paging]) -> A
     """As `condor_userprio -long -modular` names them."""
     submitters, following = paging.cut(pool_named(pool).submitters.all())
     return AdPage(items=[submitter_ad(each).to_json() for each in submitters], next=following)
+
+
+@router.patch("pools/{pool}/submitters/{name}")
+def update_submitter(request: UserRequest, pool: str, name: str, limits: SubmitterLimits) -> Ad:
+    """Only the fields that are sent change; null goes back to the default."""
+    changes = limits.model_dump(exclude_unset=True)
+    updated = submitter_update(
+        actor=request.auth, pool=pool_named(pool), name=name, changes=changes
+    )
+    return submitter_ad(updated).to_json()
+
+
+@router.post("pools/{pool}/machines/{name}/drain")
+def drain_machine(request: UserRequest, pool: str, name: str, drain: Drain) -> dict[str, str]:
+    machine = machine_named(pool_named(pool), name)
+    machine_drain(actor=request.auth, machine=machine, evict=drain.evict, reason=drain.reason)
+    return {"drain": machine.drain}
+
+
+@router.post("pools/{pool}/machines/{name}/resume")
+def resume_machine(request: UserRequest, pool: str, name: str) -> dict[str, str]:
+    machine = machine_named(pool_named(pool), name)
+    machine_resume(actor=request.auth, machine=machine)
+    return {"drain": machine.drain}

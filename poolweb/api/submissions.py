@@ -5,10 +5,11 @@ from typing import Annotated
 from django.db.models import Count
 from ninja import Field, Router, Schema
 
+from matchmaking.formats.errors import Notice
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Job
 from matchmaking.services.jobs import jobs_named
-from matchmaking.services.submissions import SubmitRequest, submission_create
+from matchmaking.services.submissions import SubmitRequest, submission_create, submission_preview
 from matchmaking.services.uploads import upload_store, uploads_missing
 from poolweb.api.common import UserRequest, body_chunks, pool_named
 
@@ -31,11 +32,30 @@ class NewSubmission(Schema):
     overrides: dict[str, str] = Field({}, description="As NAME=VALUE on the command line")
     request_id: str = Field("", description="A repeated request with the same one queues nothing")
 
+    def request(self) -> SubmitRequest:
+        manifest = self.manifest or Manifest.of_uploads({})
+        return SubmitRequest(self.text, manifest, self.name, self.overrides, self.request_id)
+
 
 class Submitted(Schema):
     cluster_id: int
     jobs: int
     warnings: list[str]
+
+
+class Kind(Schema):
+    first_job: int
+    jobs: int
+    fitting: int = Field(description="Slots that could ever run these jobs")
+    willing: int = Field(description="Those of them whose START would take them now")
+
+
+class Previewed(Schema):
+    jobs: int
+    warnings: list[str]
+    added_clauses: list[str]
+    slots: int
+    kinds: list[Kind]
 
 
 @router.post("uploads/missing")
@@ -52,14 +72,34 @@ def upload(request: UserRequest, sha256: str) -> StoredFile:
 
 @router.post("pools/{pool}/submissions")
 def submit(request: UserRequest, pool: str, new: NewSubmission) -> Submitted:
-    manifest = new.manifest or Manifest.of_uploads({})
-    wanted = SubmitRequest(new.text, manifest, new.name, new.overrides, new.request_id)
-    receipt = submission_create(actor=request.auth, pool=pool_named(pool), request=wanted)
-    return Submitted(
-        cluster_id=receipt.submission.cluster_id,
-        jobs=receipt.jobs,
-        warnings=[f"{each.place}: warning: {each.message}" for each in receipt.warnings],
+    receipt = submission_create(actor=request.auth, pool=pool_named(pool), request=new.request())
+    cluster_id = receipt.submission.cluster_id
+    return Submitted(cluster_id=cluster_id, jobs=receipt.jobs, warnings=_worded(receipt.warnings))
+
+
+@router.post("pools/{pool}/submissions/preview")
+def preview(request: UserRequest, pool: str, new: NewSubmission) -> Previewed:
+    """Refuses as a submit would. Only the lists and includes that it reads need be uploaded."""
+    found = submission_preview(actor=request.auth, pool=pool_named(pool), request=new.request())
+    return Previewed(
+        jobs=len(found.read.jobs),
+        warnings=_worded(found.warnings),
+        added_clauses=found.read.added_clauses,
+        slots=found.slots,
+        kinds=[
+            Kind(
+                first_job=each.jobs[0],
+                jobs=len(each.jobs),
+                fitting=each.fitting,
+                willing=each.willing,
+            )
+            for each in found.prospects
+        ],
     )
+
+
+def _worded(warnings: list[Notice]) -> list[str]:
+    return [f"{each.place}: warning: {each.message}" for each in warnings]
 
 
 @router.get("pools/{pool}/submissions/{cluster_id}/progress")

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from pathlib import PurePosixPath
+from urllib.parse import quote
 
 import click
 
@@ -134,9 +135,21 @@ def status(client: Client, absent: bool, as_json: bool) -> None:
 
 
 @click.command()
+@click.argument("user", required=False)
+@click.option("--factor", metavar="N|default", help="Set USER's priority factor.")
+@click.option("--floor", metavar="N|default", help="Set the slot weight that USER gets first.")
+@click.option("--ceiling", metavar="N|default", help="Set the most slot weight that USER gets.")
 @json_option
 @with_client
-def userprio(client: Client, as_json: bool) -> None:
-    """List users' priorities, best first."""
-    submitters = sorted(client.ads("submitters"), key=lambda user: user["Priority"])
+def userprio(client: Client, /, user: str | None, as_json: bool, **limits: str | None) -> None:
+    """List users' priorities, best first, or set one user's."""
+    changes = {k: None if text == "default" else text for k, text in limits.items() if text}
+    if changes and not user:
+        raise click.ClickException("Name the USER whose priority is to change.")
+    if changes and user:
+        path = f"{client.pool}/submitters/{quote(user, safe='')}"
+        submitters = [client.call("PATCH", path, json=changes)]
+    else:
+        everyone = sorted(client.ads("submitters"), key=lambda each: each["Priority"])
+        submitters = [ad for ad in everyone if user in (None, ad["Name"], ad["Name"].split("@")[0])]
     print_ads(submitters, SUBMITTER_COLUMNS, as_json=as_json)

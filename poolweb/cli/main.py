@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from matchmaking.formats.errors import FormatError
+from poolweb.cli.terminal import printable
 
 # Each command's name, and its "module:function" in this package.
 COMMANDS = {
@@ -28,6 +29,9 @@ COMMANDS = {
     "hold": "actions:hold",
     "release": "actions:release",
     "rm": "actions:rm",
+    "config": "config:config_command",
+    "drain": "machines:drain",
+    "resume": "machines:resume",
     "policy": "policy:policy",
 }
 
@@ -47,7 +51,7 @@ class LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except FormatError as error:
-            click.echo(error, err=True)
+            click.echo(printable(str(error)), err=True)
             ctx.exit(1)
 
 

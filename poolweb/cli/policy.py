@@ -1,11 +1,16 @@
 """`poolweb policy`."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import click
 
+from matchmaking.engine.scopes import BASE
+from matchmaking.formats.config.writer import write_config
+from matchmaking.formats.macros import Macros
 from poolweb.cli.client import Client, RefusedError, json_option, with_client
+from poolweb.cli.config import CONFIG_FILE, ConfigFiles
 from poolweb.cli.terminal import counted, printable
 
 EFFECTS = {
@@ -57,19 +62,36 @@ def send_edit(
     yes: bool,
 ) -> None:
     edit = {"changes": changes, "machine": machine}
-    try:
+    with refusals_explained():
         if dry_run:
-            click.echo(describe(client.call("POST", f"{client.pool}/policy/preview", json=edit)))
-            return
-        revision = edit | {"comment": comment, "confirmed": yes}
-        number = client.call("POST", f"{client.pool}/policy", json=revision)["number"]
+            answer = client.call("POST", f"{client.pool}/policy/preview", json=edit)
+        else:
+            revision = edit | {"comment": comment, "confirmed": yes}
+            answer = client.call("POST", f"{client.pool}/policy", json=revision)
+    warn(answer["warnings"])
+    click.echo(describe(answer) if dry_run else applied(answer["number"]))
+
+
+@contextmanager
+def refusals_explained() -> Iterator[None]:
+    try:
+        yield
     except RefusedError as error:
-        if "offset" in error.details:
-            error.message += "\n" + pointer(error.details["text"], error.details["offset"])
-        if "preview" in error.details:
-            error.message += f"\n{describe(error.details['preview'])}\nAdd --yes to apply it."
-        raise
-    click.echo(f"Applied revision {number}." if number else "Nothing changed.")
+        details, lines = error.details, [error.details["error"]]
+        if "offset" in details:
+            lines.append(pointer(details["text"], details["offset"]))
+        if "preview" in details:
+            lines += [describe(details["preview"]), "Add --yes to apply it."]
+        raise RefusedError(details | {"error": "\n".join(lines)}) from None
+
+
+def warn(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        click.echo(printable(sentence), err=True)
+
+
+def applied(number: int | None) -> str:
+    return f"Applied revision {number}." if number else "Nothing changed."
 
 
 @click.group()
@@ -130,3 +152,32 @@ def show(client: Client, as_json: bool) -> None:
         click.echo(f"# {printable(scope)}")
         for name, text in sorted(settings.items()):
             click.echo(printable(f"{name} = {text}", keep_lines=True))
+
+
+@policy.command("import")
+@click.argument("file", type=CONFIG_FILE)
+@machine_option
+@dry_run_option
+@yes_option
+@with_client
+def import_config(client: Client, file: str, machine: str | None, dry_run: bool, yes: bool) -> None:
+    """Take what applies here from an HTCondor config file, as one revision."""
+    files = ConfigFiles(file)
+    files.read(Macros(BASE))  # finds the files that it includes
+    upload = {"text": files.text, "name": file, "includes": files.includes}
+    options = {"machine": machine, "dry_run": dry_run, "confirmed": yes}
+    with refusals_explained():
+        answer = client.call("POST", f"{client.pool}/policy/import", json=upload | options)
+    warn(answer["warnings"] + answer["left_out"])
+    click.echo(printable(write_config(answer["taken"], "Taken:"), keep_lines=True))
+    click.echo(describe(answer["preview"]) if dry_run else applied(answer["number"]))
+
+
+@policy.command()
+@machine_option
+@with_client
+def export(client: Client, machine: str | None) -> None:
+    """Print the policy in force as a config file for HTCondor."""
+    chosen = {"machine": machine} if machine else {}
+    with client.stream("GET", f"{client.pool}/policy/export", params=chosen) as response:
+        click.echo(response.read(), nl=False)

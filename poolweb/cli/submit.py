@@ -10,7 +10,7 @@ from typing import BinaryIO
 import click
 
 from matchmaking.formats.errors import FormatError, Place
-from matchmaking.formats.submit import MAX_FILE_BYTES, LocalWorkspace, manifest_for, read_submit
+from matchmaking.formats.submit import MAX_FILE_BYTES, LocalWorkspace, read_submit
 from matchmaking.formats.text import decode
 from poolweb.cli.client import Client, json_option, pool_option
 from poolweb.cli.delivery import fetch_streams, send, wait_for_end
@@ -50,7 +50,7 @@ def submit(
 
     client = Client(pool)
     request = {"text": text, "name": file.name, "overrides": overrides}
-    receipt = send(client, request, *manifest_for(workspace, submission))
+    receipt = send(client, request, workspace, submission)
     for warning in receipt["warnings"]:
         click.echo(printable(warning), err=True)
     cluster_id, jobs = receipt["cluster_id"], receipt["jobs"]

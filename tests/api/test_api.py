@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 
 import pytest
 from django.test import Client
@@ -26,7 +27,7 @@ def post(client, path, **body):
 
 def routes():
     for path, methods in api.get_openapi_schema()["paths"].items():
-        yield from ((method, path.replace("{pool}", "main")) for method in methods)
+        yield from ((method, re.sub(r"{\w+}", "1", path)) for method in methods)
 
 
 def test_no_route_answers_without_its_own_kind_of_token(ann, node):
@@ -35,7 +36,8 @@ def test_no_route_answers_without_its_own_kind_of_token(ann, node):
         wrong_kind = user if path.startswith("/api/agent/") else machine
         for client in (Client(), bearing("guess"), wrong_kind):
             response = client.generic(method, path, '{"name": "x"}', "application/json")
-            assert (response.status_code, list(response.json())) == (401, ["error"]), path
+            assert response.status_code == 401, path
+            assert list(response.json()) == ["error"]
 
 
 def test_a_browsers_session_is_no_api_token(client, admin, pool):
@@ -43,7 +45,7 @@ def test_a_browsers_session_is_no_api_token(client, admin, pool):
     assert client.get(f"{MAIN}/jobs").status_code == 401
 
 
-def test_submit_list_and_hold(ann, pool):
+def test_submit_list_and_hold(ann, node):
     client = as_user(ann)
     submitted = post(client, f"{MAIN}/submissions", text="executable = /bin/true\nqueue 3")
     assert submitted.json() == {"cluster_id": 1, "jobs": 3, "warnings": []}

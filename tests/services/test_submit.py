@@ -4,8 +4,8 @@ from matchmaking.formats.errors import FormatError
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Job, Submission
 from matchmaking.models.ads import job_ad
-from matchmaking.services.submissions import SubmitRequest, submission_create
-from tests.support.pool import job, set_policy, submit
+from matchmaking.services.submissions import SubmitRequest, submission_create, submission_preview
+from tests.support.pool import Node, cycle, job, set_policy, submit
 
 
 def test_the_shared_ad_is_stored_once_and_each_job_only_its_own_part(ann, pool):
@@ -75,3 +75,23 @@ def test_the_servers_disk_and_environment_are_out_of_reach(ann, pool, tmp_path, 
     assert "hunter2" not in str(job_ad(job("1.0")).to_json())
     with pytest.raises(FormatError):
         submit(ann, count=f"from {tmp_path}/items")
+
+
+def test_a_preview_counts_the_slots_that_could_ever_run_each_kind_of_job(admin, ann, pool):
+    Node(pool, "small", memory_mb=4000)
+    Node(pool, "big", memory_mb=16000)
+    submit(ann, "request_cpus = 4", count=2)
+    cycle()
+    set_policy(admin, "big", START="false")
+    text = "executable = /bin/true\nqueue request_memory in (1000, 8000, 1000, 64000)"
+    request = SubmitRequest(text, Manifest.of_uploads({}))
+    preview = submission_preview(actor=ann, pool=pool, request=request)
+    assert [(each.jobs, each.fitting, each.willing) for each in preview.prospects] == [
+        ([0, 2], 2, 1),
+        ([1], 1, 0),
+        ([3], 0, 0),
+    ]
+    (warning,) = preview.warnings
+    assert "no machine meets TARGET.Memory >= RequestMemory" in warning.message
+    assert "RequestMemory = 64000" in warning.message
+    assert Submission.objects.count() == 1

@@ -132,8 +132,16 @@ class SeparateServer(Server):
         wait_for(self.is_healthy, "poolweb web")
         self.start_agent("node1")
 
-    def start_agent(self, name):
-        options = ["--name", name, "--slots", SLOTS, "--state-dir", str(self.folder / name)]
+    def start_agent(self, name, *options):
+        options = [
+            *options,
+            "--name",
+            name,
+            "--slots",
+            SLOTS,
+            "--state-dir",
+            str(self.folder / name),
+        ]
         self.spawn(name, "agent", *options, "--stop-jobs-on-exit", env=self.agent_env)
         wait_for(lambda: name in self.api("GET", "pools/main/slots").text, f"{name}'s slots")
 
