@@ -50,7 +50,9 @@ def _gpu_ids() -> list[str]:
 
 def take_readings(console_devices: Sequence[Path]) -> Readings:
     idle = _idle_seconds(console_devices or system.console_devices())
-    return Readings(load_avg=os.getloadavg()[0], keyboard_idle=idle, utc_offset=time.localtime().tm_gmtoff)
+    return Readings(
+        load_avg=os.getloadavg()[0], keyboard_idle=idle, utc_offset=time.localtime().tm_gmtoff
+    )
 
 
 def _idle_seconds(devices: Sequence[Path]) -> int:

@@ -9,11 +9,13 @@ from django import forms
 from django.conf import settings
 from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
+from django_htmx.http import HttpResponseClientRedirect
 
 from matchmaking.models import Machine, Pool, User
 from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
+from matchmaking.services.machines import machine_named
 
 PAGE_SIZE = 50
 
@@ -40,11 +42,15 @@ def pool_page(view: View) -> View:
     return with_pool
 
 
-def machine_named(pool: Pool, name: str) -> Machine:
-    machine = None if "\0" in name else pool.machines.filter(name=name).first()
-    if machine is None:
-        raise NotFoundError(f"There is no machine named {name}.")
-    return machine
+def chosen_machine(request: HttpRequest, pool: Pool) -> Machine | None:
+    """The one in `?machine=`. None stands for the whole pool."""
+    name = request.GET.get("machine", "").strip()
+    return machine_named(pool, name) if name else None
+
+
+def redirect_page(request: HttpRequest, url: str) -> HttpResponse:
+    """The whole page, also where HTMX sent the form."""
+    return HttpResponseClientRedirect(url) if is_htmx(request) else HttpResponseRedirect(url)
 
 
 def is_htmx(request: HttpRequest) -> bool:

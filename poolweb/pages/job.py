@@ -35,7 +35,7 @@ class Output:
 
 @pool_page
 def job(request: Request, pool: Pool, name: str) -> HttpResponse:
-    found = _job_named(pool, name)
+    found = _job_named(request, pool, name)
     is_managed = found.submission.is_managed_by(request.user)
     events = list(found.events.reverse()[: EVENTS_SHOWN + 1])
     runs = list(found.runs.select_related("machine").reverse()[:RUNS_SHOWN])
@@ -48,7 +48,7 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
         "has_earlier_events": len(events) > EVENTS_SHOWN,
         "runs": runs,
         "ad": ad,
-        "asks": _asks(ad),
+        "asks": asks_of(ad),
         "outputs": [_output(runs[0], stream) for stream in STREAMS] if is_managed and runs else [],
         "source": found.submission.source[:SHOWN_BYTES] if is_managed else "",
         "source_is_cut": len(found.submission.source) > SHOWN_BYTES,
@@ -58,7 +58,7 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
 
 @pool_page
 def download(request: Request, pool: Pool, name: str, run: str, stream: Stream) -> FileResponse:
-    found = _job_named(pool, name)
+    found = _job_named(request, pool, name)
     if not found.submission.is_managed_by(request.user):
         raise ForbiddenError(f"Job {found} belongs to {found.submission.owner}.")
     attempt = found.runs.filter(pk=run).first()
@@ -73,15 +73,19 @@ def download(request: Request, pool: Pool, name: str, run: str, stream: Stream) 
     )
 
 
-def _job_named(pool: Pool, name: str) -> Job:
-    return jobs_named(pool, [name]).select_related("submission")[0]
+def _job_named(request: Request, pool: Pool, name: str) -> Job:
+    """Each of an HTCondor pool's schedds numbers its jobs by itself."""
+    jobs = list(jobs_named(pool, [name]).select_related("submission"))
+    return next(
+        (job for job in jobs if job.submission.schedd == request.GET.get("schedd")), jobs[0]
+    )
 
 
-def _asks(ad: ClassAd) -> dict[str, object]:
+def asks_of(ad: ClassAd) -> dict[str, object]:
     words = (ad.evaluate("Cmd"), ad.evaluate("Arguments"), ad.evaluate("Args"))
-    command = " ".join(word for word in words if isinstance(word, str))
+    command = " ".join(word for word in words if word and isinstance(word, str))
     return {
-        "command": command.removeprefix(f"{UPLOADS_FOLDER}/").strip(),
+        "command": command.removeprefix(f"{UPLOADS_FOLDER}/").encode(errors="replace").decode(),
         "cores": as_number(ad.evaluate("RequestCpus")),
         "memory_mb": as_number(ad.evaluate("RequestMemory")),
         "requirements": unparse(ad.get("Requirements", True), old_syntax=True),

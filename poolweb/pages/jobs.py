@@ -39,7 +39,7 @@ def jobs(request: Request, pool: Pool) -> HttpResponse:
         found = found.filter(submission__cluster_id=wanted["submission"])
         named = pool.submissions.filter(cluster_id=wanted["submission"])
         submission = named.only("pool", "cluster_id", "name", "owner", "user").first()
-    elif not wanted["who"]:
+    elif not wanted["who"] and pool.takes_actions:
         found = found.filter(submission__user=request.user)
     counts = dict(found.order_by().values_list("status").annotate(Count("pk")))
     tabs = {name: sum(counts.get(each, 0) for each in tab) for name, tab in STATUS_TABS.items()}

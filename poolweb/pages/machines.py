@@ -7,18 +7,17 @@ from dataclasses import dataclass, field
 from django import forms
 from django.db.models import Count, Q, Sum
 from django.http import HttpResponse
-from django.shortcuts import render
-from django.utils import timezone
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from matchmaking.models import Job, Machine, Pool, Run, Slot
+from matchmaking.models import Job, Machine, Pool, Slot
 from matchmaking.models.ads import slot_ads
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.machines import join_token_create
+from matchmaking.services.draining import machine_drain, machine_resume
+from matchmaking.services.machines import join_token_create, machine_named
 from poolweb.pages.common import (
     Request,
     filters_of,
-    machine_named,
     paged,
     pool_page,
     public_url,
@@ -26,6 +25,7 @@ from poolweb.pages.common import (
 )
 from poolweb.pages.jobs import job_rows
 from poolweb.pages.policy_form import groups_in_force
+from poolweb.pages.policy_sections import SECTIONS
 
 BUSY_STATES = (Slot.State.CLAIMED, Slot.State.PREEMPTING)
 BUSY = Q(state__in=BUSY_STATES)
@@ -94,15 +94,15 @@ def slots(request: Request, pool: Pool) -> HttpResponse:
 def machine(request: Request, pool: Pool, name: str) -> HttpResponse:
     found, scopes = machine_named(pool, name), scopes_of(pool)
     page = paged(request, found.slots.all(), SLOTS_OF_A_MACHINE)
-    runs = Run.objects.live().filter(slot__in=[slot.pk for slot in page])
+    jobs = Job.objects.filter(pool=pool, status__in=Job.ON_A_SLOT)
     context = {
         "pool": pool,
         "machine": found,
         "load": _loads([found])[0],
         "page": page,
-        "ads": list(zip(page, slot_ads(pool, page, scopes, timezone.now()), strict=True)),
-        "jobs": job_rows(Job.objects.filter(runs__in=runs)),
-        "groups": groups_in_force(scopes, name),
+        "ads": list(zip(page, slot_ads(pool, page, scopes, pool.now), strict=True)),
+        "jobs": job_rows(jobs.filter(slot_name__in=[slot.name for slot in page])),
+        "groups": groups_in_force(SECTIONS["start"], scopes, name),
     }
     return render(request, "pages/machine.html", context)
 
@@ -113,3 +113,18 @@ def add(request: Request, pool: Pool) -> HttpResponse:
     token = join_token_create(actor=request.user, pool=pool)
     command = f"POOLWEB_JOIN_TOKEN={token} poolweb agent --url {public_url(request)}"
     return shown_once(request, "join", command, pool=pool)
+
+
+@require_POST
+@pool_page
+def drain(request: Request, pool: Pool, name: str) -> HttpResponse:
+    evict, reason = "evict" in request.POST, request.POST.get("reason", "")
+    machine_drain(actor=request.user, machine=machine_named(pool, name), evict=evict, reason=reason)
+    return redirect("machine", pool.name, name)
+
+
+@require_POST
+@pool_page
+def resume(request: Request, pool: Pool, name: str) -> HttpResponse:
+    machine_resume(actor=request.user, machine=machine_named(pool, name))
+    return redirect("machine", pool.name, name)

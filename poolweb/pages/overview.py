@@ -5,7 +5,6 @@ from datetime import timedelta
 from django.db.models import Count, Q, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
 
 from matchmaking.models import Job, Machine, Pool, Slot
 from poolweb.pages.common import Request, pool_page
@@ -14,6 +13,7 @@ from poolweb.pages.machines import BUSY
 
 RECENT_JOBS = 10
 TROUBLES_NAMED = 5
+NO_SLOTS = Q(layout=[]) & ~Q(fault="")
 
 
 def home(request: Request) -> HttpResponse:
@@ -22,10 +22,10 @@ def home(request: Request) -> HttpResponse:
 
 @pool_page
 def overview(request: Request, pool: Pool) -> HttpResponse:
-    now = timezone.now()
+    now = pool.now
     machines = Machine.objects.filter(pool=pool)
     present = machines.present(now) if pool.runs_jobs else machines
-    troubled = pool.machines.filter(~Q(pk__in=present) | Q(resting_until__gt=now))
+    troubled = pool.machines.filter(~Q(pk__in=present) | Q(resting_until__gt=now) | NO_SLOTS)
     jobs = Job.objects.filter(pool=pool)
     lately = jobs.filter(status=Job.Status.COMPLETED, status_since__gt=now - timedelta(days=1))
     context = {

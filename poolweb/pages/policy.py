@@ -11,10 +11,16 @@ from matchmaking.models import Pool
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_actions, require_admin
 from matchmaking.services.errors import ConflictError
-from matchmaking.services.policy import BadSettingError, UnconfirmedError, policy_apply
-from poolweb.pages.common import Request, machine_named, paged, pool_page, refusals_shown_in
+from matchmaking.services.policy import (
+    BadSettingError,
+    UnconfirmedError,
+    policy_apply,
+    policy_warnings,
+)
+from poolweb.pages.common import Request, chosen_machine, paged, pool_page, refusals_shown_in
 from poolweb.pages.pointer import Pointer
 from poolweb.pages.policy_form import PolicyForm, groups_in_force
+from poolweb.pages.policy_sections import SECTIONS
 
 REVISIONS_TO_A_PAGE = 20
 MACHINES_SUGGESTED = 500
@@ -22,11 +28,19 @@ MACHINES_SUGGESTED = 500
 
 @pool_page
 def policy(request: Request, pool: Pool) -> HttpResponse:
-    name = request.GET.get("machine", "").strip()
-    machine = machine_named(pool, name).name if name else None
-    scopes = scopes_of(pool)
-    form = PolicyForm(request.POST or None, groups_in_force(scopes, machine), pool.policy_number)
-    context: dict[str, object] = {"pool": pool, "machine": machine, "form": form}
+    chosen = chosen_machine(request, pool)
+    machine, scopes = chosen.name if chosen else None, scopes_of(pool)
+    sections = {key: each for key, each in SECTIONS.items() if not (machine and each.pool_only)}
+    section = sections.get(request.GET.get("section", ""), SECTIONS["start"])
+    groups = groups_in_force(section, scopes, machine)
+    form = PolicyForm(request.POST or None, groups, section.addition, pool.policy_number)
+    context: dict[str, object] = {
+        "pool": pool,
+        "machine": machine,
+        "form": form,
+        "sections": sections,
+        "section": section,
+    }
     if request.method == "POST":
         require_admin(request.user, "edit policy")
         require_actions(pool)
@@ -64,6 +78,8 @@ def _apply(request: Request, pool: Pool, machine: str | None, form: PolicyForm) 
         messages.success(request, f"Applied as {revision}. It is in force now.")
     else:
         messages.info(request, "Nothing was changed.")
+    for warning in policy_warnings(scopes_of(pool), machine, form.changes()):
+        messages.warning(request, warning)
     return HttpResponseRedirect(request.get_full_path())
 
 

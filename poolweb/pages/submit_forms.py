@@ -5,7 +5,6 @@ import secrets
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
-from typing import Any
 
 from django import forms
 from django.core.files import File
@@ -15,20 +14,13 @@ from django.core.validators import RegexValidator
 from matchmaking.classad import ClassAdSyntaxError, parse, unparse
 from matchmaking.formats.errors import FormatError
 from matchmaking.formats.submit import Entry, literal, quote_arguments
+from poolweb.pages.fields import CODE, ManyFilesField, PastedOrUploaded, TextField
 from poolweb.pages.pointer import Pointer
 
 SCRIPT_NAME = "script"
 PROCESS = "$(Process)"
-CODE = {"class": "code", "spellcheck": "false", "autocapitalize": "none"}
 
 Files = dict[str, File[bytes]]
-
-
-class TextField(forms.CharField):
-    """Browsers send a textarea's line ends as CRLF, which breaks a script's first line."""
-
-    def to_python(self, value: object) -> str:
-        return (super().to_python(value) or "").replace("\r\n", "\n")
 
 
 class LineField(forms.CharField):
@@ -41,21 +33,10 @@ class LineField(forms.CharField):
     ]
 
 
-class ManyFilesInput(forms.FileInput):
-    allow_multiple_selected = True
-
-
-class ManyFilesField(forms.FileField):
-    widget = ManyFilesInput
-
-    def clean(self, data: Any, initial: Any = None) -> list[File[bytes]]:
-        clean_one = super().clean
-        return [clean_one(file) for file in data or []]
-
-
 class SubmitForm(forms.Form):
     nonce = forms.CharField(max_length=64, widget=forms.HiddenInput, initial=secrets.token_hex)
     pointer: Pointer | None = None
+    needs_review = False  # whether its jobs are shown before they can be submitted
 
     def submit_file(self) -> str:
         raise NotImplementedError
@@ -73,36 +54,32 @@ class SubmitForm(forms.Form):
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-class SubmitFileForm(SubmitForm):
+class SubmitFileForm(PastedOrUploaded, SubmitForm):
+    pasted_name = "job.sub"
+    needs_review = True
+
     text = TextField(
         label="Submit file",
+        required=False,
         strip=False,
         widget=forms.Textarea(
             CODE
-            | {"rows": 14, "placeholder": "executable = run.sh\narguments = $(Process)\nqueue 3"}
+            | {"rows": 12, "placeholder": "executable = run.sh\narguments = $(Process)\nqueue 3"}
         ),
     )
+    file = forms.FileField(label="Or upload it", required=False)
     inputs = ManyFilesField(
         label="Files that it names",
         required=False,
         allow_empty_file=True,
-        help_text="Its program and inputs. Refer to them by name, with no folder.",
+        help_text="Its program, inputs and lists of items. They are found by name, in any folder.",
     )
 
     def submit_file(self) -> str:
         return str(self.cleaned_data["text"])
 
     def uploads(self) -> Files:
-        return {file.name: file for file in self.cleaned_data["inputs"]}
-
-    def clean_inputs(self) -> list[File[bytes]]:
-        files: list[File[bytes]] = self.cleaned_data["inputs"]
-        if len({file.name for file in files}) < len(files):
-            raise forms.ValidationError("Two of these files have the same name.")
-        return files
-
-    def blame(self, error: FormatError) -> None:
-        self.add_error("text", str(error))
+        return dict(self.cleaned_data["inputs"])
 
 
 class SimpleForm(SubmitForm):
@@ -134,7 +111,7 @@ class SimpleForm(SubmitForm):
     memory = forms.RegexField(
         r"(?i)\A[0-9]{1,9}(\.[0-9]{1,9})? ?([MGT]B?)?\Z",
         strip=True,
-        initial="128 MB",
+        initial="512 MB",
         help_text="For each job.",
         error_messages={"invalid": "Write an amount such as 512 MB or 4 GB."},
     )

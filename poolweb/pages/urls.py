@@ -2,6 +2,7 @@ from django.urls import include, path, re_path
 
 from poolweb.pages import (
     account,
+    config_files,
     imports,
     job,
     job_actions,
@@ -27,10 +28,14 @@ pool_pages = [
     path("submit/file/", submit.from_file, name="submit-file"),
     path("machines/", machines.machines, name="machines"),
     path("machines/<path:name>/", machines.machine, name="machine"),
+    path("drain/<path:name>/", machines.drain, name="machine-drain"),
+    path("resume/<path:name>/", machines.resume, name="machine-resume"),
     path("add-machine/", machines.add, name="machine-add"),
     path("slots/", machines.slots, name="slots"),
     path("priorities/", priorities.priorities, name="priorities"),
     path("policy/", policy.policy, name="policy"),
+    path("policy/import/", config_files.import_config, name="config-import"),
+    path("policy/export/", config_files.export_config, name="config-export"),
     path("delete/", imports.delete, name="pool-delete"),
 ]
 

@@ -30,10 +30,12 @@ def moment(at: datetime | None) -> str:
 
 
 @register.filter
-def age(at: datetime | None) -> str:
+def age(at: datetime | None, until: datetime | None = None) -> str:
     if at is None:
         return ""
-    return _time_element(timezone.localtime(at), duration((timezone.now() - at).total_seconds()))
+    return _time_element(
+        timezone.localtime(at), duration(((until or timezone.now()) - at).total_seconds())
+    )
 
 
 def _time_element(local: datetime, text: str) -> str:

@@ -31,3 +31,7 @@ def error_beside(response, field):
 
 def secret_in(response):
     return html.unescape(re.search(r'id="secret">(.*?)</pre>', response.text)[1])
+
+
+def value_of(response, name):
+    return re.search(rf'name="{name}" value="(\w+)"', response.text)[1]

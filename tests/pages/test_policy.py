@@ -1,8 +1,7 @@
-import re
-
 from matchmaking.models import Pool
 from matchmaking.models.policy import scopes_of
-from tests.pages.reading import MAIN, as_user, error_beside, words
+from poolweb.pages.policy_sections import SECTIONS
+from tests.pages.reading import MAIN, as_user, error_beside, value_of, words
 from tests.support.pool import set_policy, submit
 
 POLICY = f"{MAIN}/policy/"
@@ -15,10 +14,6 @@ def apply(user, url=POLICY, **fields):
 
 def start(machine=None):
     return scopes_of(Pool.objects.get()).macros(machine).lookup("START")
-
-
-def value_of(response, name):
-    return re.search(rf'name="{name}" value="(\w+)"', response.text)[1]
 
 
 def test_everyone_reads_policy_but_only_admins_edit(admin, ann, pool):
@@ -76,3 +71,40 @@ def test_a_stale_edit_is_refused_with_its_text_kept_and_can_then_be_applied(admi
     assert "In force: Cpus > 1" in words(refused)
     apply(admin, START="Cpus > 5", based_on=value_of(refused, "based_on"))
     assert start() == "Cpus > 5"
+
+
+def test_every_setting_is_in_some_section_and_an_untouched_form_changes_nothing(admin, node):
+    own = {"GROUP_NAMES": "bio", "GROUP_QUOTA_bio": "2", "MATLAB_LIMIT": "3", "comment": "x"}
+    own |= {"NUM_SLOTS_TYPE_1": "1", "MACHINE_RESOURCE_Cogs": "2", "GROUP_AUTOREGROUP": "True"}
+    set_policy(admin, **own)
+    shown = {}
+    for section in SECTIONS:
+        url = f"{POLICY}?section={section}"
+        typed = {each.name: each.own for each in as_user(admin).get(url).context["form"].settings}
+        assert "Nothing was changed." in words(apply(admin, url, **typed))
+        shown |= {name.lower(): text for name, text in typed.items()}
+    assert {name: shown[name.lower()] for name in own} == own
+
+
+def test_a_limit_is_added_by_name_and_a_misspelt_setting_is_warned_of(admin, pool):
+    apply(admin, f"{POLICY}?section=limits", new_name="matlab", new_text="4")
+    assert scopes_of(pool).negotiator.limits.cap("matlab") == 4
+    response = apply(admin, f"{POLICY}?section=other", new_name="STRAT", new_text="false")
+    assert "Did you mean START?" in words(response)
+
+
+def test_a_layout_that_does_not_fit_is_refused_beside_its_field(admin, node):
+    response = apply(admin, f"{POLICY}?section=layout&machine=node1", NUM_SLOTS_TYPE_1="3")
+    assert "need 3 Cpus of 2" in error_beside(response, "NUM_SLOTS_TYPE_1")
+
+
+def test_a_config_is_reviewed_imported_and_exported(admin, ann, pool):
+    url, fields = f"{POLICY}import/", {"text": "START = Cpus > 1\r\nALLOW_WRITE = *"}
+    assert as_user(ann).post(url, fields).status_code == 403
+    review = as_user(admin).post(url, fields)
+    assert "Taken: 1 setting START = Cpus > 1 Does not apply here: 1 ALLOW_WRITE" in words(review)
+    assert start() == "true"
+    as_user(admin).post(url, fields | {"confirmed": value_of(review, "confirmed")})
+    assert "START = Cpus > 1\n" in as_user(ann).get(f"{POLICY}export/").text
+    refused = as_user(admin).post(url, {"text": "\nSTART = ("})
+    assert "condor_config:2: START" in error_beside(refused, "text")

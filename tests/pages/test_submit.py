@@ -1,10 +1,10 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from matchmaking.models import Job, Submission
+from matchmaking.models import Job, Submission, Upload
 from matchmaking.models.ads import job_ad
 from matchmaking.models.files import content_path
-from tests.pages.reading import HTMX, MAIN, as_user, error_beside, job_rows, words
+from tests.pages.reading import HTMX, MAIN, as_user, error_beside, job_rows, value_of, words
 from tests.support.pool import cycle, job
 
 SIMPLE, FILE = f"{MAIN}/submit/", f"{MAIN}/submit/file/"
@@ -16,9 +16,10 @@ def send(user, **fields):
     return as_user(user).post(SIMPLE, USUAL | fields, follow=True)
 
 
-def send_file(user, text, **uploads):
+def send_file(user, text, reviewed="", **uploads):
     inputs = [SimpleUploadedFile(name, content) for name, content in uploads.items()]
-    return as_user(user).post(FILE, {"nonce": "n", "text": text, "inputs": inputs}, follow=True)
+    fields = {"nonce": "n", "text": text, "inputs": inputs, "reviewed": reviewed}
+    return as_user(user).post(FILE, fields, follow=True)
 
 
 def launch(node, name="1.0"):
@@ -101,11 +102,30 @@ def test_htmx_is_sent_on_to_the_new_jobs(ann, pool):
     assert response["HX-Redirect"] == f"{MAIN}/jobs/?submission=1"
 
 
-def test_a_pasted_submit_file_finds_its_uploads_and_its_warnings_are_shown(ann, node):
+def test_a_pasted_submit_file_is_shown_first_and_then_queued_with_its_uploads(ann, node):
     text = "executable = run\r\ntransfer_input_files = empty\r\nargumnets = 5\r\nqueue"
-    response = send_file(ann, text, run=b"#!/bin/sh\n", empty=b"")
-    assert "argumnets" in words(response)
-    assert contents(launch(node)) == {"run": b"#!/bin/sh\n", "empty": b""}
+    files = {"run": b"#!/bin/sh\n", "empty": b""}
+    review = send_file(ann, text, **files)
+    for said in ("argumnets", "1 job would be queued", "2 of 2 slots", "TARGET.Memory >="):
+        assert said in words(review)
+    assert (Submission.objects.count(), Upload.objects.count()) == (0, 0)
+    fingerprint = value_of(review, "reviewed")
+    assert "2 jobs would be queued" in words(send_file(ann, text + " 2", fingerprint, **files))
+    send_file(ann, text, fingerprint, **files)
+    assert contents(launch(node)) == files
+
+
+def test_an_uploaded_submit_file_reads_its_items_among_the_uploads(ann, node):
+    text = "executable = /bin/echo\r\nqueue arguments from lists/items\r\n"
+    file = SimpleUploadedFile("mine.sub", text.encode("utf-16"))
+    fields = {"nonce": "n", "file": file, "inputs": [SimpleUploadedFile("items", b"a\nb c\n")]}
+    assert "/bin/echo b c" in words(as_user(ann).post(FILE, fields))
+
+
+def test_a_refused_file_stores_none_of_its_uploads(ann, pool):
+    response = as_user(ann).post(SIMPLE, USUAL | {"count": 2_000_000})
+    assert error_beside(response, "count")
+    assert not Upload.objects.exists()
 
 
 def test_a_refused_submit_file_is_kept_and_its_line_named(ann, pool):

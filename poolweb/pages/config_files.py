@@ -1,0 +1,85 @@
+"""Importing an HTCondor config file, and exporting a policy as one."""
+
+import hashlib
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.http import content_disposition_header, urlencode
+
+from matchmaking.formats.errors import FormatError
+from matchmaking.models import Pool
+from matchmaking.services.checks import require_actions, require_admin
+from matchmaking.services.config_files import ConfigUpload, config_export, config_import
+from poolweb.pages.common import (
+    Request,
+    chosen_machine,
+    pool_page,
+    redirect_page,
+    refusals_shown_in,
+)
+from poolweb.pages.fields import CODE, ManyFilesField, PastedOrUploaded, TextField, text_of
+
+
+class ConfigForm(PastedOrUploaded):
+    pasted_name = "condor_config"
+
+    text = TextField(
+        label="Config",
+        required=False,
+        strip=False,
+        widget=forms.Textarea(CODE | {"rows": 10, "placeholder": "use POLICY : Desktop"}),
+    )
+    file = forms.FileField(label="Or a config file", required=False)
+    includes = ManyFilesField(label="Files that it includes", required=False, allow_empty_file=True)
+
+    def clean_includes(self) -> dict[str, str]:
+        return {name: text_of(file) for name, file in self.cleaned_data["includes"].items()}
+
+    def upload(self) -> ConfigUpload:
+        return ConfigUpload(*(self.cleaned_data[part] for part in ("text", "name", "includes")))
+
+
+@pool_page
+def import_config(request: Request, pool: Pool) -> HttpResponse:
+    """The first press shows what would be taken; the second, on the same files, takes it."""
+    require_admin(request.user, "import a config")
+    require_actions(pool)
+    machine = chosen_machine(request, pool)
+    name = machine.name if machine else None
+    form = ConfigForm(request.POST, request.FILES) if request.method == "POST" else ConfigForm()
+    context: dict[str, object] = {"pool": pool, "machine": name, "form": form}
+    if form.is_valid():
+        upload = form.upload()
+        fingerprint = hashlib.sha256(ascii(upload).encode()).hexdigest()
+        reviewed = request.POST.get("confirmed") == fingerprint
+        with refusals_shown_in(form):
+            try:
+                done = config_import(
+                    actor=request.user,
+                    pool=pool,
+                    upload=upload,
+                    machine=name,
+                    dry_run=not reviewed,
+                    confirmed=reviewed,
+                )
+            except FormatError as error:
+                form.blame(error)
+            else:
+                if reviewed:
+                    said = f"Imported as {done.revision}." if done.revision else "Nothing changed."
+                    messages.success(request, said)
+                    query = f"?{urlencode({'machine': name})}" if name else ""
+                    return redirect_page(request, reverse("policy", args=[pool.name]) + query)
+                context |= {"review": done, "fingerprint": fingerprint}
+    return render(request, "pages/config_import.html", context)
+
+
+@pool_page
+def export_config(request: Request, pool: Pool) -> HttpResponse:
+    machine = chosen_machine(request, pool)
+    disposition = content_disposition_header(True, f"{machine or pool}.config") or ""
+    headers = {"Content-Disposition": disposition}
+    return HttpResponse(config_export(pool, machine), "text/plain; charset=utf-8", headers=headers)
