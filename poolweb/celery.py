@@ -12,7 +12,7 @@ TICK_SECONDS = 5
 app = Celery("poolweb")
 app.set_default()
 app.conf.update(
-    broker_url=settings.REDIS_URL or "memory://",
+    broker_url=settings.REDIS_URL or "memory://localhost",
     # A request that publishes must fail within a second when Redis is down or frozen.
     broker_transport_options=(
         {"socket_timeout": 1, "socket_connect_timeout": 1, "max_retries": 0}

@@ -54,7 +54,7 @@ def import_config(request: Request, pool: Pool) -> HttpResponse:
     if form.is_valid():
         upload = form.upload()
         fingerprint = hashlib.sha256(ascii(upload).encode()).hexdigest()
-        reviewed = request.POST.get("confirmed") == fingerprint
+        reviewed = request.POST.get("reviewed") == fingerprint and "preview" not in request.POST
         with refusals_shown_in(form):
             try:
                 done = config_import(

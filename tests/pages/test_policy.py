@@ -104,7 +104,7 @@ def test_a_config_is_reviewed_imported_and_exported(admin, ann, pool):
     review = as_user(admin).post(url, fields)
     assert "Taken: 1 setting START = Cpus > 1 Does not apply here: 1 ALLOW_WRITE" in words(review)
     assert start() == "true"
-    as_user(admin).post(url, fields | {"confirmed": value_of(review, "confirmed")})
+    as_user(admin).post(url, fields | {"reviewed": value_of(review, "reviewed")})
     assert "START = Cpus > 1\n" in as_user(ann).get(f"{POLICY}export/").text
     refused = as_user(admin).post(url, {"text": "\nSTART = ("})
     assert "condor_config:2: START" in error_beside(refused, "text")
