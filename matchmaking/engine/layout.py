@@ -144,6 +144,8 @@ def _wishes(macros: Macros, setting: str, totals: Mapping[str, int]) -> Wishes:
             named[resource] = share
     if (found := SHARE.fullmatch(rest)) and not found[2]:
         raise SettingError(setting, f"{rest} of what? Write cpus={rest}, or a share such as 1/4")
+    if (found := SHARE.fullmatch(named.get("Disk", ""))) and not found[2]:
+        raise SettingError(setting, "give disk as a share, such as disk=25%")
     shares = {name: named.get(name, rest) for name in totals}
     return {
         name: _amount(share, totals[name], setting)

@@ -1,5 +1,6 @@
 """Importing an HTCondor config file as a revision, and exporting a policy as one."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -78,6 +79,9 @@ def config_export(pool: Pool, machine: Machine | None = None) -> str:
     settings = _slots_option(machine, macros) | {
         name: macros.raw(name) or "" for name in macros.names()
     }
+    # A startd stops at the spaces in `cpus = 2`, which we allow.
+    sizes = (name for name in settings if re.fullmatch(r"(?i)SLOT_TYPE_\d+", name))
+    settings |= {name: "=".join(map(str.strip, settings[name].split("="))) for name in sizes}
     whose = f"machine {machine} in " if machine else ""
     return write_config(
         settings, f"The policy of {whose}pool {pool}, at revision {pool.policy_number}."

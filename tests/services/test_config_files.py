@@ -73,7 +73,9 @@ def test_a_refused_file_names_its_line_and_stores_nothing(admin, ann, pool):
 def test_an_export_reads_back_as_the_same_policy(admin, pool, node):
     set_policy(admin, START="VirtualMachineID > 1 ||\nfalse", NOTE="x\n@end\nKILL = true \\")
     set_policy(admin, "node1", START="($(START)) && true")
+    set_policy(admin, SLOT_TYPE_9="cpus = 1")
     text = config_export(pool, pool.machines.get())
+    assert "SLOT_TYPE_9 = cpus=1\n" in text
     taken = imported(admin, pool, text, dry_run=True).settings.taken
     assert taken["START"] == "(SlotID > 1 ||\nfalse) && true"
     assert (taken["NUM_CPUS"], "KILL" in taken) == ("2", False)
