@@ -18,9 +18,29 @@ def can_switch_accounts() -> bool:
     return os.geteuid() == 0
 
 
+def own_account() -> str:
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return ""
+
+
+def home_for(launch: Launch) -> str | None:
+    """Only a job that runs in place has its account's home."""
+    if launch.in_place and launch.account:
+        with suppress(KeyError, ValueError):
+            return pwd.getpwnam(launch.account).pw_dir
+    return None
+
+
 def account_for(launch: Launch, first_uid: int) -> Account | None:
     """None means the agent's own."""
     if not can_switch_accounts():
+        if launch.in_place and launch.account not in (None, own_account()):
+            raise StartError(
+                f"The job must run as {launch.account!r}, and this machine's agent cannot switch "
+                "accounts. Run the agent as root, or take it out of the file system domain."
+            )
         return None
     if launch.account is not None:
         return _named_account(launch.account)

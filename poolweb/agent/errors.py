@@ -11,9 +11,12 @@ class HoldCode(IntEnum):
     """HTCondor's values of HoldReasonCode."""
 
     FAILED_TO_CREATE_PROCESS = 6
-    UNABLE_TO_OPEN_INPUT = 9
+    UNABLE_TO_OPEN_OUTPUT = 7
+    UNABLE_TO_OPEN_INPUT = 8
     TRANSFER_INPUT_ERROR = 13
+    IWD_ERROR = 14
     FAILED_TO_ACCESS_USER_ACCOUNT = 23
+    JOB_OUT_OF_RESOURCES = 34
 
 
 class StartError(Exception):

@@ -40,6 +40,11 @@ class Plan:
     account: Account | None
     vacate_signal: int
     max_stream_bytes: int
+    # For a job that runs in place: its folder, and the user's own files for its streams.
+    folder: str | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    memory_limit_mb: int | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from matchmaking.formats.protocol import MAX_STREAM_BYTES, InputFile, Launch
 from poolweb.agent import system
-from poolweb.agent.accounts import account_for
+from poolweb.agent.accounts import account_for, home_for
 from poolweb.agent.errors import HoldCode, StartError
 from poolweb.agent.run_folder import Plan
 from poolweb.agent.scratch import hand_over, make_scratch
@@ -23,13 +23,17 @@ async def stage(server: Server, token: str, launch: Launch, scratch: Path, first
     program = _program(launch, scratch)
     plan = Plan(
         argv=[str(program), *launch.arguments],
-        environment=_environment(launch, scratch),
+        environment=await asyncio.to_thread(_environment, launch, scratch),
         scratch=str(scratch),
         stdin=_stdin(launch, scratch),
         # Accounts may come from a slow directory service.
         account=await asyncio.to_thread(account_for, launch, first_uid),
         vacate_signal=_signal_number(launch.vacate_signal),
         max_stream_bytes=MAX_STREAM_BYTES,
+        folder=launch.in_place.folder if launch.in_place else None,
+        stdout=launch.in_place.stdout if launch.in_place else None,
+        stderr=launch.in_place.stderr if launch.in_place else None,
+        memory_limit_mb=launch.memory_limit_mb,
     )
     make_scratch(scratch)
     for file in launch.files:
@@ -49,11 +53,14 @@ def _program(launch: Launch, scratch: Path) -> Path:
 
 
 def _environment(launch: Launch, scratch: Path) -> dict[str, str]:
-    defaults = {"PATH": system.JOB_PATH, "HOME": str(scratch), "TMPDIR": str(scratch)}
+    home = home_for(launch) or str(scratch)
+    defaults = {"PATH": system.JOB_PATH, "HOME": home, "TMPDIR": str(scratch)}
     return defaults | launch.environment | {SCRATCH_VARIABLE: str(scratch)}
 
 
 def _stdin(launch: Launch, scratch: Path) -> str:
+    if launch.in_place:
+        return launch.in_place.stdin or os.devnull
     if launch.stdin is None:
         return os.devnull
     path = _inside(scratch, launch.stdin)

@@ -10,9 +10,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from poolweb.agent.run_folder import Account
 
 LINUX = sys.platform == "linux"
 JOB_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -89,6 +91,29 @@ def allow_many_open_files() -> None:
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
     if 0 <= soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+@contextmanager
+def acting_as(account: Account | None) -> Iterator[None]:
+    """Have only that account's rights for a while. Not for a process with threads."""
+    if account is None:
+        yield
+        return
+    gid, groups = os.getegid(), os.getgroups()
+    try:
+        os.setgroups(account.groups)
+        os.setegid(account.gid)
+        os.seteuid(account.uid)
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(gid)
+        os.setgroups(groups)
+
+
+def open_at_once(path: str, flags: int) -> int:
+    """Never waits, as opening a named pipe would."""
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY, 0o666)
 
 
 def give_pipe(pipe: int, uid: int) -> None:

@@ -132,7 +132,7 @@ def test_a_program_that_cannot_run_is_held_with_advice(busy, content, subcode, w
         ("/bin/true", {"arguments": ["a\0b"]}, 6, "null byte"),
         ("/bin/true", {"environment": {"A=B": "c"}}, 6, "environment variable name"),
         ("/bin/true", {"vacate_signal": "SIGNOPE"}, 6, "no signal 'SIGNOPE'"),
-        ("/bin/true", {"stdin": "absent"}, 9, "was not sent"),
+        ("/bin/true", {"stdin": "absent"}, 8, "was not sent"),
         ("/bin/true", {"stdin": "/etc/passwd"}, 13, "inside the job's folder"),
         ("../../../../bin/true", {}, 13, "inside the job's folder"),
     ],

@@ -3,13 +3,11 @@
 import errno
 import os
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
 
 from poolweb.agent import system
 from poolweb.agent.errors import HoldCode, StartError
-from poolweb.agent.run_folder import Account, Plan
+from poolweb.agent.run_folder import Plan
+from poolweb.agent.supervisor.job_files import read_head
 
 # What exec can hold against the job, and the cure. Any other error is the machine's.
 _ADVICE = {
@@ -29,7 +27,7 @@ _ADVICE = {
 }
 
 
-def start_job(plan: Plan, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
+def start_job(plan: Plan, stdin: int, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
     account = plan.account
     if (account.uid if account else os.geteuid()) == 0:
         raise StartError("A job is never run as root.")
@@ -40,16 +38,14 @@ def start_job(plan: Plan, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             plan.argv,
             env=plan.environment,
-            cwd=plan.scratch,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,
-            umask=0o022,
             extra_groups=account.groups if account else None,
             group=account.gid if account else None,
             user=account.uid if account else None,
-            preexec_fn=lambda: _before_exec(plan),
+            preexec_fn=system.confine_job,
         )
     except ValueError as error:
         raise StartError(
@@ -62,47 +58,18 @@ def start_job(plan: Plan, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
         raise _explain(plan, error) from error
 
 
-def _before_exec(plan: Plan) -> None:
-    system.confine_job()
-    # Opened only now, with the job's own rights: its user could have put a link there.
-    os.dup2(os.open(plan.stdin, os.O_RDONLY | os.O_NONBLOCK), 0)
-
-
 def _explain(plan: Plan, error: Exception) -> StartError:
     program = plan.argv[0]
     if not (isinstance(error, OSError) and error.filename == program and error.errno in _ADVICE):
         return StartError(f"The machine could not start a process for the job: {error}")
     advice = _ADVICE[error.errno]
-    if error.errno == errno.ENOENT and (head := _head(Path(program), plan.account)):
+    if error.errno == errno.ENOENT and (head := read_head(program, plan.account)):
         advice = _missing_interpreter(head)
     return StartError(
         f"Cannot run {program.removeprefix(plan.scratch + '/')[:500]!r}. {advice}",
         HoldCode.FAILED_TO_CREATE_PROCESS,
         error.errno,
     )
-
-
-def _head(program: Path, account: Account | None) -> bytes:
-    """A program's first bytes, read with the job's rights because its user will see them."""
-    try:
-        with _acting_as(account) if account else nullcontext():
-            opened = os.open(program, os.O_RDONLY | os.O_NONBLOCK)
-        with os.fdopen(opened, "rb") as file:
-            return file.read(256)
-    except OSError:
-        return b""
-
-
-@contextmanager
-def _acting_as(account: Account) -> Iterator[None]:
-    # Root's own groups are not needed again.
-    os.setgroups(account.groups)
-    os.setegid(account.gid)
-    os.seteuid(account.uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
 
 
 def _missing_interpreter(head: bytes) -> str:

@@ -10,7 +10,8 @@ from contextlib import suppress
 from poolweb.agent import process_tree, system
 from poolweb.agent.errors import StartError
 from poolweb.agent.run_folder import LEASE_RAN_OUT, STREAMS, Outcome, RunFolder, Status
-from poolweb.agent.supervisor.capture import PIPE_READ_BYTES, Capture
+from poolweb.agent.supervisor.capture import PIPE_READ_BYTES, Capture, open_captures
+from poolweb.agent.supervisor.job_files import enter_folder, open_input
 from poolweb.agent.supervisor.signals import signal_pipe
 from poolweb.agent.supervisor.start import start_job
 
@@ -53,13 +54,16 @@ class Supervisor:
     def _run_job(self) -> Outcome:
         if self._want == "vacate":
             return Outcome("stopped")
-        limit = self._plan.max_stream_bytes
-        captures = [Capture(self._folder.stream(name), limit) for name in STREAMS]
-        job = start_job(self._plan, *(capture.writer for capture in captures))
+        os.umask(0o022)
+        enter_folder(self._plan)
+        stdin = open_input(self._plan)
+        captures = open_captures(self._folder, self._plan)
+        job = start_job(self._plan, stdin, captures[0].writer, captures[-1].writer)
         self._job_pid = job.pid
         try:
-            for capture in captures:
-                os.close(capture.writer)
+            os.chdir("/")
+            for file in (stdin, *(capture.writer for capture in captures)):
+                os.close(file)
             self._status.started_at = system.clock()
             self._status.state = "running"
             self._publish()
