@@ -11,13 +11,15 @@ from pathlib import Path
 import psutil
 
 from poolweb.agent import system
+from poolweb.agent.cache import Cache
+from poolweb.agent.chunks import Lanes
 from poolweb.agent.errors import AgentError
 from poolweb.agent.machine import measure_hardware
 from poolweb.agent.reporter import Reporter
-from poolweb.agent.run import Site
 from poolweb.agent.runs import Runs
 from poolweb.agent.scratch import ensure_scratch_parent
 from poolweb.agent.server import RefusedError, Server
+from poolweb.agent.site import Site
 from poolweb.agent.state import JOIN_TOKEN_VARIABLE, StateFolder
 from poolweb.agent.strays import is_alive
 from poolweb.agent.supervision import Supervisors
@@ -34,6 +36,7 @@ class Options:
     slots: int | None
     state_dir: Path
     scratch_dir: Path
+    cache_bytes: int
     first_uid: int
     console_devices: Sequence[Path]
     stop_jobs_on_exit: bool
@@ -78,8 +81,16 @@ class Agent:
             self._server.url,
         )
         due = asyncio.Event()
+        disk = Lanes()
         site = Site(
-            self._server, supervisors, state.runs, self._scratch_parent, options.first_uid, due.set
+            server=self._server,
+            supervisors=supervisors,
+            runs_folder=state.runs,
+            scratch_parent=self._scratch_parent,
+            first_uid=options.first_uid,
+            on_change=due.set,
+            cache=Cache(state.cache, options.cache_bytes, disk),
+            disk=disk,
         )
         try:
             async with asyncio.TaskGroup() as tasks:

@@ -123,6 +123,7 @@ class Reporter:
             sent_at = system.clock()
             orders = await self._server.report(report)
             self._runs.obey(orders, sent_at)
+            self._runs.settle(report.runs)
             self._up_to_date.set()
             return orders
 

@@ -5,41 +5,28 @@ import hashlib
 import logging
 import math
 import secrets
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from contextlib import aclosing, suppress
-from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from typing import Self
 
 from matchmaking.formats.protocol import Launch, Result, RunReport, Want
 from poolweb.agent import system
+from poolweb.agent.delivery import Delivery
 from poolweb.agent.errors import AgentError, StartError
-from poolweb.agent.run_folder import NAME_LENGTH, STREAMS, Identity, Outcome, RunFolder, Status
+from poolweb.agent.run_folder import NAME_LENGTH, Identity, Outcome, RunFolder, Status
 from poolweb.agent.scratch import remove_tree
-from poolweb.agent.server import RefusedError, Server
+from poolweb.agent.site import Site
 from poolweb.agent.staging import stage
 from poolweb.agent.strays import kill_strays
-from poolweb.agent.supervision import Supervisors, news_of, send_order
+from poolweb.agent.streams import Streams
+from poolweb.agent.supervision import news_of, send_order
 from poolweb.agent.usage import Usage
 
 log = logging.getLogger(__name__)
 
-MAX_MESSAGE_LENGTH = 2000
 # Reports can follow each other closely; supervisors need not wake for each.
 LEASE_RENEWAL_SECONDS = 0.1
-
-
-@dataclass(frozen=True)
-class Site:
-    """What all runs on a machine share."""
-
-    server: Server
-    supervisors: Supervisors
-    runs_folder: Path
-    scratch_parent: Path
-    first_uid: int
-    on_change: Callable[[], None]
 
 
 class Run:
@@ -50,9 +37,12 @@ class Run:
         # No process of the job is left; and after that, its output is with the server.
         self.ended = asyncio.Event()
         self.delivered = asyncio.Event()
+        self.result: Result | None = None
+        self.streams = Streams(site.server, self.token, folder)
         self._site = site
         self._folder = folder
         self._scratch = Path(identity.scratch)
+        self._baseline = folder.path / "baseline.json"
         self._want: Want = "run"
         self._lease_end = 0.0
         self._last_sent: tuple[Want, float] | None = None
@@ -87,6 +77,7 @@ class Run:
 
     def drop(self) -> None:
         self.order("kill")
+        self.streams.abandon()
         self._dropped.set()
 
     def wall_seconds(self) -> float:
@@ -94,24 +85,25 @@ class Run:
             return 0.0
         return max((self.status.ended_at or system.clock()) - self.status.started_at, 0)
 
-    def report(self) -> RunReport:
-        outcome = self.status.outcome if self.delivered.is_set() else None
+    def report(self, *, with_result: bool) -> RunReport:
+        result = self.result if with_result else None
         memory = max(self.usage.peak_memory_bytes, self.status.memory_bytes)
         return RunReport(
             token=self.token,
-            state="ended" if outcome else self.status.state,
+            state="ended" if result else self.status.state,
             wall_seconds=self.wall_seconds(),
             cpu_seconds=max(self.usage.cpu_seconds, self.status.cpu_seconds),
             load_avg=self.usage.load_avg,
             memory_mb=math.ceil(memory / 2**20),
-            result=_result(outcome) if outcome else None,
+            result=result,
         )
 
     async def live(self, launch: Launch | None) -> None:
         """Without a launch, takes up whatever an earlier agent left of the run."""
         outcome = await self._start(launch) if launch else None
-        self._end(outcome or await self._follow())
-        await _unless(self._dropped, self._upload_streams())
+        outcome = outcome or await self._follow()
+        self._end(outcome)
+        await _unless(self._dropped, self._deliver(outcome))
         self.delivered.set()
         self._site.on_change()
         await self._dropped.wait()
@@ -135,10 +127,9 @@ class Run:
         return Outcome("lost", "The agent shut down before the job had started.")
 
     async def _prepare(self, launch: Launch) -> None:
-        site = self._site
         self._folder.path.mkdir(mode=0o700)
         self._folder.write_identity(Identity(self.token, str(self._scratch)))
-        plan = await stage(site.server, self.token, launch, self._scratch, site.first_uid)
+        plan = await stage(self._site, self.token, launch, self._scratch, self._baseline)
         self._folder.write_plan(plan)
 
     async def _follow(self) -> Outcome:
@@ -165,16 +156,10 @@ class Run:
                 self._folder.write_status(self.status)
         self.ended.set()
 
-    async def _upload_streams(self) -> None:
-        server = self._site.server
-        for name in STREAMS:
-            path = self._folder.stream(name)
-            try:
-                if path.exists() and path.stat().st_size:
-                    upload = partial(server.upload, self.token, name, path)
-                    await server.keep_trying(upload, quiet=True)
-            except (RefusedError, OSError) as error:
-                log.warning("The %s of a run could not be delivered: %s", name, error)
+    async def _deliver(self, outcome: Outcome) -> None:
+        delivery = Delivery(self._site.server, self._site.disk, self.token, self._scratch)
+        baseline = None if self.status.started_at is None else self._baseline
+        self.result = await delivery.deliver(outcome, baseline, self.streams)
 
     def _clean_up(self) -> None:
         # The run's folder goes last: while it is there, the next agent will try again.
@@ -183,11 +168,6 @@ class Run:
             remove_tree(self._folder.path)
         except OSError as error:
             log.warning("Could not remove %s: %s", self._scratch, error)
-
-
-def _result(outcome: Outcome) -> Result:
-    message = "".join(filter(str.isprintable, outcome.message[:MAX_MESSAGE_LENGTH]))
-    return Result.model_validate(asdict(outcome) | {"message": message})
 
 
 async def _unless(interruption: asyncio.Event, work: Coroutine[None, None, None]) -> bool:

@@ -1,7 +1,6 @@
 """The agent's requests to the server."""
 
 import asyncio
-import hashlib
 import ipaddress
 import logging
 import random
@@ -15,24 +14,36 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from matchmaking.formats.protocol import InputFile, JoinReply, JoinRequest, Orders, Report
+from poolweb.agent.chunks import CHUNK_BYTES, Lanes, hash_chunks
 from poolweb.agent.errors import AgentError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 Message = TypeVar("Message", bound=BaseModel)
+# Gives a request's bytes afresh for each attempt.
+Body = Callable[[], AsyncIterator[bytes]]
 
-CHUNK_BYTES = 1 << 20
-TRANSFERS_AT_ONCE = 8
+# How often a file is moved before it counts as damaged for good.
+DAMAGED_ATTEMPTS = 3
+# How often a transfer may fail although the server goes on answering reports.
+BROKEN_ATTEMPTS = 10
 FIRST_PAUSE_SECONDS = 0.1
 LONGEST_PAUSE_SECONDS = 15.0
+LONGEST_RETRY_AFTER_SECONDS = 300
 # Longer than the server holds a poll.
 TIMEOUT = httpx.Timeout(60, connect=10)
 # An idle connection is given up before the server gives it up, under a request of ours.
 LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=3)
+_BUSY = (httpx.codes.SERVICE_UNAVAILABLE, httpx.codes.TOO_MANY_REQUESTS)
 
 
 class UnreachableError(Exception):
     """The same request may succeed later."""
+
+    def __init__(self, reason: str, status: int = 0, retry_after: int | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.retry_after = retry_after
 
 
 class RefusedError(Exception):
@@ -43,6 +54,10 @@ class RefusedError(Exception):
 
 class _Refusal(BaseModel):
     error: str
+
+
+class _Stored(BaseModel):
+    size: int
 
 
 class Server:
@@ -56,8 +71,8 @@ class Server:
             # With a transport of its own, the client ignores the proxy variables.
             transport=httpx.AsyncHTTPTransport(limits=LIMITS) if _is_loopback(base.host) else None,
         )
-        self._downloads = asyncio.Semaphore(TRANSFERS_AT_ONCE)
-        self._uploads = asyncio.Semaphore(TRANSFERS_AT_ONCE)
+        self._lanes = Lanes()
+        self._reports_answered = 0
 
     def authorize(self, secret: str) -> None:
         self._client.headers["Authorization"] = f"Bearer {secret}"
@@ -67,12 +82,14 @@ class Server:
 
     async def report(self, report: Report) -> Orders:
         try:
-            return await self._post("report", report, Orders)
+            orders = await self._post("report", report, Orders)
         except RefusedError as error:
             if error.status == httpx.codes.UNAUTHORIZED:
                 raise
             # Perhaps a proxy's answer during an upgrade; it is no reason to abandon jobs.
-            raise UnreachableError(error) from error
+            raise UnreachableError(str(error)) from error
+        self._reports_answered += 1
+        return orders
 
     async def wants_report(self) -> bool:
         """The long poll."""
@@ -82,33 +99,50 @@ class Server:
 
     async def download(self, token: str, file: InputFile, target: Path) -> bool:
         """Whether the bytes that arrived are the right ones."""
-        route = f"runs/{quote(token, safe='')}/files/{quote(file.sha256, safe='')}"
-        digest = hashlib.sha256()
-        async with self._downloads, self._request("GET", route) as response:
-            with target.open("wb") as output:
-                async for chunk in response.aiter_bytes(CHUNK_BYTES):
-                    if output.tell() + len(chunk) > file.size:
-                        return False
-                    digest.update(chunk)
-                    await asyncio.to_thread(output.write, chunk)
-        return digest.hexdigest() == file.sha256.lower()
 
-    async def upload(self, token: str, stream: str, source: Path) -> None:
-        route = f"runs/{quote(token, safe='')}/{stream}"
-        headers = {
-            "Content-Length": str(source.stat().st_size),
-            "Content-Type": "application/octet-stream",
-        }
-        async with self._uploads, self._request("PUT", route, _chunks(source), headers) as response:
-            await response.aread()
+        async def attempt() -> str:
+            async with self._request("GET", _route(token, "files", file.sha256)) as response:
+                with target.open("wb") as copy:
+                    return await hash_chunks(_until_past(file.size, response), copy)
+
+        return await self._transfer(file.size, attempt) == file.sha256.lower()
+
+    async def upload_file(self, token: str, sha256: str, size: int, body: Body) -> None:
+        await self._transfer(size, lambda: self._put(_route(token, "files", sha256), size, body))
+
+    async def upload_stream(self, token: str, name: str, offset: int, size: int, body: Body) -> int:
+        """The offset for the next piece."""
+
+        async def attempt() -> int:
+            answer = await self._put(f"{_route(token, name)}?offset={offset}", size, body)
+            return _parse(answer, _Stored).size
+
+        return await self._transfer(size, attempt)
+
+    async def _transfer(self, size: int, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Outlasts an outage or a busy server, but not a fault that only this transfer meets."""
+        pauses = backoff()
+        failures, reports_seen = 0, self._reports_answered
+        while True:
+            try:
+                async with self._lanes.take(size):
+                    return await attempt()
+            except UnreachableError as error:
+                if error.status not in _BUSY and self._reports_answered > reports_seen:
+                    failures, reports_seen = failures + 1, self._reports_answered
+                if failures == BROKEN_ATTEMPTS:
+                    raise RefusedError(error.status, f"It kept failing: {error}") from error
+                await asyncio.sleep(_pause(error, pauses))
+
+    async def _put(self, route: str, size: int, body: Body) -> bytes:
+        headers = {"Content-Length": str(size), "Content-Type": "application/octet-stream"}
+        async with self._request("PUT", route, body(), headers) as response:
+            return await response.aread()
 
     async def _post(self, route: str, message: BaseModel, reply: type[Message]) -> Message:
         body, headers = message.model_dump_json(), {"Content-Type": "application/json"}
         async with self._request("POST", route, body, headers) as response:
-            try:
-                return reply.model_validate_json(await response.aread())
-            except ValidationError as error:
-                raise UnreachableError("its answer is not a poolweb server's") from error
+            return _parse(await response.aread(), reply)
 
     @asynccontextmanager
     async def _request(
@@ -126,7 +160,7 @@ class Server:
         except httpx.RequestError as error:
             raise UnreachableError(str(error) or type(error).__name__) from error
 
-    async def keep_trying(self, request: Callable[[], Awaitable[T]], *, quiet: bool = False) -> T:
+    async def keep_trying(self, request: Callable[[], Awaitable[T]]) -> T:
         """Repeat a request until the server answers it. An outage is logged once."""
         pauses = backoff()
         has_complained = False
@@ -134,7 +168,7 @@ class Server:
             try:
                 answer = await request()
             except UnreachableError as error:
-                if not (quiet or has_complained):
+                if not has_complained:
                     log.warning("Cannot reach %s (%s); will keep trying.", self.url, error)
                     has_complained = True
                 await asyncio.sleep(next(pauses))
@@ -152,6 +186,23 @@ def backoff() -> Iterator[float]:
         pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
 
 
+def _pause(error: UnreachableError, pauses: Iterator[float]) -> float:
+    if error.retry_after is None:
+        return next(pauses)
+    return max(error.retry_after, FIRST_PAUSE_SECONDS) * random.uniform(1, 1.5)
+
+
+def _route(token: str, *parts: str) -> str:
+    return "/".join(quote(part, safe="") for part in ("runs", token, *parts))
+
+
+def _parse(answer: bytes, reply: type[Message]) -> Message:
+    try:
+        return reply.model_validate_json(answer)
+    except ValidationError as error:
+        raise UnreachableError("its answer is not a poolweb server's") from error
+
+
 async def _failure(response: httpx.Response) -> Exception:
     reason = f"HTTP {response.status_code}"
     with suppress(ValidationError):
@@ -159,14 +210,23 @@ async def _failure(response: httpx.Response) -> Exception:
         reason = "".join(filter(str.isprintable, sentence[:500])).rstrip(".")
     busy = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
     if response.is_server_error or response.status_code in busy:
-        return UnreachableError(reason)
+        return UnreachableError(reason, response.status_code, _retry_after(response))
     return RefusedError(response.status_code, reason)
 
 
-async def _chunks(path: Path) -> AsyncIterator[bytes]:
-    with path.open("rb") as file:
-        while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
-            yield chunk
+def _retry_after(response: httpx.Response) -> int | None:
+    try:
+        return min(int(response.headers.get("Retry-After", "")), LONGEST_RETRY_AFTER_SECONDS)
+    except ValueError:
+        return None
+
+
+async def _until_past(size: int, response: httpx.Response) -> AsyncIterator[bytes]:
+    """An answer that is too long spoils the hash, but does not fill the disk."""
+    async for chunk in response.aiter_bytes(CHUNK_BYTES):
+        yield chunk
+        if (size := size - len(chunk)) < 0:
+            return
 
 
 def _parse_url(text: str) -> httpx.URL:

@@ -4,22 +4,24 @@ import asyncio
 import errno
 import os
 import signal
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from matchmaking.formats.protocol import MAX_STREAM_BYTES, InputFile, Launch
 from poolweb.agent import system
 from poolweb.agent.accounts import account_for, home_for
 from poolweb.agent.errors import HoldCode, StartError
+from poolweb.agent.outputs import record_baseline
 from poolweb.agent.run_folder import Plan
 from poolweb.agent.scratch import hand_over, make_scratch
-from poolweb.agent.server import RefusedError, Server
+from poolweb.agent.server import DAMAGED_ATTEMPTS, RefusedError, Server
+from poolweb.agent.site import Site
 
 SCRATCH_VARIABLE = "_CONDOR_SCRATCH_DIR"
-DOWNLOAD_ATTEMPTS = 3
 _BAD_NAME_ERRORS = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG)
 
 
-async def stage(server: Server, token: str, launch: Launch, scratch: Path, first_uid: int) -> Plan:
+async def stage(site: Site, token: str, launch: Launch, scratch: Path, baseline: Path) -> Plan:
     program = _program(launch, scratch)
     plan = Plan(
         argv=[str(program), *launch.arguments],
@@ -27,7 +29,7 @@ async def stage(server: Server, token: str, launch: Launch, scratch: Path, first
         scratch=str(scratch),
         stdin=_stdin(launch, scratch),
         # Accounts may come from a slow directory service.
-        account=await asyncio.to_thread(account_for, launch, first_uid),
+        account=await asyncio.to_thread(account_for, launch, site.first_uid),
         vacate_signal=_signal_number(launch.vacate_signal),
         max_stream_bytes=MAX_STREAM_BYTES,
         folder=launch.in_place.folder if launch.in_place else None,
@@ -36,14 +38,16 @@ async def stage(server: Server, token: str, launch: Launch, scratch: Path, first
         memory_limit_mb=launch.memory_limit_mb,
     )
     make_scratch(scratch)
-    for file in launch.files:
+    files = [] if launch.in_place else launch.files
+    for file in files:
         target = _inside(scratch, file.path)
         _create(target, file, executable=file.executable or target == program)
-        await _fetch(server, token, file, target)
+        await site.cache.provide(file, target, partial(_fetch, site.server, token, file, target))
+    if not launch.in_place:
+        # Before the handover: after it, the job's account could put links in the way.
+        await asyncio.to_thread(record_baseline, launch, scratch, baseline)
     if plan.account:
-        await asyncio.to_thread(
-            hand_over, scratch, [file.path for file in launch.files], plan.account
-        )
+        await asyncio.to_thread(hand_over, scratch, [file.path for file in files], plan.account)
     return plan
 
 
@@ -116,8 +120,8 @@ def _create(target: Path, file: InputFile, *, executable: bool) -> None:
 
 async def _fetch(server: Server, token: str, file: InputFile, target: Path) -> None:
     try:
-        for _ in range(DOWNLOAD_ATTEMPTS):
-            if await server.keep_trying(lambda: server.download(token, file, target), quiet=True):
+        for _ in range(DAMAGED_ATTEMPTS):
+            if await server.download(token, file, target):
                 return
         fault, subcode = "it arrived damaged each time", errno.EIO
     except RefusedError as error:

@@ -19,6 +19,7 @@ class StateFolder:
         """Locks the folder for as long as this process lives."""
         self.credential_file = path / "credential"
         self.runs = path / "runs"
+        self.cache = path / "cache"
         self.supervisor_log = path / "supervisors.log"
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._lock = FileLock(path / "lock", mode=0o600)

@@ -10,6 +10,7 @@ import click
 from platformdirs import user_data_path
 
 from poolweb.agent.accounts import DEFAULT_FIRST_UID, MAX_UID
+from poolweb.agent.cache import DEFAULT_CACHE_MB
 from poolweb.agent.errors import AgentError
 from poolweb.agent.main import Agent, Options
 from poolweb.agent.scratch import default_scratch_parent
@@ -35,7 +36,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
     show_envvar=True,
     default=user_data_path("poolweb-agent"),
     show_default=True,
-    help="Holds the credential and the records of runs.",
+    help="Holds the credential, the records of runs and the cache.",
 )
 @click.option(
     "--scratch-dir",
@@ -43,6 +44,14 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
     default=default_scratch_parent(),
     show_default=True,
     help="Each job gets a folder in here.",
+)
+@click.option(
+    "--cache-size",
+    type=click.IntRange(min=0),
+    metavar="MB",
+    default=DEFAULT_CACHE_MB,
+    show_default=True,
+    help="Keep this much of jobs' input files, so that each is fetched once.",
 )
 @click.option(
     "--first-uid",
@@ -68,6 +77,7 @@ def agent(
     slots: int | None,
     state_dir: Path,
     scratch_dir: Path,
+    cache_size: int,
     first_uid: int,
     console_devices: tuple[Path, ...],
     stop_jobs_on_exit: bool,
@@ -87,6 +97,7 @@ def agent(
         slots=slots,
         state_dir=state_dir.expanduser().absolute(),
         scratch_dir=scratch_dir.expanduser().absolute(),
+        cache_bytes=cache_size * 2**20,
         first_uid=first_uid,
         console_devices=console_devices,
         stop_jobs_on_exit=stop_jobs_on_exit,

@@ -3,14 +3,29 @@
 import hashlib
 import json
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 from matchmaking.formats.protocol import InputFile, JoinRequest, Orders, Report
 
 CREDENTIAL = "secret-credential"
 JOIN_TOKEN = "secret-join-token"
 PATIENCE = 30
+MAX_REPORT_BYTES = 32 * 2**20
+HANG_UP = None
+
+
+class Transfer(NamedTuple):
+    method: str
+    token: str
+    name: str  # a stream's, or a file's hash
+    offset: int
+    size: int
+
+
+def refusal(status, sentence="No.", **headers):
+    return status, json.dumps({"error": sentence}).encode(), headers
 
 
 class FakeServer(ThreadingHTTPServer):
@@ -26,6 +41,15 @@ class FakeServer(ThreadingHTTPServer):
         self.runs = {}
         self.streams = {}
         self.streams_at_end = {}
+        self.uploads = {}
+        self.uploads_at_end = {}
+        self.transfers = []
+        self.under_way = 0
+        self.most_under_way = 0
+        # By a transfer's name: an iterator of answers to give before the proper one,
+        # and an event to wait for.
+        self.faults = {}
+        self.gates = {}
         self.joined = []
         self.lease_seconds = 600
         # Long, so that a test passes only if the agent reports of its own accord.
@@ -55,6 +79,10 @@ class FakeServer(ThreadingHTTPServer):
         with self.changed:
             self.order(self.orders[token].model_copy(update={"want": want}))
 
+    def follow(self, token, *, followed=True):
+        with self.changed:
+            self.order(self.orders[token].model_copy(update={"followed": followed}))
+
     def forget(self, token):
         with self.changed:
             del self.orders[token]
@@ -83,6 +111,18 @@ class FakeServer(ThreadingHTTPServer):
         self.result(token)
         return self.streams_at_end[token].get(stream, b"").decode()
 
+    def outputs(self, token):
+        """The files that the result lists, as they had arrived by then."""
+        listed = self.result(token).outputs
+        return {file.path: self.uploads_at_end[token][file.sha256] for file in listed}
+
+    def gate(self, name):
+        """Transfers of that name wait until the event is set."""
+        return self.gates.setdefault(name, threading.Event())
+
+    def count(self, name):
+        return sum(transfer.name == name for transfer in self.transfers)
+
     def next_report(self):
         seen = len(self.reports)
         self.call_in()
@@ -96,6 +136,7 @@ class FakeServer(ThreadingHTTPServer):
                 self.runs[run.token] = run
                 if run.result:
                     self.streams_at_end.setdefault(run.token, {**self.streams.get(run.token, {})})
+                    self.uploads_at_end.setdefault(run.token, {**self.uploads.get(run.token, {})})
             self._has_news = False
             self.changed.notify_all()
             return Orders(
@@ -109,6 +150,46 @@ class FakeServer(ThreadingHTTPServer):
             return order.model_copy(update={"launch": None})
         return order
 
+    def transfer(self, transfer, body):
+        with self._counted(transfer):
+            if transfer.name in self.gates:
+                self.gates[transfer.name].wait(PATIENCE)
+            for fault in self.faults.get(transfer.name, ()):
+                return fault
+            if transfer.method == "GET" and transfer.name in self.files:
+                self.downloads_allowed.wait(PATIENCE)
+                return 200, self.files[transfer.name]
+            if transfer.method == "GET" or transfer.token not in self.orders:
+                return refusal(404, "There is no such thing.")
+            take = self._take_piece if transfer.name.startswith("std") else self._take_file
+            return take(transfer, body)
+
+    @contextmanager
+    def _counted(self, transfer):
+        with self.changed:
+            self.transfers.append(transfer)
+            self.under_way += 1
+            self.most_under_way = max(self.most_under_way, self.under_way)
+            self.changed.notify_all()
+        yield
+        with self.changed:
+            self.under_way -= 1
+            self.changed.notify_all()
+
+    def _take_piece(self, transfer, body):
+        streams = self.streams.setdefault(transfer.token, {})
+        earlier = streams.get(transfer.name, b"")
+        if transfer.offset > len(earlier):
+            return refusal(400, "That would leave a gap.")
+        streams[transfer.name] = earlier[: transfer.offset] + body
+        return 200, json.dumps({"size": transfer.offset + len(body)}).encode()
+
+    def _take_file(self, transfer, body):
+        if hashlib.sha256(body).hexdigest() != transfer.name:
+            return refusal(400, "The bytes do not match their hash.")
+        self.uploads.setdefault(transfer.token, {})[transfer.name] = body
+        return 204, b""
+
     def hold_poll(self):
         with self.changed:
             return self.changed.wait_for(lambda: self._has_news, PATIENCE)
@@ -120,14 +201,21 @@ class Handler(BaseHTTPRequestHandler):
 
     def respond(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        status, answer = self.route(self.path.removeprefix("/api/agent/").split("/"), body)
+        path, _, offset = self.path.removeprefix("/api/agent/").partition("?offset=")
+        reply = self.route(path.split("/"), int(offset or 0), body)
+        if reply is HANG_UP:
+            self.close_connection = True
+            return
+        status, answer, headers = (*reply, {})[:3]
         with suppress(ConnectionError):
             self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name.replace("_", "-"), value)
             self.send_header("Content-Length", str(len(answer)))
             self.end_headers()
             self.wfile.write(answer)
 
-    def route(self, path, body):
+    def route(self, path, offset, body):
         server = self.server
         if server.is_down:
             with server.changed:
@@ -141,17 +229,13 @@ class Handler(BaseHTTPRequestHandler):
             case ["join"]:
                 server.joined.append(JoinRequest.model_validate_json(body).name)
                 return 200, json.dumps({"credential": CREDENTIAL}).encode()
-            case ["report"]:
+            case ["report"] if len(body) <= MAX_REPORT_BYTES:
                 orders = server.take_report(Report.model_validate_json(body))
                 return 200, orders.model_dump_json().encode()
             case ["wait"]:
                 return 200 if server.hold_poll() else 204, b""
-            case ["runs", _, "files", digest] if digest in server.files:
-                server.downloads_allowed.wait(PATIENCE)
-                return 200, server.files[digest]
-            case ["runs", token, stream] if token in server.orders:
-                server.streams.setdefault(token, {})[stream] = body
-                return 204, b""
+            case ["runs", token, "files", name] | ["runs", token, name]:
+                return server.transfer(Transfer(self.command, token, name, offset, len(body)), body)
         return 404, b'{"error": "There is no such thing."}'
 
     def do_GET(self):
