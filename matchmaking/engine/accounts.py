@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from matchmaking.classad import UNDEFINED
+from matchmaking.classad.columns import Added
 from matchmaking.engine.groups import Group, GroupTree
 from matchmaking.engine.limits import Limits
 from matchmaking.engine.policy import Policy
@@ -40,6 +42,22 @@ class Accounts:
 
     def submitter(self, name: str) -> Submitter:
         return self.submitters.get(name) or self._admit(name)
+
+    def attributes(self, submitter: Submitter, prefix: str) -> Added:
+        """What expressions may read of it, as the job's "submitter" or the slot's "remote" user."""
+        group = submitter.group
+        of_group: Added = {
+            "group": group.rule.name,
+            "groupresourcesinuse": group.usage,
+            "groupquota": float(group.quota),
+        }
+        attributes: Added = {
+            "userprio": submitter.priority,
+            "userresourcesinuse": submitter.usage,
+            "negotiatinggroup": group.rule.name,
+            **(of_group if self.groups.root.children else dict.fromkeys(of_group, UNDEFINED)),
+        }
+        return {prefix + name: value for name, value in attributes.items()}
 
     def _admit(self, name: str) -> Submitter:
         if "@" not in name:

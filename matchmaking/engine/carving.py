@@ -8,15 +8,15 @@ after one, two, three ... jobs of the shape.
 import heapq
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from matchmaking.classad.columns import Floats, Probe, Rows, spread
 from matchmaking.engine.judging import Claim, best_of
-from matchmaking.engine.offers import FIRST_SHORTLIST, Allowance, Offer
+from matchmaking.engine.offers import FIRST_SHORTLIST, Allowance, Offer, listed, orders
 from matchmaking.engine.partitions import Partitions
-from matchmaking.engine.slots import NOBODY
 
 MOST_RUNGS = 64
 
@@ -29,20 +29,26 @@ class _States:
         self.parts, self.left = parts, left
         self.takes, self.weights, _, self.usable, judgement = partitions.judge(probe, parts, left)
         if np.count_nonzero(self.usable):
-            lanes = np.arange(len(parts))
-            self.keys = judgement.preferences(lanes)
-            self._figures = np.array([*self.keys, self.weights, judgement.slot_ranks(lanes)]).T
+            self.keys, self._slot_ranks = judgement.preferences(), judgement.slot_ranks()
 
-    def offer(self, lane: int) -> Offer:
-        row = self._partitions.rows.item(self.parts.item(lane))
-        *ranks, weight, slot_rank = self._figures[lane].tolist()
-        takes = self._partitions.named(row, self.takes[:, lane])
-        return Offer((*ranks, 0, 0), row, Claim.UNCLAIMED, weight, slot_rank, takes)
+    def offers(self, lanes: Rows | slice) -> Iterator[Offer]:
+        rows = self._partitions.rows[self.parts[lanes]].tolist()
+        takes = zip(*self.takes[:, lanes].tolist(), strict=True)
+        return map(
+            Offer,
+            orders(self.keys, lanes),
+            rows,
+            repeat(Claim.UNCLAIMED),
+            listed(self.weights, lanes),
+            listed(self._slot_ranks, lanes),
+            map(self._partitions.named, rows, takes),
+        )
 
 
 class _Ladder(NamedTuple):
     states: _States
     starts: list[int]  # each slot's first lane, and then the end
+    usable: list[bool]
     steady: list[bool]  # whether the job takes what the next rung assumes
 
 
@@ -81,17 +87,15 @@ class Carving:
             self._partitions, self._probe, parts, self._partitions.left.take(parts, axis=1)
         )
         waiting, count = now.usable.copy(), FIRST_SHORTLIST
-        while len(lanes := self._admitted(np.flatnonzero(waiting), now.weights)):
+        while len(lanes := self._allowance.unclaimed_among(waiting, now.weights)):
             best = best_of(now.keys, lanes, count)[:count]
             waiting[best] = False
             ladder = cache(partial(self._ladder, now, best))
-            for place, lane in enumerate(best.tolist()):
-                yield _Climb(now.offer(lane), self._rungs(ladder, place), fresh=True)
+            for place, (part, offer) in enumerate(
+                zip(parts[best].tolist(), now.offers(best), strict=True)
+            ):
+                yield _Climb(offer, self._rungs(part, ladder, place), fresh=True)
             count *= 4
-
-    def _admitted(self, lanes: Rows, weights: Floats) -> Rows:
-        claims, groups = np.full(len(lanes), Claim.UNCLAIMED), np.full(len(lanes), NOBODY)
-        return lanes[self._allowance.admits_each(claims, weights[lanes], groups)]
 
     def _ladder(self, below: _States, lanes: Rows) -> _Ladder:
         """The states that follow these, up to the first that has no room."""
@@ -103,15 +107,20 @@ class Carving:
         parts = below.parts[lanes][which]
         states = _States(self._partitions, self._probe, parts, left - takes * (rungs + 1))
         steady = (states.takes == takes).all(axis=0)
-        return _Ladder(states, [0, *heights.cumsum().tolist()], steady.tolist())
+        starts = [0, *heights.cumsum().tolist()]
+        return _Ladder(states, starts, states.usable.tolist(), steady.tolist())
 
-    def _rungs(self, first_ladder: Callable[[], _Ladder], place: int) -> Iterator[Offer]:
+    def _rungs(self, part: int, first_ladder: Callable[[], _Ladder], place: int) -> Iterator[Offer]:
+        if not self._partitions.has_room.item(part):
+            return
         ladder = first_ladder()
-        while True:
-            for lane in range(ladder.starts[place], ladder.starts[place + 1]):
-                if not ladder.states.usable[lane]:
+        while ladder.usable[start := ladder.starts[place]]:
+            end = ladder.starts[place + 1]
+            offers = ladder.states.offers(slice(start, end))
+            for lane in range(start, end):
+                if not ladder.usable[lane]:
                     return
-                yield ladder.states.offer(lane)
+                yield next(offers)
                 if not ladder.steady[lane]:
                     break
             ladder, place = self._ladder(ladder.states, np.array([lane])), 0

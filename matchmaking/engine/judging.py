@@ -5,10 +5,19 @@ from enum import IntEnum
 
 import numpy as np
 
-from matchmaking.classad import Attribute, ClassAd, Expr
-from matchmaking.classad.columns import Column, Floats, Mask, Probe, Rows, Side, Variant, filled
+from matchmaking.classad import Attribute, Expr
+from matchmaking.classad.columns import (
+    Codes,
+    Column,
+    Floats,
+    Mask,
+    Probe,
+    Rows,
+    Side,
+    Variant,
+    filled,
+)
 from matchmaking.engine.policy import Policy
-from matchmaking.engine.shapes import Shape
 from matchmaking.engine.slots import Slots
 
 REQUIREMENTS = Attribute("Requirements", "MY")
@@ -36,73 +45,74 @@ def questions(policy: Policy, slots: Slots) -> Iterator[tuple[Expr, Side]]:
     yield from ((expr, Side.ROW) for expr in asked)
 
 
-def probe_for(shape: Shape, slots: Slots) -> Probe:
-    return slots.table.probe(ClassAd({"SubmitterUserPrio": shape.submitter.priority}, shape.ad))
-
-
 class Judgement:
     """One shape against every slot, or against the rows of a variant. May raise BudgetExceeded."""
 
     def __init__(
         self, policy: Policy, slots: Slots, probe: Probe, variant: Variant | None = None
     ) -> None:
-        self._policy, self._slots, self._probe, self._variant = policy, slots, probe, variant
+        self._policy, self._slots, self.probe, self._variant = policy, slots, probe, variant
         self._size = len(variant.rows if variant else slots)
+        self._agreed: Mask | None = None
 
     def ask(self, expr: Expr, side: Side) -> Column:
-        return self._slots.table.evaluate(expr, side, self._probe, self._variant)
+        return self._slots.table.evaluate(expr, side, self.probe, self._variant)
 
     def agreed(self) -> Mask:
         """Where both Requirements hold."""
-        wanted = self.ask(REQUIREMENTS, Side.PROBE).holds
-        if np.count_nonzero(wanted):
-            wanted = wanted & self.ask(REQUIREMENTS, Side.ROW).holds
-        return filled(wanted, self._size)
+        if self._agreed is None:
+            wanted = self.ask(REQUIREMENTS, Side.PROBE).holds
+            if np.count_nonzero(wanted):
+                wanted = wanted & self.ask(REQUIREMENTS, Side.ROW).holds
+            self._agreed = filled(wanted, self._size)
+        return self._agreed
 
-    def slot_ranks(self, lanes: Rows, otherwise: float = 0) -> Floats:
-        return self._numbers(RANK, Side.ROW, lanes, otherwise)
+    def agreed_among(self, lanes: Mask) -> Mask:
+        return lanes & self.agreed() if np.count_nonzero(lanes) else lanes
 
-    def preferences(self, lanes: Rows) -> list[Floats]:
-        """The three ranks in order of weight, negated so that the best sorts first."""
+    def slot_ranks(self, otherwise: float = 0) -> Floats:
+        return self.ask(RANK, Side.ROW).numbers(otherwise)
+
+    def preferences(self) -> list[Floats]:
+        """The three ranks in order of weight."""
         return [
-            -self._numbers(self._policy.pre_job_rank, Side.ROW, lanes, -np.inf),
-            -self._numbers(RANK, Side.PROBE, lanes, 0),
-            -self._numbers(self._policy.post_job_rank, Side.ROW, lanes, -np.inf),
+            self.ask(self._policy.pre_job_rank, Side.ROW).numbers(-np.inf),
+            self.ask(RANK, Side.PROBE).numbers(0),
+            self.ask(self._policy.post_job_rank, Side.ROW).numbers(-np.inf),
         ]
 
-    def victim_order(self, rows: Rows) -> Floats:
-        ranks = self._numbers(self._policy.preemption_rank, Side.ROW, rows, -np.inf)
-        return np.where(self._slots.claimed[rows], -ranks, 0)
+    def victim_ranks(self) -> Floats:
+        ranks = self.ask(self._policy.preemption_rank, Side.ROW).numbers(-np.inf)
+        return np.where(self._slots.claimed, ranks, 0)
 
-    def claims(self, rows: Rows, submitter: int) -> Rows:
+    def claims(self, submitter: int) -> Codes:
         slots = self._slots
-        rank, current = self.slot_ranks(rows, np.nan), slots.current_ranks[rows]
-        allowed = (
-            self.ask(self._policy.preemption_requirements, Side.ROW).take(rows).is_boolean_true
-        )
-        by_priority = allowed & (rank >= current) & (slots.holder_numbers[rows] != submitter)
-        return np.select(
-            [~slots.claimed[rows], rank > current, by_priority],
-            [Claim.UNCLAIMED, Claim.BY_RANK, Claim.BY_PRIORITY],
-            Claim.IMPOSSIBLE,
-        )
-
-    def _numbers(self, expr: Expr, side: Side, lanes: Rows, otherwise: float) -> Floats:
-        return filled(self.ask(expr, side).numbers(otherwise), self._size).take(lanes)
+        rank, current = self.slot_ranks(np.nan), slots.current_ranks
+        allowed = self.ask(self._policy.preemption_requirements, Side.ROW).is_boolean_true
+        by_priority = (rank >= current) & (slots.holder_numbers != submitter) & allowed
+        claims = np.full(self._size, Claim.IMPOSSIBLE, np.int8)
+        claims[by_priority] = Claim.BY_PRIORITY
+        claims[rank > current] = Claim.BY_RANK
+        claims[~slots.claimed] = Claim.UNCLAIMED
+        return claims
 
 
 def best_of(keys: Sequence[Floats], lanes: Rows, count: int) -> Rows:
-    """The first few of the lanes, at least `count`, in the order of the keys and then their own."""
+    """At least `count` of the lanes, if there are so many: highest keys first, then earliest."""
+    keys = [key for key in keys if key.ndim]
     ahead = []
     for key in keys:
         if len(lanes) <= count + 64:
             break
-        values = key[lanes]
-        cut = np.partition(values, count - 1)[count - 1]
-        ahead.append(lanes[values < cut])
-        count -= len(ahead[-1])
-        lanes = lanes[values == cut]
+        values = key.take(lanes)
+        tied = values == values.max()
+        if np.count_nonzero(tied) < count:
+            cut = np.partition(values, -count)[-count]
+            ahead.append(lanes[values > cut])
+            count -= len(ahead[-1])
+            tied = values == cut
+        lanes = lanes[tied]
     else:
         lanes = lanes[:count]
     lanes = np.concatenate([*ahead, lanes])
-    return lanes[np.lexsort([lanes, *(key[lanes] for key in reversed(keys))])]
+    return lanes[np.lexsort([lanes, *(-key.take(lanes) for key in reversed(keys))])]

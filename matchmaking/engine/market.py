@@ -4,10 +4,10 @@ import heapq
 import math
 from collections.abc import Iterator
 
-from matchmaking.classad.columns import Probe
+from matchmaking.classad import ClassAd
 from matchmaking.engine.accounts import Submitter
 from matchmaking.engine.carving import Carving
-from matchmaking.engine.judging import Claim, Judgement, probe_for, questions
+from matchmaking.engine.judging import Claim, Judgement, questions
 from matchmaking.engine.offers import Allowance, Offer, WholeSlots
 from matchmaking.engine.partitions import Partitions
 from matchmaking.engine.plan import Match, Preemption
@@ -32,12 +32,13 @@ class Market:
         self.accounts = self.slots.accounts
         self.partitions = Partitions(self.slots, policy)
         asked = [*questions(policy, self.slots), *self.partitions.questions()]
-        self.queues = Shapes(self.slots, asked, guessed, now).queues(snapshot.jobs)
-        self.matches: list[Match] = []
         self.set_aside = SetAside()
+        self.queues = Shapes(self.slots, asked, guessed, self.set_aside, now).queues(snapshot.jobs)
+        self.matches: list[Match] = []
         self.open_at_first = self.slots.open.copy()
         self.smallest_weight = self._smallest_weight()
-        self._probes: dict[Shape, Probe] = {}
+        self._attributes = {it: self.accounts.attributes(it, "submitter") for it in self.queues}
+        self._judgements: dict[Shape, Judgement] = {}
         self._whole_slots: dict[Shape, WholeSlots] = {}
 
     def _smallest_weight(self) -> float:
@@ -52,13 +53,11 @@ class Market:
     def has_jobs(self, submitter: Submitter) -> bool:
         return any(self.waiting(submitter))
 
-    def probe(self, shape: Shape) -> Probe:
-        if shape not in self._probes:
-            self._probes[shape] = probe_for(shape, self.slots)
-        return self._probes[shape]
-
     def judgement(self, shape: Shape) -> Judgement:
-        return Judgement(self.policy, self.slots, self.probe(shape))
+        if shape not in self._judgements:
+            probe = self.slots.table.probe(ClassAd(self._attributes[shape.submitter], shape.ad))
+            self._judgements[shape] = Judgement(self.policy, self.slots, probe)
+        return self._judgements[shape]
 
     def offers(self, shape: Shape, allowance: Allowance) -> Iterator[Offer]:
         """The shape's candidates, best first, each still admissible when it is yielded."""
@@ -68,7 +67,7 @@ class Market:
             )
         offers = self._whole_slots[shape].offers(allowance)
         if len(self.partitions.rows):
-            carved = Carving(self.partitions, self.probe(shape), allowance).offers()
+            carved = Carving(self.partitions, self.judgement(shape).probe, allowance).offers()
             offers = iter(heapq.merge(offers, carved))
         is_open, groups = self.slots.open.item, self.slots.holder_groups.item
         for offer in offers:

@@ -1,8 +1,10 @@
 """One negotiation cycle: a snapshot in, a plan out. docs/negotiation.md tells it in prose."""
 
+import gc
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from matchmaking.classad.columns import EVERY_NAME
@@ -20,6 +22,19 @@ GROUP_ROUNDS = 3
 MOST_GUESSES = 3
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that a cycle makes lives until it ends, so a search for garbage finds none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def negotiate(snapshot: Snapshot, policy: Policy, now: float) -> Plan:
     """What eval() reads of a job is known only afterwards, so such a cycle is run again."""
     guessed: frozenset[str] = frozenset()

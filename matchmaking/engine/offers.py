@@ -1,23 +1,29 @@
 """What a slot offers a job, and what a submitter may still accept."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
+from operator import neg
 from typing import NamedTuple
 
 import numpy as np
 
-from matchmaking.classad.columns import Floats, Mask, Rows
+from matchmaking.classad.columns import Codes, Floats, Mask, Rows
 from matchmaking.engine.accounts import Submitter
 from matchmaking.engine.judging import Claim, Judgement, best_of
 from matchmaking.engine.limits import TOLERANCE
 from matchmaking.engine.slots import Slots
 
 FIRST_SHORTLIST = 16
+ORDER_LENGTH = 5
 
 
 class Offer(NamedTuple):
-    """The best sorts first. `order` is the three ranks, the claim and the preemption rank."""
+    """The best sorts first. `order` is the three ranks, the claim and the preemption rank.
+
+    The ranks are negated.
+    """
 
     order: tuple[float, ...]
     slot: int
@@ -25,6 +31,16 @@ class Offer(NamedTuple):
     weight: float
     slot_rank: float
     takes: Mapping[str, float] | None = None
+
+
+def orders(keys: Sequence[Floats], lanes: Rows | slice) -> Iterator[tuple[float, ...]]:
+    """Each lane's `Offer.order`, from keys in which the best is highest."""
+    columns = [map(neg, listed(key, lanes)) for key in keys]
+    return zip(*columns, *[repeat(0)] * (ORDER_LENGTH - len(keys)), strict=False)
+
+
+def listed(numbers: Floats, lanes: Rows | slice) -> Iterable[float]:
+    return numbers[lanes].tolist() if numbers.ndim else repeat(numbers.item())
 
 
 @dataclass(slots=True)
@@ -44,13 +60,20 @@ class Allowance:
         self.refused |= not admitted
         return admitted
 
-    def admits_each(self, claims: Rows, weights: Floats, holder_groups: Rows) -> Mask:
-        most = np.take(self.by_claim, claims)
+    def unclaimed_among(self, candidates: Mask, weights: Floats) -> Rows:
+        """The lanes of the candidates that it admits."""
+        return self._within(candidates, weights, self.by_claim[Claim.UNCLAIMED])
+
+    def among(self, candidates: Mask, weights: Floats, claims: Codes, holder_groups: Rows) -> Rows:
+        most = np.array(self.by_claim).take(claims, mode="clip")
         if self.quota < math.inf:
             foreign = (claims == Claim.BY_PRIORITY) & (holder_groups != self.submitter.group.number)
             most = np.where(foreign, np.minimum(most, self.quota), most)
-        admitted: Mask = weights <= most + TOLERANCE
-        self.refused |= not admitted.all()
+        return self._within(candidates, weights, most)
+
+    def _within(self, candidates: Mask, weights: Floats, most: Floats | float) -> Rows:
+        admitted = (candidates & (weights <= most + TOLERANCE)).nonzero()[0]
+        self.refused |= bool(len(admitted) < np.count_nonzero(candidates))
         return admitted
 
 
@@ -60,43 +83,38 @@ class WholeSlots:
     def __init__(self, slots: Slots, judgement: Judgement, submitter: Submitter) -> None:
         self._slots = slots
         self._judgement = judgement
-        whole = slots.open & ~slots.partitionable
-        rows = np.flatnonzero(whole & judgement.agreed() if whole.any() else whole)
-        claims = np.zeros(len(rows), np.intp)
-        if slots.preemptable and len(rows):
-            claims = judgement.claims(rows, submitter.number)
-            possible = claims != Claim.IMPOSSIBLE
-            rows, claims = rows[possible], claims[possible]
-        self._rows, self._claims = rows, claims
+        self._suiting = judgement.agreed_among(slots.open & slots.whole)
+        self._claims: Codes | None = None  # None if there is nobody to preempt
+        if slots.preemptable and np.count_nonzero(self._suiting):
+            self._claims = judgement.claims(submitter.number)
+            self._suiting = self._suiting & (self._claims != Claim.IMPOSSIBLE)
 
     def offers(self, allowance: Allowance) -> Iterator[Offer]:
         """Best first. Only a few are sorted at a time, since most turns take only a few."""
-        slots, count = self._slots, FIRST_SHORTLIST
-        while len(self._rows):
-            still_open = slots.open[self._rows]
-            rows, claims = self._rows, self._claims = (
-                self._rows[still_open],
-                self._claims[still_open],
-            )
-            admitted = allowance.admits_each(claims, slots.weights[rows], slots.holder_groups[rows])
-            if not np.count_nonzero(admitted):
-                return
-            yield from self._shortlist(rows[admitted], claims[admitted], count)
+        count = FIRST_SHORTLIST
+        while len(rows := self._admitted(allowance)):
+            yield from self._shortlist(rows, count)
             count *= 4
 
-    def _shortlist(self, rows: Rows, claims: Rows, count: int) -> Iterator[Offer]:
-        keys = self._judgement.preferences(rows)
-        if np.count_nonzero(claims):
-            keys += [claims.astype(np.float64), self._judgement.victim_order(rows)]
-        best = best_of(keys, np.arange(len(rows)), count)
-        columns = [key[best].tolist() for key in keys]
-        columns += [[0] * len(best)] * (5 - len(keys))
-        rows = rows[best]
+    def _admitted(self, allowance: Allowance) -> Rows:
+        slots = self._slots
+        candidates = self._suiting & slots.open
+        if not np.count_nonzero(candidates):
+            return candidates.nonzero()[0]
+        if self._claims is None:
+            return allowance.unclaimed_among(candidates, slots.weights)
+        return allowance.among(candidates, slots.weights, self._claims, slots.holder_groups)
+
+    def _shortlist(self, rows: Rows, count: int) -> Iterator[Offer]:
+        keys, claims = self._judgement.preferences(), self._claims
+        if claims is not None and np.count_nonzero(claims.take(rows)):
+            keys += [-claims.astype(np.float64), self._judgement.victim_ranks()]
+        rows = best_of(keys, rows, count)
         return map(
             Offer,
-            zip(*columns, strict=True),
+            orders(keys, rows),
             rows.tolist(),
-            claims[best].tolist(),
-            self._slots.weights[rows].tolist(),
-            self._judgement.slot_ranks(rows).tolist(),
+            repeat(Claim.UNCLAIMED) if claims is None else claims.take(rows).tolist(),
+            listed(self._slots.weights, rows),
+            listed(self._judgement.slot_ranks(), rows),
         )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Preemption(StrEnum):
@@ -14,6 +15,7 @@ class Cause(StrEnum):
     NO_SLOTS = "no-slots"
     NOTHING_FITS = "nothing-fits"
     REFUSED = "refused"
+    CLOSED = "closed"
     BUSY = "busy"
     OTHERS_AHEAD = "others-ahead"
     QUOTA = "quota"
@@ -26,8 +28,7 @@ class Cause(StrEnum):
 HOPELESS = (Cause.NO_SLOTS, Cause.NOTHING_FITS, Cause.REFUSED, Cause.BAD_EXPRESSION)
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(NamedTuple):
     job: int
     slot: int
     submitter: str

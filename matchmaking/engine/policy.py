@@ -135,6 +135,17 @@ def _group(given: _Settings, name: str) -> GroupRule:
     )
 
 
+def false_limits(settings: Mapping[str, str]) -> set[str]:
+    """In lower case, the names that end in _LIMIT but hold no cap, as CGROUP_MEMORY_LIMIT does."""
+    given, found = _Settings(settings), set()
+    for name in filter(_LIMIT.fullmatch, given.texts):
+        try:
+            given.number(name)
+        except SettingError:
+            found.add(name)
+    return found
+
+
 def _limits(given: _Settings) -> LimitCaps:
     def caps(pattern: re.Pattern[str]) -> dict[str, float]:
         found = (pattern.fullmatch(name) for name, text in given.texts.items() if text)

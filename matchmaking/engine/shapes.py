@@ -8,11 +8,21 @@ from operator import is_
 
 import numpy as np
 
-from matchmaking.classad import Attribute, ClassAd, Expr, as_number
+from matchmaking.classad import (
+    UNDEFINED,
+    Attribute,
+    BudgetExceeded,
+    ClassAd,
+    Expr,
+    Value,
+    as_number,
+    evaluate_or_raise,
+)
 from matchmaking.classad.ad import Stored
-from matchmaking.classad.columns import EVERY_NAME, Floats, Sheet, Side, Table, filled, fingerprint
+from matchmaking.classad.columns import EVERY_NAME, Floats, Sheet, Side, filled, fingerprint
 from matchmaking.engine.accounts import Submitter
 from matchmaking.engine.limits import Needs, needs_of
+from matchmaking.engine.set_aside import SetAside
 from matchmaking.engine.slots import Slots
 
 IDLE = 1
@@ -66,15 +76,16 @@ class Shapes:
         slots: Slots,
         questions: Sequence[tuple[Expr, Side]],
         guessed: frozenset[str],
+        set_aside: SetAside,
         now: float,
     ) -> None:
-        self._slots, self._guessed, self._now = slots, guessed, now
+        self._slots, self._guessed, self._set_aside, self._now = slots, guessed, set_aside, now
         self._read = slots.table.reads([*questions, *_ACCOUNTING])
         self._first = _Sorter(tuple(self._read - {EVERY_NAME}))
 
     def queues(self, jobs: Sequence[ClassAd]) -> dict[Submitter, list[Batch]]:
         """Each submitter's idle jobs in the order that they are tried."""
-        order = _idle_in_order(jobs, self._now)
+        order = self._idle_in_order(jobs)
         queues: dict[Submitter, list[Batch]] = {}
         start = 0
         for shape, alike in groupby(self._of_each(map(jobs.__getitem__, order))):
@@ -82,6 +93,21 @@ class Shapes:
             queues.setdefault(shape.submitter, []).append(Batch(shape, deque(order[start:end])))
             start = end
         return queues
+
+    def _idle_in_order(self, jobs: Sequence[ClassAd]) -> list[int]:
+        sheet = Sheet(jobs)
+
+        def numbers(key: str, otherwise: float) -> Floats:
+            cells = sheet.cells(key)
+            found = filled(cells.constants.numbers(otherwise), len(jobs)).copy()
+            for job in np.flatnonzero(cells.computed).tolist():
+                number = as_number(self._value(jobs[job], key))
+                found[job] = otherwise if number is None else number
+            return found
+
+        order = np.lexsort((numbers("procid", 0), numbers("clusterid", 0), -numbers("jobprio", 0)))
+        idle: list[int] = order[numbers("jobstatus", IDLE)[order] == IDLE].tolist()
+        return idle
 
     def _of_each(self, jobs: Iterator[ClassAd]) -> Iterator[Shape]:
         """Most jobs hold the very same objects as the job before, which is quick to see."""
@@ -100,9 +126,9 @@ class Shapes:
             found = sorter.known.get(key)
             if found is None:
                 names = names or self._names_read(job)
-                wider = _Sorter(tuple(names.union(sorter.names)))
-                complete = len(wider.names) == len(sorter.names)
-                found = sorter.known[key] = self._shape(job) if complete else wider
+                further = names.difference(sorter.names)
+                found = _Sorter((*sorter.names, *further)) if further else self._shape(job)
+                sorter.known[key] = found
             if isinstance(found, Shape):
                 return found, sorter
             sorter = found
@@ -115,19 +141,19 @@ class Shapes:
         return set(self._slots.table.reach(job, self._read | self._guessed)) - {EVERY_NAME}
 
     def _shape(self, job: ClassAd) -> Shape:
-        names = (job.evaluate(name, now=self._now) for name in ("AccountingGroup", "Owner"))
+        names = (self._value(job, key) for key in ("accountinggroup", "owner"))
         name = next((name for name in names if name and isinstance(name, str)), "nobody")
-        cores = as_number(job.evaluate("RequestCpus", now=self._now)) or 1
-        needs = needs_of(job.evaluate("ConcurrencyLimits", now=self._now))
+        cores = as_number(self._value(job, "requestcpus")) or 1
+        needs = needs_of(self._value(job, "concurrencylimits"))
         return Shape(job, self._slots.accounts.submitter(name), needs, max(1, cores))
 
-
-def _idle_in_order(jobs: Sequence[ClassAd], now: float) -> list[int]:
-    table = Table(Sheet(jobs), now)
-
-    def numbers(name: str, otherwise: float) -> Floats:
-        return filled(table.attribute(name).numbers(otherwise), len(jobs))
-
-    order = np.lexsort((numbers("ProcId", 0), numbers("ClusterId", 0), -numbers("JobPrio", 0)))
-    idle: list[int] = order[numbers("JobStatus", IDLE)[order] == IDLE].tolist()
-    return idle
+    def _value(self, job: ClassAd, key: str) -> Value:
+        stored = job.lookup(key)
+        if not isinstance(stored, Expr):
+            return UNDEFINED if stored is None else stored
+        if not self._set_aside.reason(job):
+            try:
+                return evaluate_or_raise(stored, job, now=self._now)
+            except BudgetExceeded as failure:
+                self._set_aside.add(job, failure)
+        return UNDEFINED

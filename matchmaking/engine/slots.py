@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from matchmaking.classad.columns import Floats, Mask, Rows, Sheet, Table, Variant, filled
+from matchmaking.classad.columns import Added, Floats, Mask, Rows, Sheet, Table, Variant, filled
 from matchmaking.engine.accounts import Accounts, Submitter
 from matchmaking.engine.limits import needs_of
 from matchmaking.engine.policy import Policy
@@ -26,12 +26,14 @@ class Slots:
         self.resources = self._resources()
         self.weights = filled(_weights(self._advertised), len(self))
         self.accounts = Accounts(snapshot, policy, float(self.weights.sum()))
-        self.open = np.ones(len(self), np.bool_)
-        self.open[list(snapshot.closed)] = False
+        self.closed = np.zeros(len(self), np.bool_)
+        self.closed[list(snapshot.closed)] = True
+        self.open = ~self.closed
         self.holders = self._count_claims()
         self.holder_numbers = self._by_holder([it.number for it in self.holders.values()])
         self.holder_groups = self._by_holder([it.group.number for it in self.holders.values()])
         self.claimed: Mask = self.holder_numbers != NOBODY
+        self.whole = ~self.partitionable
         self.current_ranks = self.numbers("CurrentRank", 0)
         if not policy.considers_preemption:
             self.open &= ~self.claimed
@@ -40,9 +42,7 @@ class Slots:
         self.preemptable = bool((self.open & self.claimed).any())
 
         variable = {name.lower() for names in set(self.resources.values()) for name in names}
-        holders = map(self.holders.get, range(len(self)))
-        priorities = [holder.priority if holder else None for holder in holders]
-        self.table = Table(sheet.adding({"remoteuserprio": priorities}), now, variable)
+        self.table = Table(sheet.adding(self._holder_attributes()), now, variable)
 
     def __len__(self) -> int:
         return len(self._advertised)
@@ -93,6 +93,17 @@ class Slots:
                 if row in claims:
                     self.accounts.limits.take(needs_of(text))
         return holders
+
+    def _holder_attributes(self) -> list[Added]:
+        """For each slot. Only the slot can know that its job was matched outside its own group."""
+        shared = {it: self.accounts.attributes(it, "remote") for it in set(self.holders.values())}
+        stated = self._texts("RemoteNegotiatingGroup") if shared else {}
+        added: list[Added] = [{}] * len(self)
+        for row, holder in self.holders.items():
+            added[row] = shared[holder]
+            if stated.get(row, holder.group.rule.name) != holder.group.rule.name:
+                added[row] = shared[holder] | {"remotenegotiatinggroup": stated[row]}
+        return added
 
     def _by_holder(self, numbers: Sequence[int]) -> Rows:
         column = np.full(len(self), NOBODY)

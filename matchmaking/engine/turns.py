@@ -68,7 +68,7 @@ class Turn:
 
     def _match(self, batch: Batch) -> Offer | None:
         market, shape = self._market, batch.shape
-        if market.set_aside.reason(shape) or market.accounts.limits.blocking(shape.needs):
+        if market.set_aside.reason(shape.ad) or market.accounts.limits.blocking(shape.needs):
             return None
         if self._carvings != market.partitions.carvings:
             self._offers.clear()
@@ -78,7 +78,7 @@ class Turn:
         try:
             offer = next(offers, None)
         except BudgetExceeded as failure:
-            market.set_aside.add(shape, failure)
+            market.set_aside.add(shape.ad, failure)
             return None
         if offer:
             market.grant(batch, offer)

@@ -41,12 +41,12 @@ class _Prospects:
 def _reason(market: Market, shape: Shape) -> Reason:
     if not len(market.slots):
         return Cause.NO_SLOTS, "No machine is taking jobs."
-    if reason := market.set_aside.reason(shape):
+    if reason := market.set_aside.reason(shape.ad):
         return Cause.BAD_EXPRESSION, reason
     try:
         return _diagnosis(market, shape)
     except BudgetExceeded as failure:
-        return Cause.BAD_EXPRESSION, market.set_aside.add(shape, failure)
+        return Cause.BAD_EXPRESSION, market.set_aside.add(shape.ad, failure)
 
 
 def _diagnosis(market: Market, shape: Shape) -> Reason:
@@ -55,11 +55,12 @@ def _diagnosis(market: Market, shape: Shape) -> Reason:
         sentence = "The free slots that suit it went to jobs that are ahead of it."
         return _held_back(market, shape, lost) or (Cause.OTHERS_AHEAD, sentence)
     prospects = _prospects(market, shape)
-    return (
-        _unmatchable(prospects)
-        or _held_back(market, shape, prospects.weights[prospects.willing])
-        or (Cause.BUSY, "Every slot that suits it is busy.")
-    )
+    if unmatchable := _unmatchable(prospects):
+        return unmatchable
+    weights = prospects.weights[prospects.willing & ~market.slots.closed]
+    if not len(weights):
+        return Cause.CLOSED, "The slots that suit it take no new jobs for now, as during a drain."
+    return _held_back(market, shape, weights) or (Cause.BUSY, "Every slot that suits it is busy.")
 
 
 def _prospects(market: Market, shape: Shape) -> _Prospects:
@@ -67,7 +68,7 @@ def _prospects(market: Market, shape: Shape) -> _Prospects:
     broken, fitting, willing = _opinions(market.judgement(shape), len(slots))
     if not len(parts):
         return _Prospects(broken, fitting, willing, slots.weights)
-    empty = market.partitions.when_empty(market.probe(shape))
+    empty = market.partitions.when_empty(market.judgement(shape).probe)
     broken, fitting, willing = broken.copy(), fitting.copy(), willing.copy()
     weights = slots.weights.copy()
     broken[parts], fitting[parts], willing[parts] = _opinions(empty.judgement, len(parts))
@@ -121,10 +122,12 @@ def _held_back(market: Market, shape: Shape, weights: Floats) -> Reason | None:
 def _free_weights(market: Market, shape: Shape, is_open: Mask, left: Floats) -> Floats:
     """What each unclaimed slot that suits the shape would cost, at one moment of the cycle."""
     slots = market.slots
-    free = is_open & ~slots.claimed & ~slots.partitionable
-    whole = slots.weights[free & market.judgement(shape).agreed() if free.any() else free]
-    parts = np.flatnonzero(is_open[market.partitions.rows])
+    free = is_open & ~slots.claimed & slots.whole
+    whole = slots.weights[market.judgement(shape).agreed_among(free)]
+    parts = is_open.take(market.partitions.rows).nonzero()[0]
     if not len(parts):
         return whole
-    verdicts = market.partitions.judge(market.probe(shape), parts, left.take(parts, axis=1))
+    verdicts = market.partitions.judge(
+        market.judgement(shape).probe, parts, left.take(parts, axis=1)
+    )
     return np.concatenate([whole, verdicts.weights[verdicts.usable]])

@@ -2,6 +2,8 @@
 
 import gc
 import json
+import os
+import socket
 import time
 from pathlib import Path
 from typing import Any
@@ -11,18 +13,21 @@ import click
 from matchmaking.classad import ClassAd, as_number
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Match, Plan, Waiting
-from matchmaking.engine.policy import Policy, SettingError
+from matchmaking.engine.policy import Policy, SettingError, false_limits
+from matchmaking.engine.slot_ads import detected_macros
 from matchmaking.engine.snapshot import Snapshot, Standing
 from matchmaking.engine.usage import BEST_REAL_PRIORITY
 from matchmaking.formats.ads.long import read_long
 from matchmaking.formats.config.defaults import DEFAULTS
-from matchmaking.formats.config.reader import read_config
-from matchmaking.formats.errors import FormatError, Place
+from matchmaking.formats.errors import FormatError, Notice, Place
 from matchmaking.formats.macros import Macros
 from matchmaking.formats.text import decode
+from poolweb.agent.machine import measure_hardware
+from poolweb.cli.config import ConfigFiles
 from poolweb.cli.terminal import Columns, counted, print_ads, printable
 
 DEFAULT_DOMAIN = "example.org"
+OWN_PREFIX = "negotiator."  # NEGOTIATOR.NAME wins over NAME
 MATCH_COLUMNS: Columns = {
     "JOB": lambda match: match["job"],
     "USER": lambda match: match["user"],
@@ -61,14 +66,28 @@ def negotiate_command(folder: Path, as_json: bool) -> None:
 
 def read_policy(folder: Path) -> Policy:
     path = folder / "condor_config"
-    config = read_config(_optional_text(path) or "", str(path), Macros(DEFAULTS), _included)
-    for warning in config.warnings:
+    if not path.exists():
+        return Policy.from_settings({})
+    built_in = detected_macros(socket.gethostname(), measure_hardware(folder, None))
+    config = ConfigFiles(str(path)).read(Macros(DEFAULTS | built_in, environ=os.environ))
+    settings = {name.lower(): text for name, text in config.knobs().items()}
+    warnings, places = list(config.warnings), dict(config.places)
+    for name in [name for name in settings if name.startswith(OWN_PREFIX)]:
+        plain = name.removeprefix(OWN_PREFIX)
+        settings[plain], places[plain] = settings.pop(name), places[name]
+
+    def place_of(name: str) -> Place:
+        return places.get(name.lower(), Place(str(path)))
+
+    for name in sorted(false_limits(settings)):
+        del settings[name]
+        warnings.append(Notice(place_of(name), f"{name.upper()} is no concurrency limit."))
+    for warning in warnings:
         click.echo(printable(str(warning)), err=True)
     try:
-        return Policy.from_settings(config.knobs())
+        return Policy.from_settings(settings)
     except SettingError as error:
-        place = config.places.get(error.name.lower(), Place(str(path)))
-        raise FormatError(place, printable(str(error))) from None
+        raise FormatError(place_of(error.name), printable(str(error))) from None
 
 
 def read_snapshot(folder: Path, policy: Policy) -> Snapshot:
@@ -127,20 +146,10 @@ def _standing(ad: ClassAd, policy: Policy) -> Standing:
 
 
 def _ads(path: Path) -> list[ClassAd]:
-    text = _optional_text(path)
-    if text is None:
-        raise FormatError(Place(str(path)), "there is no such file")
-    return list(read_long(text, str(path)))
-
-
-def _included(path: str, including: str) -> str | None:
-    return _optional_text(Path(including).parent / path)
-
-
-def _optional_text(path: Path) -> str | None:
     try:
-        return decode(path.read_bytes(), str(path))
+        text = decode(path.read_bytes(), str(path))
     except FileNotFoundError:
-        return None
+        raise FormatError(Place(str(path)), "there is no such file") from None
     except OSError as error:
         raise FormatError(Place(str(path)), f"it cannot be read: {error.strerror}") from None
+    return list(read_long(text, str(path)))

@@ -34,8 +34,9 @@ def standing(priority=500.0, **bounds):
     return Standing(priority, 1000.0, **bounds)
 
 
-def cycle(slots, queue, settings=None, **standings):
-    snapshot = Snapshot(slots, queue, {f"{name}@x": it for name, it in standings.items()}, "x")
+def cycle(slots, queue, settings=None, closed=(), **standings):
+    named = {f"{name}@x": it for name, it in standings.items()}
+    snapshot = Snapshot(slots, queue, named, "x", closed)
     return negotiate(snapshot, Policy.from_settings(settings or {}), NOW)
 
 

@@ -140,6 +140,58 @@ def test_groups_share_the_pool_by_their_settings(settings, wanted):
     assert shares(cycle([slot()] * 12, jobs("a.ann", 9) + jobs("b.bob", 9), settings)) == wanted
 
 
+def test_rank_preemption_passes_a_quota_as_in_htcondor_unless_the_quota_is_nothing():
+    slots = [claimed("a.ann", rank="10") for _ in range(8)]
+    plan = cycle(slots, jobs("b.bob", 6) + jobs("c.cy", 2), groups(a=6, b=2, c=0))
+    assert shares(plan) == {"b.bob": 6}
+
+
+IN_GROUPS = groups(a=4, b=2.5) | {"GROUP_ACCEPT_SURPLUS_a": "true"}
+
+
+# As HTCondor 23.9.6 gave them to PREEMPTION_REQUIREMENTS.
+@pytest.mark.parametrize(
+    ("settings", "user", "name", "value"),
+    [
+        (IN_GROUPS, "b.bob", "RemoteUserResourcesInUse", "8.0"),
+        (IN_GROUPS, "b.bob", "RemoteGroup", '"a"'),
+        (IN_GROUPS, "b.bob", "RemoteNegotiatingGroup", '"a"'),
+        (IN_GROUPS, "b.bob", "RemoteGroupResourcesInUse", "8.0"),
+        (IN_GROUPS, "b.bob", "RemoteGroupQuota", "4.0"),
+        (IN_GROUPS, "b.bob", "SubmitterUserResourcesInUse", "0.0"),
+        (IN_GROUPS, "b.bob", "SubmitterGroup", '"b"'),
+        (IN_GROUPS, "b.bob", "SubmitterNegotiatingGroup", '"b"'),
+        (IN_GROUPS, "b.bob", "SubmitterGroupResourcesInUse", "0.0"),
+        (IN_GROUPS, "b.bob", "SubmitterGroupQuota", "2.5"),
+        (IN_GROUPS, "dave", "SubmitterGroup", '"<none>"'),
+        (IN_GROUPS, "dave", "SubmitterGroupQuota", "1.5"),
+        ({}, "b.bob", "SubmitterGroup", "undefined"),
+        ({}, "b.bob", "SubmitterNegotiatingGroup", '"<none>"'),
+        ({}, "b.bob", "RemoteGroupQuota", "undefined"),
+        ({}, "b.bob", "RemoteNegotiatingGroup", '"<none>"'),
+    ],
+)
+@pytest.mark.parametrize("form", ["{}", 'eval("{}")'])
+def test_preemption_can_read_the_usage_and_groups_of_both_users(settings, user, name, value, form):
+    own, other = ("MY", "TARGET") if name.startswith("Remote") else ("TARGET", "MY")
+    bare, scoped, foreign = (form.format(scope + name) for scope in ("", f"{own}.", f"{other}."))
+    wanted = f"{bare} =?= {value} && {scoped} =?= {value} && {foreign} =?= undefined"
+    slots = [claimed("a.ann") for _ in range(8)]
+    plan = cycle(slots, jobs(user), settings | {"PREEMPTION_REQUIREMENTS": wanted})
+    assert [match.preempts for match in plan.matches] == [Preemption.PRIORITY]
+
+
+def test_a_slot_may_say_that_its_job_was_matched_outside_its_group():
+    slots = [claimed("a.ann"), claimed("a.ann", RemoteNegotiatingGroup="<none>")]
+    settings = groups(a=0, b=2) | {"PREEMPTION_REQUIREMENTS": 'RemoteNegotiatingGroup == "<none>"'}
+    assert [match.slot for match in cycle(slots, jobs("b.bob", 2), settings).matches] == [1]
+
+
+def test_a_priority_may_be_an_expression():
+    queue = jobs("ann", JobPrio=1) + jobs("ann", JobPrio=parse("1 + 1"))
+    assert [match.job for match in cycle([slot()], queue).matches] == [1]
+
+
 def test_an_allocation_that_cannot_be_used_is_offered_again():
     queue = jobs("a.ann", 20) + jobs("b.bob", 20) + jobs("c.cy", 20, "false")
     settings = groups(a=4, b=2, c=6) | {"GROUP_ACCEPT_SURPLUS": "true"}

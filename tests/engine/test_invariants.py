@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from matchmaking.classad import ClassAd, as_number, evaluate, is_true, parse
-from matchmaking.engine.plan import Preemption
+from matchmaking.engine.plan import Cause, Preemption
 from matchmaking.engine.policy import Policy
 from tests.engine.pools import FITS, cycle, jobs, machine, slot, standing
 
@@ -77,14 +77,18 @@ class Replay:
             )
             for user in USERS
         }
-        self.left = {row: ClassAd(parent=ad) for row, ad in enumerate(self.slots)}
+        share = random.choice([0, 0.2, 0.9])
+        self.closed = [row for row in range(len(self.slots)) if random.random() < share]
+        self.left = {
+            row: ClassAd(parent=ad) for row, ad in enumerate(self.slots) if row not in self.closed
+        }
         self.usage = Counter()
         for ad in self.slots:
             self.usage[holder(ad)] += ad["Cpus"]
         self.in_limit = sum(ad.get("ConcurrencyLimits") == "db" for ad in self.slots)
 
     def plan(self):
-        return cycle(self.slots, self.queue, self.settings, **self.standings)
+        return cycle(self.slots, self.queue, self.settings, self.closed, **self.standings)
 
     def allowed(self, job, ad, preempts=None):
         user, cost = job["Owner"], weight(job, ad)
@@ -140,6 +144,16 @@ def test_a_plan_breaks_no_rule_and_leaves_no_usable_slot_idle(seed):
     free = [ad for ad in replay.left.values() if not holder(ad)]
     assert not any(replay.allowed(replay.queue[job], ad) for job in waiting for ad in free)
     assert replay.plan() == plan
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_job_is_told_of_closed_slots_just_when_no_others_suit_it(seed):
+    replay = Replay(seed)
+    for alike in replay.plan().waiting:
+        for job in map(replay.queue.__getitem__, alike.jobs):
+            suiting = {row for row, ad in enumerate(replay.slots) if suit(job, ad)}
+            only_closed = bool(suiting) and suiting <= set(replay.closed)
+            assert (alike.cause == Cause.CLOSED) == only_closed
 
 
 @pytest.mark.parametrize("seed", range(30))

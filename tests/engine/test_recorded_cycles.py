@@ -43,6 +43,21 @@ def test_the_table_shows_matches_and_why_the_rest_wait():
     assert lines[-1].startswith("11 jobs matched and 19 waiting")
 
 
+def test_a_real_config_is_read_with_its_templates_macros_and_other_limits(tmp_path):
+    folder = shutil.copytree(CASES / "ceiling", tmp_path / "pool")
+    (folder / "more").write_text("NEGOTIATOR.DB_LIMIT = 2 + ($(DETECTED_CPUS) > 0)\n")
+    (folder / "condor_config").write_text(
+        "CGROUP_MEMORY_LIMIT = none\nDETECTED_CPUS_LIMIT = $(DETECTED_CPUS)\nDB_LIMIT = 1\n"
+        "use POLICY : UWCS_Desktop\ninclude : more\n"
+    )
+    queue = folder / "jobs.ads"
+    queue.write_text(queue.read_text().replace("ProcId =", 'ConcurrencyLimits = "db"\nProcId ='))
+    result = run(folder, "--json")
+    assert len(json.loads(result.stdout)["matches"]) == 3
+    assert "condor_config:1: " in result.stderr
+    assert "CGROUP_MEMORY_LIMIT is no concurrency limit" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("name", "text", "complaint"),
     [

@@ -80,6 +80,41 @@ def test_a_submission_of_many_costly_shapes_is_given_up_after_a_few():
     ]
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["Requirements", "RequestCpus", "Owner", "AccountingGroup", "ConcurrencyLimits", "JobPrio"],
+)
+def test_one_users_many_costly_submissions_are_given_up_after_a_few(name):
+    huge = "x" * 9_000_000  # one reading of it takes the whole budget, and no time
+    costly = [
+        job
+        for cluster in range(300)
+        for job in jobs("ann", ClusterId=cluster, User="ann@x", Huge=huge)
+    ]
+    for number, job in enumerate(costly):
+        job["RequestMemory"], job[name] = number, parse(f"[k = size(Huge) + {number}].k")
+    plan = cycle([slot()] * 2, costly + jobs("bob", ClusterId=300))
+    assert [match.job for match in plan.matches] == [300]
+    assert {it.cause for it in plan.waiting} == {Cause.BAD_EXPRESSION}
+    tried, untried = sorted(plan.waiting, key=lambda it: len(it.jobs))
+    assert (len(tried.jobs), len(untried.jobs)) == (6, 294)
+    assert "steps" in tried.sentence
+    assert "its owner" in untried.sentence
+
+
+@pytest.mark.parametrize(
+    ("slots", "cause"),
+    [
+        ([slot(), slot("false")], Cause.CLOSED),
+        ([machine(2), slot(Cpus=0)], Cause.CLOSED),
+        ([slot(), claimed("bob")], Cause.BUSY),
+        ([slot("false")], Cause.REFUSED),
+    ],
+)
+def test_a_job_that_only_a_closed_slot_suits_is_told_so(slots, cause):
+    assert [it.cause for it in cycle(slots, jobs("ann"), closed=[0]).waiting] == [cause]
+
+
 def test_a_machine_whose_start_runs_out_of_budget_refuses_jobs_and_harms_no_other():
     plan = cycle([slot("a0", **DOUBLING) for _ in range(8)] + [slot()], jobs("ann", 2))
     assert [match.slot for match in plan.matches] == [8]

@@ -11,13 +11,15 @@ probe       the one ad that the rows are evaluated against
 table       the way in
 """
 
-from matchmaking.classad.columns.column import Column, Floats, Mask, Rows, filled, spread
+from matchmaking.classad.columns.column import Codes, Column, Floats, Mask, Rows, filled, spread
 from matchmaking.classad.columns.probe import EVERY_NAME, Probe, Side, Variant
-from matchmaking.classad.columns.sheet import Sheet, fingerprint
+from matchmaking.classad.columns.sheet import Added, Sheet, by_identity, fingerprint
 from matchmaking.classad.columns.table import Table
 
 __all__ = [
     "EVERY_NAME",
+    "Added",
+    "Codes",
     "Column",
     "Floats",
     "Mask",
@@ -27,6 +29,7 @@ __all__ = [
     "Side",
     "Table",
     "Variant",
+    "by_identity",
     "filled",
     "fingerprint",
     "spread",

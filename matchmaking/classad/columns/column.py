@@ -1,7 +1,6 @@
 """One ClassAd value for each row of a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias, TypeVar
 
@@ -28,29 +27,32 @@ _TRUTH_OF_KIND = np.array([0, 0, 0, 2, 3, 3], np.int8)
 UNIFORM = tuple(np.array(kind, np.int8) for kind in range(BOXED + 1))
 
 
-@dataclass(eq=False)
 class Column:
     """Never changed once made. An array with no dimension stands for every row alike.
 
     `data` is the number, or the place in `boxes`; it means nothing where undefined or error.
+    `kind` is the one that all rows have, where that is plain to see.
     """
 
-    kinds: Codes
-    data: Floats | Mask
-    boxes: Sequence[Value] = ()
+    def __init__(self, kinds: Codes, data: Floats | Mask, boxes: Sequence[Value] = ()) -> None:
+        self.kinds, self.data, self.boxes = kinds, data, boxes
+        self.kind: int | None = None if kinds.ndim else kinds.item()
+        self.is_constant = not (kinds.ndim or data.ndim)
 
     @staticmethod
     def constant(value: Value) -> "Column":
         kind = kind_of(value)
+        if kind == BOOLEAN:
+            return TRUE if value else FALSE
         if kind <= REAL:
-            return Column(UNIFORM[kind], np.array(value, np.float64 if kind else np.bool_))
+            return Column(UNIFORM[kind], np.array(value, np.float64))
         return Column(UNIFORM[kind], np.array(0.0), [value] if kind == BOXED else ())
 
     @staticmethod
     def of(values: Sequence[Value]) -> "Column":
         kinds = list(map(kind_of, values))
         if not any(kinds):
-            return Column(UNIFORM[BOOLEAN], np.array(values, np.bool_))
+            return Column.of_mask(np.array(values, np.bool_))
         data = [values[row] if kind <= REAL else row for row, kind in enumerate(kinds)]
         return Column(
             UNIFORM[kinds[0]] if len(set(kinds)) == 1 else np.array(kinds, np.int8),
@@ -64,13 +66,30 @@ class Column:
         if len(values) == 1:
             return Column.constant(values[0])
         column = Column.of(values).take(which)
-        column.distinct = values, which
+        if not column.is_constant:
+            column.distinct = values, which
         return column
 
     @staticmethod
     def of_truths(truths: Codes) -> "Column":
         column = Column(_KIND_OF_TRUTH.take(truths), truths == 1)
         column.truths = truths
+        return column
+
+    @staticmethod
+    def of_mask(mask: Mask) -> "Column":
+        """Most clauses hold everywhere or nowhere, and then cost nothing further."""
+        count = np.count_nonzero(mask)
+        return TRUE if count == mask.size else Column(UNIFORM[BOOLEAN], mask) if count else FALSE
+
+    @staticmethod
+    def between(holds: Mask, may_hold: Mask) -> "Column":
+        """True where it holds, undefined where it only may, and false elsewhere."""
+        undefined = np.asarray(holds ^ may_hold)
+        if not np.count_nonzero(undefined):
+            return Column.of_mask(holds)
+        column = Column(undefined.view(np.int8) * UNIFORM[IS_UNDEFINED], holds)
+        column.holds, column.may_hold = holds, may_hold
         return column
 
     @staticmethod
@@ -81,14 +100,6 @@ class Column:
             return [Column(UNIFORM[INTEGER], line) for line in amounts]
         kinds = np.where(whole, INTEGER, np.where(np.isnan(amounts), IS_UNDEFINED, REAL))
         return list(map(Column, kinds.astype(np.int8), amounts))
-
-    @property
-    def is_constant(self) -> bool:
-        return not (self.kinds.ndim or self.data.ndim)
-
-    def is_all(self, kind: int) -> bool:
-        """A quick test, which may miss."""
-        return not self.kinds.ndim and self.kinds.item() == kind
 
     def take(self, rows: Rows) -> "Column":
         if self.is_constant:
@@ -127,7 +138,7 @@ class Column:
             values, places = self.distinct
             return np.array([TRUTHS.index(truth(value)) for value in values], np.int8)[places]
         nonzero = np.asarray(self.data, np.bool_)
-        if self.is_all(BOOLEAN):
+        if self.kind == BOOLEAN:
             return nonzero.view(np.int8)
         truths: Codes = _TRUTH_OF_KIND.take(self.kinds) + (nonzero & (self.kinds <= REAL))
         return truths
@@ -142,10 +153,22 @@ class Column:
         numbers = {text: number for number, text in enumerate(folded)}
         return numbers, np.array([numbers[text] for text in folded])[places]
 
-    @property
+    @cached_property
     def holds(self) -> Mask:
         """Where a Requirements with these values is met."""
-        return np.asarray(self.data if self.is_all(BOOLEAN) else self.truths == 1, np.bool_)
+        if self.boxes:
+            return np.asarray(self.truths == 1)
+        nonzero = np.asarray(self.data, np.bool_)
+        return nonzero if self.kind == BOOLEAN else np.asarray(nonzero & (self.kinds <= REAL))
+
+    @cached_property
+    def may_hold(self) -> Mask | None:
+        """Where it is true or undefined. None if logic would see an error in any row."""
+        if self.kind == BOOLEAN:
+            return self.holds
+        if np.count_nonzero(self.truths == TRUTHS.index(ERROR) if self.boxes else self.is_error):
+            return None
+        return np.asarray(self.holds | self.is_undefined)
 
     @property
     def is_boolean_true(self) -> Mask:
@@ -170,7 +193,7 @@ class Column:
 
     @cached_property
     def _numbers(self) -> tuple[Floats, Mask | None]:
-        if self.is_all(INTEGER):
+        if self.kind == INTEGER:
             return self.floats, None
         if self.boxes:
             values, places = self.distinct
@@ -187,6 +210,9 @@ def kind_of(value: Value) -> int:
     if isinstance(value, float):
         return REAL
     return IS_UNDEFINED if value is UNDEFINED else IS_ERROR if value is ERROR else BOXED
+
+
+FALSE, TRUE = (Column(UNIFORM[BOOLEAN], np.array(value)) for value in (False, True))
 
 
 def pick(array: NDArray[_Item], rows: Rows) -> NDArray[_Item]:
@@ -207,7 +233,7 @@ def spread(counts: Rows) -> tuple[Rows, Rows]:
 def weave(size: int, parts: Sequence[tuple[Rows, Column]]) -> Column:
     """One column from parts that between them fill every row."""
     first = parts[0][1].kinds
-    uniform = not first.ndim and all(column.is_all(int(first)) for _, column in parts)
+    uniform = not first.ndim and len({column.kind for _, column in parts}) == 1
     kinds = first if uniform else np.empty(size, np.int8)
     boolean = all(column.data.dtype == np.bool_ for _, column in parts)
     data: Floats | Mask = np.empty(size, np.bool_) if boolean else np.empty(size)

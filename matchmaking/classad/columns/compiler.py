@@ -13,10 +13,19 @@ import numpy as np
 from matchmaking.classad.ad import as_stored
 from matchmaking.classad.columns.circuit import Circuit, is_gate
 from matchmaking.classad.columns.column import Column, Rows
-from matchmaking.classad.columns.operations import BINARY, CALLS, UNARY, Operation, choose, series
+from matchmaking.classad.columns.operations import BINARY, CALLS, UNARY, Operation, choose
 from matchmaking.classad.columns.probe import Side
 from matchmaking.classad.columns.rowwise import Rowwise, call
-from matchmaking.classad.columns.terms import Applied, Fixed, Probed, Source, Split, Term, Variable
+from matchmaking.classad.columns.terms import (
+    Applied,
+    Fixed,
+    Probed,
+    Series,
+    Source,
+    Split,
+    Term,
+    Variable,
+)
 from matchmaking.classad.functions import FUNCTIONS
 from matchmaking.classad.nodes import (
     AD_NAMES,
@@ -78,7 +87,7 @@ class Compiler:
             operands.append(rest.right)
             rest = rest.left
         terms = [self.term(operand, side) for operand in (rest, *reversed(operands))]
-        return Applied(self.source.memory, partial(series, expr.op), terms)
+        return Series(self.source.memory, expr.op, terms)
 
     def _operation(self, expr: Expr, side: Side) -> Operation | None:
         """What the node does with its children's values, if that is all that it does."""

@@ -4,7 +4,7 @@ NumPy does the numbers and the logic. The tables that say what kind of value com
 by asking the plain operators, which also get every row that NumPy might answer differently.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import TypeAlias
 
@@ -14,14 +14,17 @@ from matchmaking.classad.columns.column import (
     BOOLEAN,
     BOXED,
     EXACT_INTEGERS,
+    FALSE,
     INTEGER,
     IS_ERROR,
     IS_UNDEFINED,
     REAL,
+    TRUE,
     TRUTHS,
     UNIFORM,
     Codes,
     Column,
+    Floats,
     Mask,
     kind_of,
     weave,
@@ -48,7 +51,8 @@ _ARITHMETIC: dict[str, np.ufunc] = {
     "/": np.divide,
     "%": np.fmod,
 }
-_FALSE, _MINUS_ONE = Column.constant(False), Column.constant(-1)
+_NUMBERS = (INTEGER, REAL)
+_MINUS_ONE = Column.constant(-1)
 
 
 def _kind_table(op: str) -> Codes:
@@ -104,14 +108,28 @@ def _looked_up(table: Codes, left: Codes, right: Codes) -> Codes:
 
 
 def series(op: str, *columns: Column) -> Column:
-    """Joins two or more by && or ||."""
-    if all(column.is_all(BOOLEAN) for column in columns):
-        return Column(UNIFORM[BOOLEAN], reduce(_LOGIC[op], [column.data for column in columns]))
+    """Joins two or more by && or ||. Only an error makes their order matter."""
+    neutral = TRUE if op == "&&" else FALSE
+    telling = [column for column in columns if column is not neutral]
+    if {column.kind for column in telling} <= {BOOLEAN}:
+        if len(telling) < 2:
+            return telling[0] if telling else neutral
+        return Column.of_mask(_joined(op, [column.data for column in telling]))
+    may_hold = [mask for column in telling if (mask := column.may_hold) is not None]
+    if len(may_hold) == len(telling):
+        holds = _joined(op, [column.holds for column in telling])
+        return Column.between(holds, _joined(op, may_hold))
     joined = partial(_looked_up, TRUTH_TABLES[op])
     return Column.of_truths(reduce(joined, [column.truths for column in columns]))
 
 
+def _joined(op: str, masks: Sequence[Floats | Mask]) -> Mask:
+    return np.asarray(reduce(_LOGIC[op], masks), np.bool_)
+
+
 def _compare(op: str, left: Column, right: Column) -> Column:
+    if left.kind in _NUMBERS and right.kind in _NUMBERS:
+        return Column.of_mask(_COMPARISONS[op](left.data, right.data))
     kinds = _looked_up(_KINDS[op], left.kinds, right.kinds)
     quick = Column(kinds, _COMPARISONS[op](left.data, right.data))
     if not (left.boxes or right.boxes):
@@ -121,24 +139,28 @@ def _compare(op: str, left: Column, right: Column) -> Column:
             text = other.value(0) if other.is_constant else None
             if isinstance(text, str) and column.spellings:
                 numbers, rows = column.spellings
-                return Column(UNIFORM[BOOLEAN], _COMPARISONS[op](rows, numbers.get(fold(text), -1)))
+                return Column.of_mask(_COMPARISONS[op](rows, numbers.get(fold(text), -1)))
     return _corrected(quick, kinds == BOXED, op, left, right)
 
 
 def _identity(op: str, left: Column, right: Column) -> Column:
-    same = (left.kinds == right.kinds) & ((left.kinds > REAL) | (left.data == right.data))
-    quick = Column(UNIFORM[BOOLEAN], same if op == "=?=" else ~same)
+    same = left.kinds == right.kinds
+    if np.count_nonzero(same):
+        same = same & ((left.kinds > REAL) | (left.data == right.data))
+    quick = Column.of_mask(same if op == "=?=" else ~same)
     if left.boxes and right.boxes:
         return _corrected(quick, (left.kinds == BOXED) & (right.kinds == BOXED), op, left, right)
     return quick
 
 
+@np.errstate(all="ignore")
 def _calculate(op: str, left: Column, right: Column) -> Column:
     kinds = _looked_up(_KINDS[op], left.kinds, right.kinds)
     whole = kinds == INTEGER
     data = _ARITHMETIC[op](left.floats, right.floats)
-    if op not in "+-":
-        data = np.where(whole, np.trunc(data) + 0.0, data)  # integers have no minus zero
+    if op not in "+-" and np.count_nonzero(whole):
+        integers = np.trunc(data) + 0.0  # they have no minus zero
+        data = np.where(whole, integers, data) if whole.ndim else integers
     quick = Column(kinds, data)
     small = np.abs(data) < EXACT_INTEGERS
     if not (left.boxes or right.boxes) and small.all():
@@ -161,24 +183,24 @@ def elvis(left: Column, right: Column) -> Column:
 
 def choose(condition: Column, if_true: Column, if_false: Column) -> Column:
     chosen = _either(condition.holds, if_true, if_false)
-    if condition.is_all(BOOLEAN):
+    if condition.kind == BOOLEAN:
         return chosen
     truths = condition.truths
     return _either(np.asarray(truths > 1), Column.of_truths(truths), chosen)
 
 
 def _not(column: Column) -> Column:
-    return _compare("==", Column.of_truths(column.truths), _FALSE)
+    return _compare("==", Column.of_truths(column.truths), FALSE)
 
 
 def _negate(column: Column) -> Column:
-    if column.is_all(INTEGER) or column.is_all(REAL):
+    if column.kind == INTEGER or column.kind == REAL:
         return _calculate("*", column, _MINUS_ONE)
     return by_distinct(UNARY_OPERATORS["-"], column)
 
 
 def _test_kind(kind: int, column: Column) -> Column:
-    return Column(UNIFORM[BOOLEAN], np.asarray(column.kinds == kind))
+    return Column.of_mask(column.kinds == kind)
 
 
 UNARY: dict[str, Operation] = {

@@ -52,7 +52,7 @@ class Probe(dict[str, Hashable]):
     def __init__(self, ad: ClassAd, reader: Callable[[Expr], Reader], seen: dict[Hashable, object]):
         self.ad = ad
         self.steps = 0
-        self.renames_scopes = any(it is not None for it in map(ad.lookup, SCOPES))
+        self.renames_scopes = _renames_scopes(ad)
         self.varying: set[str] = set()  # names with a token, that lead to a variable of the rows
         self._reader = reader
         self._seen = seen
@@ -75,6 +75,12 @@ class Probe(dict[str, Hashable]):
         if name not in self._constants:
             self._constants[name] = Column.constant(value)
         return self._constants[name]
+
+
+def _renames_scopes(ad: ClassAd) -> bool:
+    if not ad.own.keys().isdisjoint(SCOPES):
+        return True
+    return ad.parent is not None and _renames_scopes(ad.parent)
 
 
 def follow(

@@ -1,6 +1,6 @@
 """What a list of ads holds under each name, before anything is evaluated."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,8 +15,9 @@ from matchmaking.classad.nodes import Expr
 from matchmaking.classad.values import UNDEFINED, Special
 
 _Item = TypeVar("_Item")
-Added: TypeAlias = Mapping[str, Sequence[Stored | None]]
-_TELLING = (int, str, type(None), Expr, Special)
+Added: TypeAlias = dict[str, Stored]  # by lower-case name
+_TELLING = (Expr, Special)
+_AMBIGUOUS = (bool, float)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Cells:
 class Sheet:
     def __init__(self, ads: Sequence[ClassAd]) -> None:
         self._ads = ads
-        self._added: Added = {}
+        self._added: Sequence[Added] = ()
+        self._added_names: set[str] = set()
         self._owns = [ad.own for ad in ads]
         self._cells: dict[str, Cells] = {}
         # Once a name has been sought in vain, it pays to list the names that there are.
@@ -63,29 +65,35 @@ class Sheet:
     def __len__(self) -> int:
         return len(self._ads)
 
-    def adding(self, added: Added) -> "Sheet":
-        """With further attributes, by lower-case name, that have a value or None for each ad."""
+    def adding(self, added: Sequence[Added]) -> "Sheet":
+        """With further attributes for each ad, which win over its own."""
         wider = copy(self)
-        wider._added = {**self._added, **added}
-        wider._cells = self._cells | {name: _encoded(values) for name, values in added.items()}
+        wider._added = added
+        wider._added_names = set().union(*by_identity(added)[0])
+        wider._cells = {
+            name: it for name, it in self._cells.items() if name not in wider._added_names
+        }
         return wider
 
     def ad(self, row: int) -> ClassAd:
-        added = {name: it[row] for name, it in self._added.items()}
-        given = {name: value for name, value in added.items() if value is not None}
-        return ClassAd(given, self._ads[row]) if given else self._ads[row]
+        added = self._added[row] if self._added else None
+        return ClassAd(added, self._ads[row]) if added else self._ads[row]
 
     def cells(self, name: str) -> Cells:
         if name not in self._cells:
-            if self._missed and name not in self._names:
+            if name in self._added_names:
+                held = list(map(dict.get, self._added, repeat(name), self._held(name)))
+            elif self._missed and name not in self._names:
                 return self._nothing
-            self._cells[name] = _encoded(self._held(name))
+            else:
+                held = self._held(name)
+            self._cells[name] = _encoded(held)
             self._missed |= self._cells[name].absent
         return self._cells[name]
 
     def _held(self, name: str) -> list[Stored | None]:
         if self._parents is None:
-            return [own.get(name) for own in self._owns]
+            return list(map(dict.get, self._owns, repeat(name)))
         inherited = map(self._parents._held(name).__getitem__, self._parent_of)
         return list(map(dict.get, self._owns, repeat(name), inherited))
 
@@ -97,19 +105,24 @@ class Sheet:
 
 def fingerprint(stored: Stored | None) -> Hashable:
     """Equal only for what no expression can tell apart: 1 is neither 1.0 nor true."""
-    if isinstance(stored, _TELLING):
-        return (repr(stored),) if stored is True or stored is False else stored
-    return (repr(stored),) if isinstance(stored, float) else as_expr(stored)
+    if stored is None or type(stored) is int or type(stored) is str:
+        return stored
+    if isinstance(stored, _AMBIGUOUS):
+        return (repr(stored),)
+    return stored if isinstance(stored, _TELLING) else as_expr(stored)
 
 
 def by_identity(items: Sequence[_Item]) -> tuple[list[_Item], Rows]:
     """The different objects, and each item's place among them."""
-    ids = np.fromiter(map(id, items), np.intp, len(items))
+    # An array of objects is an array of their addresses, and is quicker to make than by id().
+    ids = np.frombuffer(np.fromiter(items, object, len(items)).tobytes(), np.intp)
     if len(ids) and (ids == ids[0]).all():
         return [items[0]], np.zeros(len(ids), np.intp)
-    _, firsts, which = np.unique(ids, return_index=True, return_inverse=True)
+    starts = np.flatnonzero(np.diff(ids, prepend=0))  # neighbours are mostly alike
+    _, firsts, which = np.unique(ids[starts], return_index=True, return_inverse=True)
     order = np.argsort(firsts)  # by first appearance, so that addresses decide nothing
-    return [items[first] for first in firsts[order].tolist()], np.argsort(order)[which]
+    places = np.argsort(order)[which].repeat(np.diff(starts, append=len(ids)))
+    return [items[first] for first in starts[firsts[order]].tolist()], places
 
 
 def _encoded(held: Sequence[Stored | None]) -> Cells:

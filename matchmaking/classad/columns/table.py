@@ -46,14 +46,13 @@ class Table:
         """
         if not len(variant.rows if variant else self):
             return Column.constant(UNDEFINED)
-        with np.errstate(all="ignore"):
-            if not probe.renames_scopes:
-                try:
-                    probe.steps = 0
-                    return self._term(expr, side).column(probe, variant)
-                except (NotColumnarError, RecursionError):
-                    pass
-            return self._rowwise(expr, side).compute(probe, variant)
+        if not probe.renames_scopes:
+            try:
+                probe.steps = 0
+                return self._term(expr, side).column(probe, variant)
+            except (NotColumnarError, RecursionError):
+                pass
+        return self._rowwise(expr, side).compute(probe, variant)
 
     def attribute(self, name: str, variant: Variant | None = None) -> Column:
         """`MY.name` of each row, with no TARGET."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from matchmaking.classad.columns.column import Column, Rows, weave
-from matchmaking.classad.columns.operations import Operation, elvis
+from matchmaking.classad.columns.column import FALSE, INTEGER, TRUE, Column, Rows, weave
+from matchmaking.classad.columns.operations import Operation, elvis, series
 from matchmaking.classad.columns.probe import Probe, Variant
 from matchmaking.classad.columns.sheet import Sheet
 from matchmaking.classad.errors import MAX_STEPS
@@ -50,7 +50,8 @@ class Term(ABC):
         self.reads: frozenset[str] = frozenset()
         self.varies = False
         for part in parts:
-            self.reads = self.reads | part.reads if self.reads else part.reads
+            if not part.reads <= self.reads:
+                self.reads = self.reads | part.reads if self.reads else part.reads
             self.varies |= part.varies
 
     def column(self, probe: Probe, variant: Variant | None) -> Column:
@@ -104,7 +105,7 @@ class Variable(Term):
         replaced = variant.values.get(self.name) if variant else None
         if replaced is None:
             return self.original.column(probe, variant)
-        if not np.count_nonzero(replaced.is_undefined):
+        if replaced.kind == INTEGER:
             return replaced
         return elvis(replaced, self.original.column(probe, variant))
 
@@ -142,6 +143,24 @@ class Applied(Term):
         return self.operation(*[argument.column(probe, variant) for argument in self.arguments])
 
 
+class Series(Term):
+    """`a && b && c`, or the like with ||. It stops at an operand that settles every row."""
+
+    def __init__(self, memory: Memory, op: str, operands: Sequence[Term]) -> None:
+        super().__init__(memory, operands)
+        self.op = op
+        self.settling = FALSE if op == "&&" else TRUE
+        self.operands = operands
+
+    def compute(self, probe: Probe, variant: Variant | None) -> Column:
+        columns = []
+        for operand in self.operands:
+            columns.append(column := operand.column(probe, variant))
+            if column is self.settling:
+                break
+        return series(self.op, *columns)
+
+
 class Split(Term):
     """Rows whose expressions part ways here. Each part has a term for its own rows."""
 
@@ -152,7 +171,7 @@ class Split(Term):
 
     def compute(self, probe: Probe, variant: Variant | None) -> Column:
         if variant is None:
-            return weave(self.size, [(rows, term.column(probe, None)) for rows, term in self.parts])
+            return self._woven([term.column(probe, None) for _, term in self.parts])
         columns = []
         for rows, term in self.parts:
             places = rows.searchsorted(variant.rows)
@@ -160,3 +179,14 @@ class Split(Term):
             if len(lanes):
                 columns.append((lanes, term.column(probe, variant.subset(lanes, places[lanes]))))
         return weave(len(variant.rows), columns)
+
+    def _woven(self, columns: Sequence[Column]) -> Column:
+        """Probes that differ often get the very same column from each part."""
+        key = self, *columns
+        if known := self.memory.get(key):
+            return known[0]
+        woven = weave(
+            self.size, [(rows, it) for (rows, _), it in zip(self.parts, columns, strict=True)]
+        )
+        self.memory.keep(key, woven, 0)
+        return woven
