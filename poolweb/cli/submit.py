@@ -12,10 +12,13 @@ import click
 from matchmaking.formats.errors import FormatError, Place
 from matchmaking.formats.submit import MAX_FILE_BYTES, LocalWorkspace, read_submit
 from matchmaking.formats.text import decode
-from poolweb.cli.client import Client, json_option, pool_option
-from poolweb.cli.delivery import fetch_streams, send, wait_for_end
+from poolweb.cli.client import json_option, pool_option
+from poolweb.cli.delivery import send
 from poolweb.cli.dry_run import print_dry_run
-from poolweb.cli.terminal import counted, printable
+from poolweb.cli.progress import Progress
+from poolweb.cli.terminal import printable
+from poolweb.cli.transfers import TransferClient
+from poolweb.cli.waiting import wait_for_end
 
 
 @click.command()
@@ -48,9 +51,9 @@ def submit(
     if submission.refusals:
         raise FormatError(submission.refusals[0].place, submission.refusals[0].message)
 
-    client = Client(pool)
     request = {"text": text, "name": file.name, "overrides": overrides}
-    receipt = send(client, request, workspace, submission)
+    with Progress() as progress:
+        receipt = send(TransferClient(pool, progress), request, workspace, submission)
     for warning in receipt["warnings"]:
         click.echo(printable(warning), err=True)
     cluster_id, jobs = receipt["cluster_id"], receipt["jobs"]
@@ -58,10 +61,12 @@ def submit(
         json.dumps(receipt) if as_json else f"{jobs} job(s) submitted to cluster {cluster_id}."
     )
     if wait:
-        removed = wait_for_end(client, cluster_id).get("removed")
-        fetch_streams(client, cluster_id, read(cluster_id=cluster_id))
-        if removed:
-            raise click.ClickException(f"{counted(removed, 'job')} did not complete: removed.")
+        # The paths come from the submit file, never from the server.
+        wait_for_end(pool, cluster_id, lambda: read(cluster_id=cluster_id).jobs)
+    else:
+        click.echo(
+            f"When they have ended, `poolweb fetch {cluster_id}` brings the output.", err=True
+        )
 
 
 def _read(file: BinaryIO) -> str:

@@ -1,0 +1,97 @@
+"""`fetch` and `discard`: the output that the server keeps."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import click
+
+from matchmaking.classad import ClassAd
+from matchmaking.formats.job_records import JobOutput
+from poolweb.cli.client import Client, pool_option, with_client
+from poolweb.cli.collector import Collector
+from poolweb.cli.destinations import Confined
+from poolweb.cli.job_logs import JobLogs
+from poolweb.cli.job_terms import ENDED, HELD, job_name
+from poolweb.cli.progress import Progress
+from poolweb.cli.terminal import counted
+from poolweb.cli.transfers import TransferClient
+
+Submissions = dict[int, dict[int, ClassAd]]
+
+jobs_argument = click.argument("jobs", nargs=-1, required=True, metavar="JOB...", type=job_name)
+
+
+@click.command()
+@jobs_argument
+@click.option(
+    "--to",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="Nothing is written outside this folder.  [default: the current one]",
+)
+@pool_option
+def fetch(jobs: tuple[str, ...], folder: Path, pool: str) -> None:
+    """Bring back jobs' output and log. A job is 12.3, a whole submission 12."""
+    with Progress() as progress:
+        client = TransferClient(pool, progress)
+        collector = Collector(client, Confined(folder, progress.say_once))
+        submissions = client.retried(lambda: _submissions(client, jobs))
+        _write_logs(client, collector, submissions)
+        left_out = _bring_outputs(client, collector, submissions, jobs)
+        for path in collector.overwritten():
+            progress.say(f"Replaced {path}, which held something else.")
+        for why, count in left_out.items():
+            progress.say(f"Nothing to fetch for {counted(count, 'job')}: {why}.")
+    click.echo(f"Fetched {counted(collector.written, 'file')}.")
+    collector.raise_if_incomplete()
+
+
+@click.command()
+@jobs_argument
+@with_client
+def discard(client: Client, jobs: tuple[str, ...]) -> None:
+    """Delete ended jobs' output on the server, to free your storage."""
+    count = sum(client.call("DELETE", f"{client.pool}/jobs/{job}/outputs")["jobs"] for job in jobs)
+    click.echo(f"Discarded the output of {counted(count, 'job')}.")
+
+
+def _submissions(client: Client, names: tuple[str, ...]) -> Submissions:
+    found: Submissions = defaultdict(dict)
+    for ad in client.ads("jobs", job=list(names), state="all"):
+        found[ad["ClusterId"]][ad["ProcId"]] = ClassAd.from_json(ad)
+    return found
+
+
+def _write_logs(client: TransferClient, collector: Collector, submissions: Submissions) -> None:
+    for cluster_id, jobs in submissions.items():
+        logs = JobLogs(collector, cluster_id, jobs, client.url)
+        for page in client.events(cluster_id) if logs.are_wanted else ():
+            logs.append(page)
+
+
+def _bring_outputs(
+    client: TransferClient, collector: Collector, submissions: Submissions, names: tuple[str, ...]
+) -> Counter[str]:
+    """Returns how many jobs were left out, for each reason."""
+    left_out: Counter[str] = Counter()
+    for name in names:
+        cluster_id = int(name.partition(".")[0])
+        for output in client.outputs(name):
+            job = submissions[cluster_id].pop(output.proc_id, None)
+            if job is None:
+                continue  # It was named twice.
+            if why := _why_nothing(output):
+                left_out[why] += 1
+            else:
+                collector.bring(f"{cluster_id}.{output.proc_id}", job, output)
+    return left_out
+
+
+def _why_nothing(output: JobOutput) -> str | None:
+    if output.is_running or output.status not in (*ENDED, HELD):
+        return "not ended yet; `poolweb tail` shows the output so far"
+    if output.run is None:
+        return "never ran"
+    return "ran in place, on shared storage" if output.ran_in_place else None
