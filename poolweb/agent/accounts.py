@@ -1,11 +1,7 @@
 """Chooses the Unix account that a job runs as."""
 
-import grp
-import os
-import pwd
-from contextlib import suppress
-
 from matchmaking.formats.protocol import Launch
+from poolweb.agent import system
 from poolweb.agent.errors import HoldCode, StartError
 from poolweb.agent.run_folder import Account
 
@@ -14,29 +10,15 @@ DEFAULT_FIRST_UID = 50_000
 MAX_UID = 2**31 - 1
 
 
-def can_switch_accounts() -> bool:
-    return os.geteuid() == 0
-
-
-def own_account() -> str:
-    try:
-        return pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:
-        return ""
-
-
 def home_for(launch: Launch) -> str | None:
     """Only a job that runs in place has its account's home."""
-    if launch.in_place and launch.account:
-        with suppress(KeyError, ValueError):
-            return pwd.getpwnam(launch.account).pw_dir
-    return None
+    return system.home_of(launch.account) if launch.in_place and launch.account else None
 
 
 def account_for(launch: Launch, first_uid: int) -> Account | None:
     """None means the agent's own."""
-    if not can_switch_accounts():
-        if launch.in_place and launch.account not in (None, own_account()):
+    if not system.can_switch_accounts():
+        if launch.in_place and launch.account not in (None, system.own_account()):
             raise StartError(
                 f"The job must run as {launch.account!r}, and this machine's agent cannot switch "
                 "accounts. Run the agent as root, or take it out of the file system domain."
@@ -48,33 +30,24 @@ def account_for(launch: Launch, first_uid: int) -> Account | None:
 
 
 def _named_account(name: str) -> Account:
-    try:
-        entry = pwd.getpwnam(name)
-    except (KeyError, ValueError):
+    account = system.find_account(name)
+    if account is None:
         raise StartError(
             f"This machine has no account {name!r}. Create it, or map the user to another."
-        ) from None
-    if entry.pw_uid == 0:
+        )
+    if account.uid == 0:
         raise StartError(
             f"The account {name!r} is root, and jobs never run as root. "
             "Ask an admin to map you to another account.",
             HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT,
         )
-    return Account(entry.pw_uid, entry.pw_gid, os.getgrouplist(name, entry.pw_gid))
+    return account
 
 
 def _numbered_account(uid: int) -> Account:
     advice = "Start the agent with a --first-uid that begins a free range."
     if not 0 < uid <= MAX_UID:
         raise StartError(f"The job's uid would be {uid}, which no job can have. {advice}")
-    if owner := _owner_of(uid):
+    if owner := system.owner_of(uid):
         raise StartError(f"The job's uid and gid would be {uid}, which {owner} has. {advice}")
     return Account(uid, uid, [])
-
-
-def _owner_of(number: int) -> str | None:
-    with suppress(KeyError):
-        return f"the account {pwd.getpwuid(number).pw_name!r}"
-    with suppress(KeyError):
-        return f"the group {grp.getgrgid(number).gr_name!r}"
-    return None

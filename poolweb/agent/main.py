@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from pathlib import Path
 
 import psutil
 
-from poolweb.agent import system
 from poolweb.agent.cache import Cache
 from poolweb.agent.chunks import Lanes
 from poolweb.agent.errors import AgentError
@@ -22,7 +20,7 @@ from poolweb.agent.server import RefusedError, Server
 from poolweb.agent.site import Site
 from poolweb.agent.state import JOIN_TOKEN_VARIABLE, StateFolder
 from poolweb.agent.strays import is_alive
-from poolweb.agent.supervision import Supervisors
+from poolweb.agent.system.supervision import Supervisors, on_stop_signal
 
 log = logging.getLogger(__name__)
 
@@ -51,14 +49,12 @@ class Agent:
             raise AgentError("--scratch-dir must lie outside the state folder, which is private.")
         self._state = StateFolder(options.state_dir)
         self._scratch_parent = ensure_scratch_parent(options.scratch_dir)
-        system.allow_many_open_files()
         self._stop = asyncio.Event()
         self._reporter: Reporter | None = None
 
     async def run(self) -> None:
         """Returns with tasks still waiting; what they have not done, the next agent will."""
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+        on_stop_signal(self._stop.set)
         working = asyncio.create_task(self._work())
         stopping = asyncio.create_task(self._wait_for_stop())
         await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)

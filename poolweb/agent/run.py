@@ -20,7 +20,7 @@ from poolweb.agent.site import Site
 from poolweb.agent.staging import stage
 from poolweb.agent.strays import kill_strays
 from poolweb.agent.streams import Streams
-from poolweb.agent.supervision import news_of, send_order
+from poolweb.agent.system.supervision import news_of, send_order
 from poolweb.agent.usage import Usage
 
 log = logging.getLogger(__name__)
@@ -87,14 +87,14 @@ class Run:
 
     def report(self, *, with_result: bool) -> RunReport:
         result = self.result if with_result else None
-        memory = max(self.usage.peak_memory_bytes, self.status.memory_bytes)
         return RunReport(
             token=self.token,
             state="ended" if result else self.status.state,
             wall_seconds=self.wall_seconds(),
             cpu_seconds=max(self.usage.cpu_seconds, self.status.cpu_seconds),
             load_avg=self.usage.load_avg,
-            memory_mb=math.ceil(memory / 2**20),
+            memory_mb=math.ceil(self.status.memory_bytes / 2**20),
+            disk_kb=self.usage.peak_disk_kb,
             result=result,
         )
 
@@ -133,7 +133,8 @@ class Run:
         self._folder.write_plan(plan)
 
     async def _follow(self) -> Outcome:
-        async with aclosing(news_of(self._folder)) as news:
+        measuring_disk = self.usage.measuring_disk(self._scratch)
+        async with measuring_disk, aclosing(news_of(self._folder)) as news:
             async for _ in news:
                 earlier, self.status = self.status, self._folder.read_status()
                 if self.status.outcome:

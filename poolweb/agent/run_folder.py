@@ -5,6 +5,8 @@ Supervisors outlive an upgrade of the agent, so give any new field a default.
 
 import json
 import os
+import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -14,6 +16,7 @@ from poolweb.agent.errors import StartError
 STREAMS = ("stdout", "stderr")
 # The length of a run folder's name.
 NAME_LENGTH = 32
+_REPLACE_ATTEMPTS = 100
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,10 @@ class Status:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        # A named pipe to the supervisor. Each line is a want and the end of the lease.
+        # To the supervisor: a named pipe or a file. Each line is a want and the lease's end.
         self.orders = path / "orders"
-        # A named pipe from it, with a byte for each new status. It reads as ended once the
-        # supervisor is gone, which a process id, being reused, could not tell us.
+        # From it, with a byte for each new status. It is held open until the supervisor
+        # is gone, which a process id, being reused, could not tell us.
         self.news = path / "news"
 
     def stream(self, name: str) -> Path:
@@ -125,4 +128,10 @@ class RunFolder:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
+        # Windows refuses while someone is reading the old file.
+        for _ in range(_REPLACE_ATTEMPTS):
+            with suppress(PermissionError):
+                draft.replace(self.path / name)
+                return
+            time.sleep(0.01)
         draft.replace(self.path / name)

@@ -8,7 +8,7 @@ from poolweb.agent.run import Run
 from poolweb.agent.run_folder import RunFolder
 from poolweb.agent.scratch import remove_tree
 from poolweb.agent.site import Site
-from poolweb.agent.usage import sample_jobs
+from poolweb.agent.system.supervision import cpu_seconds_under
 
 SAMPLE_SECONDS = 2.0
 REMEMBERED_TOKENS = 4096
@@ -78,8 +78,8 @@ class Runs:
                 if run.status.supervisor_pid and not run.ended.is_set()
             }
             if running:
-                for pid, sample in (await asyncio.to_thread(sample_jobs, running)).items():
-                    running[pid].usage.add(sample, running[pid].wall_seconds())
+                for pid, seconds in (await asyncio.to_thread(cpu_seconds_under, running)).items():
+                    running[pid].usage.add(seconds, running[pid].wall_seconds())
             await asyncio.sleep(SAMPLE_SECONDS)
 
     def _add(self, run: Run, launch: Launch | None) -> None:

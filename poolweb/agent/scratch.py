@@ -3,17 +3,11 @@
 import os
 import shutil
 import stat
-import subprocess
 from pathlib import Path
 
 from poolweb.agent import system
-from poolweb.agent.accounts import can_switch_accounts
 from poolweb.agent.errors import AgentError
 from poolweb.agent.run_folder import Account
-
-
-def default_scratch_parent() -> Path:
-    return system.SCRATCH_BASE / f"poolweb-scratch-{os.geteuid()}"
 
 
 def ensure_scratch_parent(path: Path) -> Path:
@@ -21,12 +15,12 @@ def ensure_scratch_parent(path: Path) -> Path:
     for folder in (*reversed(path.parents), path):
         if not os.path.lexists(folder):
             folder.mkdir(mode=0o755, exist_ok=True)
-            _check(folder, _foreign_control(folder))
+            _check(folder, system.foreign_control(folder))
             folder.chmod(0o755)
-        _check(folder, _foreign_control(folder))
+        _check(folder, system.foreign_control(folder))
     real = path.resolve()
     for folder in (*real.parents, real):
-        _check(folder, _foreign_control(folder) or _closed_to_jobs(folder))
+        _check(folder, system.foreign_control(folder) or _closed_to_jobs(folder))
     if system.forbids_programs(real):
         _check(real, "is mounted noexec")
     if not (real.is_dir() and os.access(real, os.W_OK | os.X_OK)):
@@ -42,18 +36,8 @@ def _check(folder: Path, fault: str | None) -> None:
         )
 
 
-def _foreign_control(folder: Path) -> str | None:
-    info = folder.lstat()
-    if info.st_uid not in (0, os.geteuid()):
-        return "belongs to another user"
-    others_write = stat.S_IWOTH if info.st_gid == os.getegid() else stat.S_IWOTH | stat.S_IWGRP
-    if stat.S_ISDIR(info.st_mode) and info.st_mode & others_write:
-        return None if info.st_mode & stat.S_ISVTX else "other users can write to"
-    return None
-
-
 def _closed_to_jobs(folder: Path) -> str | None:
-    if can_switch_accounts() and not folder.stat().st_mode & stat.S_IXOTH:
+    if system.can_switch_accounts() and not folder.stat().st_mode & stat.S_IXOTH:
         return "their accounts cannot enter"
     return None
 
@@ -68,7 +52,7 @@ def hand_over(scratch: Path, files: list[str], account: Account) -> None:
     """The top folder goes last, so the account cannot interfere while root is at work inside."""
     contents = {path for file in map(Path, files) for path in (file, *file.parents[:-1])}
     for path in (*contents, Path()):
-        os.lchown(scratch / path, account.uid, account.gid)
+        system.give_file(scratch / path, account)
 
 
 def remove_tree(path: Path) -> None:
@@ -78,13 +62,4 @@ def remove_tree(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except (OSError, RecursionError):
-        # The system's tools manage unreadable folders and any depth. Root needs no chmod.
-        if not can_switch_accounts() and not path.is_symlink():
-            _run_tool("chmod", "-R", "u+rwx", path)
-        if complaint := _run_tool("rm", "-rf", path):
-            raise OSError(complaint) from None
-
-
-def _run_tool(*command: str | Path) -> str:
-    done = subprocess.run(command, env={"PATH": system.JOB_PATH}, capture_output=True, check=False)
-    return repr(done.stderr[:300]) if done.returncode else ""
+        system.force_removal(path)

@@ -7,7 +7,7 @@ from pathlib import Path
 from poolweb.agent.cache import Cache
 from poolweb.agent.chunks import Lanes
 from poolweb.agent.server import Server
-from poolweb.agent.supervision import Supervisors
+from poolweb.agent.system.supervision import Supervisors
 
 
 @dataclass(frozen=True)

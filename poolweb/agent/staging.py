@@ -58,7 +58,7 @@ def _program(launch: Launch, scratch: Path) -> Path:
 
 def _environment(launch: Launch, scratch: Path) -> dict[str, str]:
     home = home_for(launch) or str(scratch)
-    defaults = {"PATH": system.JOB_PATH, "HOME": home, "TMPDIR": str(scratch)}
+    defaults = system.job_variables(str(scratch), home)
     return defaults | launch.environment | {SCRATCH_VARIABLE: str(scratch)}
 
 

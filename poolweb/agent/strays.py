@@ -6,7 +6,6 @@ from pathlib import Path
 
 import psutil
 
-from poolweb.agent import process_tree, system
 from poolweb.agent.staging import SCRATCH_VARIABLE
 
 
@@ -21,18 +20,17 @@ def kill_strays(scratch: Path) -> None:
 
 
 def _find(scratch: Path) -> set[psutil.Process]:
-    table = list(system.processes())
-    marked = {process.pid for process in table if _scratch_of(process.pid) == str(scratch)}
-    found = set()
-    for pid in marked | {process.pid for process in process_tree.descendants(marked, table)}:
-        with suppress(psutil.NoSuchProcess):
-            found.add(psutil.Process(pid))
+    found: set[psutil.Process] = set()
+    for process in psutil.process_iter():
+        if process not in found and _scratch_of(process) == str(scratch):
+            with suppress(psutil.NoSuchProcess):
+                found |= {process, *process.children(recursive=True)}
     return found
 
 
-def _scratch_of(pid: int) -> str | None:
+def _scratch_of(process: psutil.Process) -> str | None:
     try:
-        return psutil.Process(pid).environ().get(SCRATCH_VARIABLE)
+        return process.environ().get(SCRATCH_VARIABLE)
     except (psutil.Error, OSError):
         return None
 

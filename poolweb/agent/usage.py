@@ -1,58 +1,86 @@
-"""Measures what running jobs use."""
+"""What the agent measures of a running job: CPU and disk. Its supervisor measures memory."""
 
+import asyncio
 import math
-from collections.abc import Iterable
-from contextlib import suppress
+import os
+import stat
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import psutil
+from pathlib import Path
 
 from poolweb.agent import system
-from poolweb.agent.process_tree import descendants
 
 # That of the machine's load average, so that one can be subtracted from the other.
 LOAD_WINDOW_SECONDS = 60
-
-
-class Sample(NamedTuple):
-    cpu_seconds: float
-    memory_bytes: int
+FIRST_DISK_PAUSE_SECONDS = 1.0
+DISK_PAUSE_SECONDS = 30.0
+# A huge folder is walked for at most this share of the time.
+DISK_TIME_SHARE = 0.01
 
 
 @dataclass
 class Usage:
     cpu_seconds: float = 0.0
-    peak_memory_bytes: int = 0
     load_avg: float = 0.0
     wall_seconds: float = 0.0
+    peak_disk_kb: int = 0
 
-    def add(self, sample: Sample, wall_seconds: float) -> None:
+    def add(self, cpu_seconds: float, wall_seconds: float) -> None:
         elapsed = wall_seconds - self.wall_seconds
         if elapsed <= 0:
             return
-        used = max(sample.cpu_seconds - self.cpu_seconds, 0)
+        used = max(cpu_seconds - self.cpu_seconds, 0)
         weight = -math.expm1(-elapsed / LOAD_WINDOW_SECONDS)
         self.load_avg += weight * (used / elapsed - self.load_avg)
         self.cpu_seconds += used
-        self.peak_memory_bytes = max(self.peak_memory_bytes, sample.memory_bytes)
         self.wall_seconds = wall_seconds
 
+    @asynccontextmanager
+    async def measuring_disk(self, scratch: Path) -> AsyncIterator[None]:
+        """Now and then while the block runs, and once after it."""
+        measuring = asyncio.create_task(self._keep_measuring_disk(scratch))
+        try:
+            yield
+        finally:
+            measuring.cancel()
+        await self._measure_disk(scratch)
 
-def sample_jobs(supervisor_pids: Iterable[int]) -> dict[int, Sample]:
-    table = list(system.processes())
-    return {pid: _sample_job(pid, table) for pid in supervisor_pids}
+    async def _keep_measuring_disk(self, scratch: Path) -> None:
+        pause = FIRST_DISK_PAUSE_SECONDS
+        while True:
+            await asyncio.sleep(pause)
+            began = time.monotonic()
+            await self._measure_disk(scratch)
+            affordable = (time.monotonic() - began) / DISK_TIME_SHARE
+            pause = max(min(2 * pause, DISK_PAUSE_SECONDS), affordable)
+
+    async def _measure_disk(self, scratch: Path) -> None:
+        used = await asyncio.to_thread(disk_kb, scratch)
+        self.peak_disk_kb = max(self.peak_disk_kb, used)
 
 
-def _sample_job(supervisor: int, table: list[system.Process]) -> Sample:
-    cpu, memory = 0.0, 0
-    # Parents come before children, so one that is collected meanwhile is not counted twice.
-    for pid in (supervisor, *(process.pid for process in descendants([supervisor], table))):
-        with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            times = process.cpu_times()
-            cpu += times.children_user + times.children_system
-            if pid != supervisor:
-                cpu += times.user + times.system
-                memory += process.memory_info().rss
-    return Sample(cpu, memory)
+def disk_kb(folder: Path) -> int:
+    """A file with several names counts once."""
+    total = 0
+    counted = set()
+    for info in _walk(folder):
+        if info.st_nlink > 1:
+            if info.st_ino in counted:
+                continue
+            counted.add(info.st_ino)
+        total += system.bytes_on_disk(info)
+    return math.ceil(total / 1024)
+
+
+def _walk(top: Path) -> Iterator[os.stat_result]:
+    """Follows no link, and passes over what vanishes or cannot be read."""
+    folders = [str(top)]
+    while folders:
+        with suppress(OSError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                with suppress(OSError):
+                    yield (info := entry.stat(follow_symlinks=False))
+                    if stat.S_ISDIR(info.st_mode) and not system.is_link(info):
+                        folders.append(entry.path)

@@ -13,7 +13,7 @@ from poolweb.agent.accounts import DEFAULT_FIRST_UID, MAX_UID
 from poolweb.agent.cache import DEFAULT_CACHE_MB
 from poolweb.agent.errors import AgentError
 from poolweb.agent.main import Agent, Options
-from poolweb.agent.scratch import default_scratch_parent
+from poolweb.agent.system import default_scratch_parent
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 

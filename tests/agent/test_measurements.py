@@ -1,18 +1,35 @@
 import os
+import pwd
 import time
 
 import psutil
 import pytest
 
-from poolweb.agent import system
-from poolweb.agent.usage import Sample, Usage
-from tests.agent.machine import IS_ROOT, eventually
+from matchmaking.formats.protocol import Gpu
+from poolweb.agent import gpus
+from poolweb.agent.system.posix import host
+from poolweb.agent.usage import Usage
+from tests.agent.machine import AWAIT_RELEASE, IS_ROOT, eventually, release
+
+NVIDIA_SMI = """#!/bin/sh
+each() { echo "GPU-0123abcd-1111-2222$1"; echo "GPU-4567ef01-3333-4444$2"; }
+case $1 in
+    --query) echo "Driver Version    : 550.54.15"; echo "CUDA Version      : 12.4" ;;
+    *=uuid) each ;;
+    *,name) each ", NVIDIA A100-SXM4-40GB" ", NVIDIA GB10" ;;
+    *,memory.total) each ", 40960" ", [N/A]" ;;
+    *,compute_cap) [ -z "$OLD_DRIVER" ] && each ", 8.0" ", 12.1" ;;
+esac
+"""
+
+
+def install_nvidia_smi(folder):
+    (folder / "nvidia-smi").write_text(NVIDIA_SMI)
+    (folder / "nvidia-smi").chmod(0o755)
 
 
 def test_the_agent_reports_its_hardware_and_keyboard(machine):
-    smi = machine.folder / "nvidia-smi"
-    smi.write_text("#!/bin/sh\necho GPU-0123abcd-1111-2222; echo GPU-4567ef01-3333-4444")
-    smi.chmod(0o755)
+    install_nvidia_smi(machine.folder)
     old, recent = machine.folder / "old", machine.folder / "recent"
     for device, idle in ((old, 9000), (recent, 5000)):
         device.touch()
@@ -27,10 +44,39 @@ def test_the_agent_reports_its_hardware_and_keyboard(machine):
     assert 0 < hardware.memory_mb <= psutil.virtual_memory().total >> 20
     assert 0 < hardware.disk_kb <= psutil.disk_usage(machine.scratch).total >> 10
     assert hardware.gpu_ids == ["GPU-0123abcd", "GPU-4567ef01"]
+    assert hardware.gpus == {
+        "GPU-0123abcd": Gpu(
+            name="NVIDIA A100-SXM4-40GB", capability=8, memory_mb=40960, cuda_version=12040
+        ),
+        "GPU-4567ef01": Gpu(name="NVIDIA GB10", capability=12.1, memory_mb=0, cuda_version=12040),
+    }
     assert hardware.can_switch_accounts == IS_ROOT
+    assert hardware.account == pwd.getpwuid(os.geteuid()).pw_name
+    assert (hardware.can_suspend, hardware.can_pin) == (True, True)
     assert 5000 <= report.readings.keyboard_idle < 5100
     old.touch()
     assert machine.server.next_report().readings.keyboard_idle < 100
+
+
+def test_a_driver_too_old_to_know_capabilities_still_describes_its_gpus(tmp_path, monkeypatch):
+    install_nvidia_smi(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("OLD_DRIVER", "yes")
+    gpu = gpus.describe_gpus()["GPU-0123abcd"]
+    assert (gpu.capability, gpu.memory_mb) == (0, 40960)
+
+
+def test_disk_use_counts_each_file_once_and_nothing_behind_a_link(busy):
+    script = "mkdir d; head -c 3M /dev/urandom > d/f; ln d/f d/twin; ln -s /usr away"
+    assert 3072 <= busy.server.reaches(busy.shell(script), "ended").disk_kb < 3200
+
+
+def test_disk_use_is_reported_while_a_job_runs_and_its_peak_is_kept(busy):
+    script = f"head -c 2M /dev/urandom > f; touch ready; {AWAIT_RELEASE}; rm f"
+    token, scratch = busy.running(script)
+    eventually(lambda: busy.server.next_report() and busy.server.runs[token].disk_kb >= 2048)
+    release(scratch)
+    assert busy.server.reaches(token, "ended").disk_kb >= 2048
 
 
 def test_a_job_is_measured_while_it_runs_children_and_all(machine):
@@ -40,6 +86,7 @@ def test_a_job_is_measured_while_it_runs_children_and_all(machine):
     hog = "dd if=/dev/zero bs=40M count=1 | sleep 100"
     token, _ = machine.running(f"{hog} & {hog} & touch ready; while :; do :; done")
     eventually(lambda: machine.server.runs[token].memory_mb >= 80)
+    eventually(lambda: machine.server.runs[token].cpu_seconds)
     live = machine.server.runs[token]
     assert min(live.cpu_seconds, live.load_avg, live.wall_seconds) > 0
     machine.server.want(token, "kill")
@@ -56,11 +103,10 @@ def test_a_job_too_short_to_be_sampled_still_has_its_usage(busy):
 
 def test_a_jobs_load_rises_and_falls_like_the_machines():
     usage = Usage()
-    usage.add(Sample(cpu_seconds=1200, memory_bytes=9), wall_seconds=600)
+    usage.add(cpu_seconds=1200, wall_seconds=600)
     assert usage.load_avg == pytest.approx(2, abs=0.01)
-    usage.add(Sample(cpu_seconds=1200, memory_bytes=1), wall_seconds=660)
+    usage.add(cpu_seconds=1200, wall_seconds=660)
     assert usage.load_avg == pytest.approx(0.74, abs=0.01)
-    assert usage.peak_memory_bytes == 9
 
 
 @pytest.mark.parametrize(
@@ -93,5 +139,5 @@ def test_cgroup_limits_are_found_at_any_level(tmp_path, membership, files):
     for name, text in (tree | {"proc/self/cgroup": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert list(system.cgroup_cpu_limits(tmp_path)) == [2.5]
-    assert list(system.cgroup_memory_limits(tmp_path)) == [4096]
+    assert list(host.cgroup_cpu_limits(tmp_path)) == [2.5]
+    assert list(host.cgroup_memory_limits(tmp_path)) == [4096]

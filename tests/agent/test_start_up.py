@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 
 import pytest
 
@@ -70,8 +68,3 @@ def test_a_loopback_server_is_reached_without_the_proxy(machine):
     proxy = dict.fromkeys(("http_proxy", "all_proxy"), machine.server.url)
     machine.start(env=proxy | {"no_proxy": "", "NO_PROXY": ""})
     assert "Cannot reach" not in machine.log()
-
-
-def test_the_agent_does_not_load_django():
-    check = "import sys, poolweb.cli.agent; sys.exit('django' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

@@ -3,16 +3,14 @@
 import os
 from pathlib import Path
 
+from poolweb.agent import system
 from poolweb.agent.run_folder import STREAMS, Plan, RunFolder
 from poolweb.agent.supervisor.job_files import OwnFile
-
-PIPE_READ_BYTES = 1 << 16
 
 
 class Capture:
     def __init__(self, path: Path, limit: int, own_file: OwnFile | None) -> None:
-        self.reader, self.writer = os.pipe()
-        os.set_blocking(self.reader, False)
+        self.reader, self.writer = system.capture_pipe()
         self._file = path.open("xb")
         self._own_file = own_file
         self._limit = limit
@@ -20,10 +18,7 @@ class Capture:
 
     def copy(self) -> bool:
         """Copy what has arrived; False at the end of the stream."""
-        try:
-            data = os.read(self.reader, PIPE_READ_BYTES)
-        except BlockingIOError:
-            return False
+        data = system.read_waiting(self.reader)
         if not self._is_cut:
             self._keep(data)
         if self._own_file:

@@ -27,26 +27,9 @@ _ADVICE = {
 }
 
 
-def start_job(plan: Plan, stdin: int, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
-    account = plan.account
-    if (account.uid if account else os.geteuid()) == 0:
-        raise StartError("A job is never run as root.")
-    if account:
-        system.give_pipe(stdout, account.uid)
-        system.give_pipe(stderr, account.uid)
+def start_job(job: system.Job, plan: Plan, stdin: int, stdout: int, stderr: int) -> None:
     try:
-        return subprocess.Popen(
-            plan.argv,
-            env=plan.environment,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            start_new_session=True,
-            extra_groups=account.groups if account else None,
-            group=account.gid if account else None,
-            user=account.uid if account else None,
-            preexec_fn=system.confine_job,
-        )
+        job.start(stdin, stdout, stderr)
     except ValueError as error:
         raise StartError(
             f"The job's arguments or environment cannot be passed to a program ({error}). "
@@ -66,7 +49,7 @@ def _explain(plan: Plan, error: Exception) -> StartError:
     if error.errno == errno.ENOENT and (head := read_head(program, plan.account)):
         advice = _missing_interpreter(head)
     return StartError(
-        f"Cannot run {program.removeprefix(plan.scratch + '/')[:500]!r}. {advice}",
+        f"Cannot run {program.removeprefix(plan.scratch + os.sep)[:500]!r}. {advice}",
         HoldCode.FAILED_TO_CREATE_PROCESS,
         error.errno,
     )

@@ -8,15 +8,18 @@ import os
 import select
 import signal
 import socket
+import sys
 import time
 import traceback
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from poolweb.agent import process_tree, system
+assert sys.platform != "win32" or not TYPE_CHECKING
+
 from poolweb.agent.run_folder import NAME_LENGTH, RunFolder
-from poolweb.agent.supervisor.signals import forget_inherited_signals, signal_pipe
 from poolweb.agent.supervisor.supervisor import Supervisor
+from poolweb.agent.system.posix import process_tree
+from poolweb.agent.system.posix.signals import forget_inherited_signals, signal_pipe
 
 
 class ForkServer:
@@ -29,7 +32,7 @@ class ForkServer:
 
     def serve(self) -> None:
         forget_inherited_signals()
-        system.adopt_orphans()
+        process_tree.adopt_orphans()
         signals = signal_pipe()
         while self._agent_is_there or self._news:
             inputs = [signals, self._agent.fileno()] if self._agent_is_there else [signals]

@@ -2,6 +2,10 @@
 
 import os
 import signal
+import sys
+from typing import TYPE_CHECKING
+
+assert sys.platform != "win32" or not TYPE_CHECKING
 
 
 def signal_pipe() -> int:

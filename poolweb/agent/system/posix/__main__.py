@@ -4,8 +4,8 @@ import socket
 import sys
 from pathlib import Path
 
-if __name__ == "__main__":
-    sys.path.append(str(Path(__file__).parents[3]))
-    from poolweb.agent.supervisor.fork_server import ForkServer
+if __name__ == "__main__" and sys.platform != "win32":
+    sys.path.append(str(Path(__file__).parents[4]))
+    from poolweb.agent.system.posix.fork_server import ForkServer
 
     ForkServer(Path(sys.argv[1]), socket.socket(fileno=sys.stdin.fileno())).serve()

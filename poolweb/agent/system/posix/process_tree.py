@@ -1,17 +1,43 @@
-"""Finds and signals all of a job's processes. Standard library only."""
+"""Finds and signals all of a job's processes."""
 
+import ctypes
 import os
 import signal
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
+from typing import TYPE_CHECKING
 
-from poolweb.agent import system
-from poolweb.agent.system import Process
+assert sys.platform != "win32" or not TYPE_CHECKING
+
+from poolweb.agent.system.posix.host import LINUX
+from poolweb.agent.system.posix.processes import Process, newest_processes, processes
 
 # A job that forks faster than we look could otherwise keep us looking for ever.
 MAX_SUSPEND_PASSES = 100
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NO_NEW_PRIVS = 38
+_PRCTL = ctypes.CDLL(None, use_errno=True).prctl if LINUX else None
+
+
+def adopt_orphans() -> None:
+    """Make orphaned descendants this process's children, so that none leaves its tree."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def confine_job() -> None:
+    """Between fork and exec: never gain privileges, and die with the supervisor."""
+    _prctl(_PR_SET_NO_NEW_PRIVS, 1)
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _prctl(option: int, value: int) -> None:
+    if _PRCTL and _PRCTL(option, *map(ctypes.c_ulong, (value, 0, 0, 0))) != 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def descendants(
@@ -37,7 +63,7 @@ def descendants(
 def signal_descendants(number: int, sparing: Collection[int] = ()) -> set[int]:
     """Signal all that descend from this process, and return their ids."""
     signalled = set()
-    table = chain(system.newest_processes(), system.processes())
+    table = chain(newest_processes(), processes())
     for process in descendants([os.getpid()], table, sparing):
         signalled.add(process.pid)
         # A signal to a group also reaches the child that is being forked at this moment.

@@ -1,20 +1,32 @@
-"""The agent's side of its supervisors: starts them, sends them orders and hears their news."""
+"""Supervisors come from a fork server, and are reached through named pipes."""
 
 import asyncio
 import os
+import signal
 import socket
 import subprocess
 import sys
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+assert sys.platform != "win32" or not TYPE_CHECKING
+
+import psutil
 
 from matchmaking.formats.protocol import Want
 from poolweb.agent.run_folder import RunFolder
+from poolweb.agent.system.common import PYTHON_OPTIONS, own_variables
+from poolweb.agent.system.posix.process_tree import descendants
+from poolweb.agent.system.posix.processes import Process, processes
 
-_PROGRAM = Path(__file__).absolute().with_name("supervisor") / "__main__.py"
-# Python itself may need this; no other variable of the agent's gets near a job.
-_PASSED_VARIABLES = ("LD_LIBRARY_PATH",)
+if sys.platform != "win32":
+    import resource
+
+_PROGRAM = Path(__file__).absolute().with_name("__main__.py")
+# The most that macOS allows.
+_OPEN_FILES = 10_240
 
 
 class Supervisors:
@@ -23,6 +35,7 @@ class Supervisors:
     def __init__(self, runs_folder: Path, log: Path) -> None:
         self._runs_folder = runs_folder
         self._log = log
+        _allow_many_open_files()
         self._start_fork_server()
 
     def start(self, folder: RunFolder, want: Want, lease_end: float) -> None:
@@ -48,15 +61,24 @@ class Supervisors:
         ours, theirs = socket.socketpair()
         with theirs, self._log.open("ab") as log:
             self._fork_server = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-X", "utf8", _PROGRAM, self._runs_folder],
+                [sys.executable, *PYTHON_OPTIONS, _PROGRAM, self._runs_folder],
                 stdin=theirs.fileno(),
                 stdout=log,
                 stderr=log,
                 cwd="/",
-                env={name: os.environ[name] for name in _PASSED_VARIABLES if name in os.environ},
+                # Python itself may need this; no other variable of the agent's gets near a job.
+                env=own_variables("LD_LIBRARY_PATH"),
                 start_new_session=True,
             )
         self._socket = ours
+
+
+def _allow_many_open_files() -> None:
+    """Each run keeps a pipe open, and the usual limit is below the most slots of a machine."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def send_order(folder: RunFolder, want: Want, lease_end: float) -> bool:
@@ -95,3 +117,25 @@ def _is_open(pipe: int) -> bool:
             pass
         return False
     return True
+
+
+def on_stop_signal(stop: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+
+
+def cpu_seconds_under(supervisor_pids: Iterable[int]) -> dict[int, float]:
+    table = list(processes())
+    return {pid: _cpu_seconds(pid, table) for pid in supervisor_pids}
+
+
+def _cpu_seconds(supervisor: int, table: list[Process]) -> float:
+    seconds = 0.0
+    # Parents come before children, so one that is collected meanwhile is not counted twice.
+    for pid in (supervisor, *(process.pid for process in descendants([supervisor], table))):
+        with suppress(psutil.Error):
+            times = psutil.Process(pid).cpu_times()
+            seconds += times.children_user + times.children_system
+            if pid != supervisor:
+                seconds += times.user + times.system
+    return seconds

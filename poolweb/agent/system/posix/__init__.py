@@ -1,0 +1,1 @@
+"""Linux and macOS. An assert in each module keeps mypy out of it when it checks Windows."""

@@ -1,0 +1,14 @@
+"""The agent's side of its supervisors: starts them, sends them orders and hears their news."""
+
+import sys
+
+if sys.platform == "win32":
+    from poolweb.agent.system.windows import supervision
+else:
+    from poolweb.agent.system.posix import supervision
+
+Supervisors = supervision.Supervisors
+cpu_seconds_under = supervision.cpu_seconds_under
+news_of = supervision.news_of
+on_stop_signal = supervision.on_stop_signal
+send_order = supervision.send_order

@@ -1,0 +1,1 @@
+"""Windows. An assert in each module keeps mypy out of it when it checks another system."""
