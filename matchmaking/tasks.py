@@ -4,6 +4,7 @@ from django.utils import timezone
 from matchmaking.models import Pool
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.imports import importer_start, imports_have_work
+from matchmaking.services.outputs import storage_sweep
 from matchmaking.services.periodic_rules import periodic_rules_run
 from matchmaking.services.upkeep import pool_tick
 
@@ -33,3 +34,8 @@ def negotiate(pool_id: int) -> None:
 @shared_task
 def apply_periodic_rules(pool_id: int) -> None:
     periodic_rules_run(pool_id=pool_id)
+
+
+@shared_task
+def sweep_storage() -> None:
+    storage_sweep()

@@ -8,6 +8,7 @@ from django.conf import settings
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
 
 TICK_SECONDS = 5
+SWEEP_SECONDS = 600
 
 app = Celery("poolweb")
 app.set_default()
@@ -33,6 +34,11 @@ app.conf.update(
             "schedule": TICK_SECONDS,
             # Ticks that piled up while no worker ran are dropped.
             "options": {"expires": TICK_SECONDS},
+        },
+        "sweep": {
+            "task": "matchmaking.tasks.sweep_storage",
+            "schedule": SWEEP_SECONDS,
+            "options": {"expires": SWEEP_SECONDS},
         },
     },
 )

@@ -13,7 +13,9 @@ from poolweb.data_folder import data_folder, stored_secret
 
 django_stubs_ext.monkeypatch()
 
-WEB_THREADS = 8
+# Half of the threads may be busy with transfers.
+WEB_THREADS = 16
+MAX_TRANSFERS = WEB_THREADS // 2
 
 
 def bundled(name: str) -> Path:
@@ -131,7 +133,12 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [bundled("static")]
+# Files are served from where they are. `collectstatic` is only for a proxy that wants a copy.
 WHITENOISE_USE_FINDERS = True
+STATIC_ROOT = DATA_DIR / "static"
+DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+STATIC_ROOT.mkdir(exist_ok=True)
+TEST_RUNNER = "poolweb.test_runner.PytestRunner"
 
 AUTH_USER_MODEL = "matchmaking.User"
 AUTH_PASSWORD_VALIDATORS = [

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 from django.conf import settings
+from django.utils import timezone
 from playwright.sync_api import expect, sync_playwright
 
 from matchmaking.models import Pool, User
@@ -46,6 +47,7 @@ def django_db_modify_db_settings(request):
 
 @pytest.fixture
 def pool(db):
+    Pool.objects.update(ticked_at=timezone.now())  # as if a worker were up
     return Pool.objects.get()
 
 

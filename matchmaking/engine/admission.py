@@ -7,7 +7,9 @@ from matchmaking.engine.pool_settings import PoolSettings
 from matchmaking.formats import old_spellings
 from matchmaking.formats.errors import FormatError, Notice, Place
 from matchmaking.formats.submit import Submission
+from matchmaking.formats.submit.resources import IN_PLACE_CLAUSES
 
+VANILLA = 5
 KEPT_BY_SERVER = frozenset(
     name.lower()
     for names in (
@@ -16,10 +18,13 @@ KEPT_BY_SERVER = frozenset(
         ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "RemoveReason", "NumHolds"),
         ("NumJobStarts", "NumJobCompletions", "JobCurrentStartDate", "RemoteHost"),
         ("LastRemoteHost", "RemoteWallClockTime", "RemoteUserCpu", "SubmitterUserPrio"),
+        ("JobStartDate", "JobCurrentStartExecutingDate", "JobRunCount", "NumShadowStarts"),
         ("ExitCode", "ExitSignal", "ExitBySignal"),
+        ("FileSystemDomain", "MayRunInPlace", "SubmitFolder", "MemoryRequestIsDefault"),
     )
     for name in names
 )
+MAY_RUN_IN_PLACE = parse(" && ".join(f"({clause})" for clause in IN_PLACE_CLAUSES))
 
 
 def admit(
@@ -40,10 +45,12 @@ def admit(
 
     warnings: list[Notice] = []
     for ad in ads:
+        if ad.own.get("jobuniverse", VANILLA) != VANILLA:
+            raise FormatError(read.place_of("JobUniverse"), "only the vanilla universe runs here")
         if "jobprio" in ad.own:
             _check_priority(ad, read.place_of("JobPrio"))
         if not ad.own.keys().isdisjoint(("accountinggroup", "acctgroup", "acctgroupuser")):
-            _set_group(ad, owner, settings, read.place_of("AccountingGroup"))
+            _set_group(ad, owner, settings, read)
         for name in ("requirements", "rank"):
             if isinstance(expr := ad.own.get(name), Expr):
                 warnings += _respell(ad, name, expr, read.place_of(name))
@@ -60,10 +67,14 @@ def _check_priority(ad: ClassAd, place: Place) -> None:
         raise FormatError(place, "a job's priority is a whole number of at most nine digits")
 
 
-def _set_group(ad: ClassAd, owner: str, settings: PoolSettings, place: Place) -> None:
+def _set_group(ad: ClassAd, owner: str, settings: PoolSettings, read: Submission) -> None:
     """Usage is always charged to the job's own user, within a group or not."""
-    account = ad.get("AccountingGroup", UNDEFINED)
+    account, place = ad.get("AccountingGroup", UNDEFINED), read.place_of("AccountingGroup")
     if account is UNDEFINED or account == owner:
+        # A policy may trust these two.
+        for name, allowed in (("AcctGroup", UNDEFINED), ("AcctGroupUser", owner)):
+            if ad.get(name, UNDEFINED) not in (UNDEFINED, allowed):
+                raise FormatError(read.place_of(name), f"set {name} with accounting_group")
         return
     if not isinstance(account, str):
         raise FormatError(place, 'AccountingGroup must be plain text, such as "physics.ann"')
@@ -95,3 +106,15 @@ def _respell(ad: ClassAd, name: str, expr: Expr, place: Place) -> list[Notice]:
     if hints:
         ad[name] = parse(old_spellings.modern_expression(text))
     return [Notice(place, hint) for hint in hints]
+
+
+def admit_to_storage(read: Submission, unix_account: str, settings: PoolSettings) -> None:
+    """Jobs may run in place only in a declared domain, under an account that an admin mapped."""
+    if unix_account and settings.file_system_domain:
+        read.shared.update(FileSystemDomain=settings.file_system_domain, OsUser=unix_account)
+    elif any(job.get("ShouldTransferFiles") == "NO" for job in read.jobs):
+        lack = (
+            "map you to a Unix account" if settings.file_system_domain else "set FILESYSTEM_DOMAIN"
+        )
+        message = f"for jobs to run in place, an admin must {lack}; or let their files travel"
+        raise FormatError(read.place_of("ShouldTransferFiles"), message)

@@ -15,6 +15,7 @@ from matchmaking.classad import (
     is_true,
     unparse,
 )
+from matchmaking.formats.text import storable
 
 HELD = 5
 MAX_QUOTED = 300
@@ -26,6 +27,7 @@ class HoldCode(IntEnum):
     USER_REQUEST = 1
     JOB_POLICY = 3
     FAILED_TO_CREATE_PROCESS = 6
+    TRANSFER_OUTPUT_ERROR = 12
     SUBMITTED_ON_HOLD = 15
     SLOT_POLICY = 21
     SYSTEM_POLICY = 26
@@ -151,8 +153,7 @@ def _quoted(rule: Rule, value: str) -> str:
 
 
 def _text(value: Value) -> str:
-    """A value can end in half a character, which no database would take."""
-    return value[:MAX_QUOTED].encode(errors="replace").decode() if isinstance(value, str) else ""
+    return storable(value[:MAX_QUOTED]) if isinstance(value, str) else ""
 
 
 def _subcode(value: Value) -> int:

@@ -79,11 +79,14 @@ def machine_totals(macros: Macros, hardware: Hardware) -> dict[str, int]:
     return totals
 
 
+def device_names(macros: Macros, setting: str) -> list[str]:
+    """Empty where the setting is a number of devices, not a list of them."""
+    is_list = re.fullmatch(r"[A-Za-z][\w\s,-]*", text_of(macros, setting))
+    return words(macros, setting) if is_list else []
+
+
 def _custom_total(macros: Macros, setting: str, detected: int) -> int:
-    """A number, or a list of the devices' names."""
-    if re.fullmatch(r"[A-Za-z][\w\s,-]*", text_of(macros, setting)):
-        return len(words(macros, setting))
-    return int(number(macros, setting, detected, least=0))
+    return len(device_names(macros, setting)) or int(number(macros, setting, detected, least=0))
 
 
 def lay_out(macros: Macros, hardware: Hardware) -> list[SlotSpec]:

@@ -46,7 +46,9 @@ class MachinePolicy:
         settings = {name: name for name in (*self._listed(""), *self.latched)}
         settings |= {attribute: setting for setting, attribute in SLOT_SETTINGS.items()}
         resources = resource_names(self.macros)
+        domain = text_of(self.macros, "FILESYSTEM_DOMAIN")
         return self._parsed(settings) | {
+            **({"FileSystemDomain": Literal(domain)} if domain else {}),
             "MachineResources": Literal(" ".join(resources)),
             "WithinResourceLimits": _within_limits(resources),
             "Requirements": REQUIREMENTS,

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from matchmaking.classad import Expr
+from matchmaking.classad import Expr, Literal
 from matchmaking.engine.job_policy import POOL_SETTINGS, PoolRules, Rule
-from matchmaking.engine.setting_values import expression, number, words
+from matchmaking.engine.setting_values import expression, number, text_of, words
 from matchmaking.formats.macros import Macros
 
 NICE_GROUP = "nice-user"
 EVERYONE = "*"
+QUOTA = "STORAGE_QUOTA_MB"
+DEFAULT_QUOTA_MB = 100 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,10 @@ class PoolSettings:
     lease_seconds: float
     polling_seconds: float
     periodic_seconds: float
+    default_memory: Expr
+    file_system_domain: str  # the one in which users submit; empty if none is declared
+    retention_days: float  # 0: for ever
+    quotas_mb: Mapping[str, float]  # by the lower-case end of the setting's name
     groups: Mapping[str, Group]  # by lower-case name
     job_rules: PoolRules
 
@@ -45,9 +51,20 @@ class PoolSettings:
             lease_seconds=number(macros, "JOB_DEFAULT_LEASE_DURATION", 7200, least=3),
             polling_seconds=number(macros, "POLLING_INTERVAL", 5),
             periodic_seconds=number(macros, "PERIODIC_EXPR_INTERVAL", 60),
+            default_memory=expression(macros, "JOB_DEFAULT_REQUESTMEMORY") or Literal(512),
+            file_system_domain=_shared_domain(macros),
+            retention_days=number(macros, "OUTPUT_RETENTION_DAYS", 30, least=0),
+            quotas_mb={
+                name[len(QUOTA) :].lower(): number(macros, name, DEFAULT_QUOTA_MB, least=0)
+                for name in (QUOTA, *macros.names())
+                if name.upper().startswith(QUOTA)
+            },
             groups={group.name.lower(): group for group in groups},
             job_rules={name: _rules(macros, setting) for name, setting in POOL_SETTINGS.items()},
         )
+
+    def quota_mb(self, username: str) -> float:
+        return self.quotas_mb.get(f"_{username.replace('-', '_')}", self.quotas_mb[""])
 
     def default_factor(self, submitter: str) -> float:
         """That of its nearest group which has one."""
@@ -56,6 +73,12 @@ class PoolSettings:
             if group in self.groups and (factor := self.groups[group].factor):
                 return factor
         return self.factor
+
+
+def _shared_domain(macros: Macros) -> str:
+    """HTCondor's usual $(FULL_HOSTNAME) says that no two machines share their files."""
+    is_per_host = "hostname" in (macros.raw("FILESYSTEM_DOMAIN") or "").lower()
+    return "" if is_per_host else text_of(macros, "FILESYSTEM_DOMAIN")
 
 
 def _group(macros: Macros, name: str) -> Group:

@@ -1,6 +1,6 @@
 """How many slots could ever run a job, however busy they are now."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,9 +30,12 @@ class Prospect:
 
 
 def prospects(
-    empty_slots: Sequence[ClassAd], jobs: Sequence[ClassAd], now: float
+    empty_slots: Sequence[ClassAd],
+    jobs: Sequence[ClassAd],
+    now: float,
+    is_out_of_time: Callable[[], bool],
 ) -> list[Prospect]:
-    """The jobs share a parent ad."""
+    """The jobs share a parent ad. It is only advice, so later jobs may be left unjudged."""
     table = Table(Sheet(empty_slots), now)
     read = table.reads([(REQUIREMENTS, Side.PROBE), (REQUIREMENTS, Side.ROW)])
     kinds: dict[Hashable, Prospect] = {}
@@ -40,13 +43,13 @@ def prospects(
     for index, job in enumerate(jobs):
         key = _key(jobs, index, names)
         if key not in kinds:
-            if len(kinds) == MAX_KINDS:
+            if len(kinds) == MAX_KINDS or (kinds and is_out_of_time()):
                 break
             if more := set(table.reach(job, read)).difference(names):
                 names += tuple(more)
                 kinds = {_key(jobs, each.jobs[0], names): each for each in kinds.values()}
             key = _key(jobs, index, names)
-            kinds[key] = _judge(table, job)
+            kinds[key] = _judge(table, job, is_out_of_time)
         kinds[key].jobs.append(index)
     return list(kinds.values())
 
@@ -56,7 +59,7 @@ def _key(jobs: Sequence[ClassAd], index: int, names: Sequence[str]) -> Hashable:
     return index if EVERY_NAME in names else tuple(fingerprint(own.get(name)) for name in names)
 
 
-def _judge(table: Table, job: ClassAd) -> Prospect:
+def _judge(table: Table, job: ClassAd, is_out_of_time: Callable[[], bool]) -> Prospect:
     probe = table.probe(job)
 
     def where(expr: Expr, side: Side) -> Mask:
@@ -70,7 +73,11 @@ def _judge(table: Table, job: ClassAd) -> Prospect:
     return Prospect(
         fitting=int(fitting.sum()),
         willing=int((fitting & where(REQUIREMENTS, Side.ROW)).sum()),
-        unmet=[clause for clause in clauses if not where(clause, Side.PROBE).any()],
+        unmet=[
+            clause
+            for clause in clauses
+            if not is_out_of_time() and not where(clause, Side.PROBE).any()
+        ],
     )
 
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
+from matchmaking.engine.job_policy import POOL_SETTINGS
 from matchmaking.engine.layout import lay_out
 from matchmaking.engine.machine_policy import SLOT_SETTINGS, MachinePolicy
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import ANY_MACHINE, Scopes
-from matchmaking.engine.setting_values import expression, text_of
+from matchmaking.engine.setting_values import expression, text_of, words
 from matchmaking.formats import old_spellings
 from matchmaking.formats.config.defaults import DEFAULTS
 from matchmaking.formats.macros import Macros
@@ -27,19 +28,20 @@ POOL_WIDE = (
     *("PRIORITY_HALFLIFE", "DEFAULT_PRIO_FACTOR", "NICE_USER_PRIO_FACTOR"),
     *("GROUP_NAMES", "GROUP_ACCEPT_SURPLUS", "GROUP_AUTOREGROUP"),
     *("NEGOTIATOR_ALLOW_QUOTA_OVERSUBSCRIPTION", "CONCURRENCY_LIMIT_DEFAULT"),
-    "JOB_DEFAULT_LEASE_DURATION",
+    *("JOB_DEFAULT_LEASE_DURATION", "JOB_DEFAULT_REQUESTMEMORY"),
+    *("STORAGE_QUOTA_MB", "OUTPUT_RETENTION_DAYS"),
 )
 PER_MACHINE = (
     *SLOT_SETTINGS,
     *("NUM_CPUS", "MEMORY", "RESERVED_MEMORY", "RESERVED_DISK", "NUM_SLOTS"),
-    *("STARTD_ATTRS", "STARTD_EXPRS", "STARTD_LATCH_EXPRS"),
+    *("STARTD_ATTRS", "STARTD_EXPRS", "STARTD_LATCH_EXPRS", "FILESYSTEM_DOMAIN"),
 )
-POOL_WIDE_NAME = re.compile(
-    "|".join(POOL_WIDE)
-    + r"|GROUP_(QUOTA|ACCEPT_SURPLUS|AUTOREGROUP|PRIO_FACTOR|USERS)_.+"
-    + r"|CONCURRENCY_LIMIT_DEFAULT_.+|SYSTEM_(PERIODIC|ON_EXIT)_(HOLD|RELEASE|REMOVE|VACATE).*"
-    # Any other NAME_LIMIT is a concurrency limit, unless it is about HTCondor's own daemons.
-    + r"|(?!(DETECTED|CGROUP|STARTER|SCHEDD|SHADOW|DAGMAN|MAX|DOCKER|SEC)_)[\w.]+_LIMIT",
+FOR_EACH_GROUP = ("QUOTA", "QUOTA_DYNAMIC", "ACCEPT_SURPLUS", "AUTOREGROUP", "PRIO_FACTOR", "USERS")
+# Any NAME_LIMIT is a concurrency limit, unless it is about HTCondor's own daemons.
+FREELY_NAMED = re.compile(
+    r"CONCURRENCY_LIMIT_DEFAULT_.+|STORAGE_QUOTA_MB_.+"
+    r"|(?!(DETECTED|CGROUP|STARTER|SCHEDD|SHADOW|DAGMAN|MAX|DOCKER|SEC|GRIDMANAGER|\w+_GAHP)_)"
+    r"[\w.]+_LIMIT",
     re.I,
 )
 PER_MACHINE_NAME = re.compile(
@@ -88,12 +90,24 @@ def effective_names(macros: Macros, *, pool_wide: bool = True) -> set[str]:
         if re.fullmatch(r"(slot\w+_)?startd_(attrs|exprs|latch_exprs)", name)
         for word in WORD.findall(text_of(macros, name))
     }
-    probe = macros.copy()
+    probe, for_pool = macros.copy(), _pool_wide_names(macros)
     for name in {*defined, *PER_MACHINE}:
         is_read = PER_MACHINE_NAME.fullmatch(name) or SLOT_PREFIX.sub("", name) in listed
-        if is_read or (pool_wide and POOL_WIDE_NAME.fullmatch(name)):
+        if is_read or (pool_wide and (name in for_pool or FREELY_NAMED.fullmatch(name))):
             text_of(probe, name)
     return defined & probe.asked
+
+
+def _pool_wide_names(macros: Macros) -> set[str]:
+    names = [*POOL_WIDE]
+    names += [f"GROUP_{each}_{g}" for g in words(macros, "GROUP_NAMES") for each in FOR_EACH_GROUP]
+    for rule in POOL_SETTINGS.values():
+        names.append(f"{rule}_NAMES")
+        for tag in ("", *(f"_{tag}" for tag in words(macros, f"{rule}_NAMES"))):
+            names.append(rule + tag)
+            for part in ("_REASON", "_SUBCODE"):
+                names += [rule + tag + part, rule + part + tag]
+    return {name.lower() for name in names}
 
 
 def remarks(scopes: Scopes, machine: str | None, names: Iterable[str]) -> list[tuple[str, str]]:
@@ -115,14 +129,18 @@ def remarks(scopes: Scopes, machine: str | None, names: Iterable[str]) -> list[t
 
 def no_effect(name: str) -> str:
     """The end of a sentence about a setting that nothing reads."""
-    if POOL_WIDE_NAME.fullmatch(name):
+    if name.upper() in (*POOL_WIDE, *POOL_SETTINGS.values()) or FREELY_NAMED.fullmatch(name):
         return "is for the whole pool, and has no effect on one machine."
+    if re.match(rf"GROUP_({'|'.join(FOR_EACH_GROUP)})_", name, re.I):
+        return "has no effect: it must end in a name from GROUP_NAMES, and be set for the pool."
+    if re.match(rf"({'|'.join(POOL_SETTINGS.values())})_", name, re.I):
+        return "has no effect: its rule's _NAMES must list it, and it must be set for the pool."
     if re.fullmatch(r"SLOT\d+_(START|RANK)", name, re.I):
         return "has no effect, as in HTCondor: test SlotID in START or RANK, or use a slot type."
     if name.upper() == "CLAIM_WORKLIFE":
         return "has no effect: no claim is reused here."
     if name.upper().startswith("MACHINE_RESOURCE_INVENTORY_"):
         return "is never run. Agents find GPUs; give other resources as MACHINE_RESOURCE_NAME."
-    known = {each.upper(): each for each in (*POOL_WIDE, *PER_MACHINE)}
+    known = {each.upper(): each for each in (*POOL_WIDE, *PER_MACHINE, *POOL_SETTINGS.values())}
     near = get_close_matches(name.upper(), known, 1, 0.8) if name.upper() not in DEFAULTS else []
     return f"has no effect here. Did you mean {known[near[0]]}?" if near else "has no effect here."

@@ -17,3 +17,8 @@ def decode(data: bytes, name: str) -> str:
     if "\0" in text:
         raise FormatError(Place(name), "this is not a text file; save it as plain text in UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def storable(text: str) -> str:
+    """An expression's value can hold half a character or a NUL, which no database or page takes."""
+    return text.encode(errors="replace").decode().replace("\0", "?")

@@ -3,7 +3,7 @@
 from matchmaking.models.accounts import AccessLink, ApiToken, User
 from matchmaking.models.audit import AuditRecord
 from matchmaking.models.cycles import Cycle
-from matchmaking.models.files import Upload
+from matchmaking.models.files import OutputFile, Upload
 from matchmaking.models.imports import Import
 from matchmaking.models.jobs import Job, JobEvent, Submission
 from matchmaking.models.machines import JoinToken, Machine, Slot
@@ -22,6 +22,7 @@ __all__ = [
     "JobEvent",
     "JoinToken",
     "Machine",
+    "OutputFile",
     "PolicyRevision",
     "Pool",
     "Preemption",

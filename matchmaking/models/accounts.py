@@ -31,6 +31,7 @@ class User(AbstractUser):
         ],
         help_text="Jobs run under this account. If empty, under a uid of this user's own.",
     )
+    stored_bytes = models.BigIntegerField(default=0, help_text="Their inputs and output.")
 
     @property
     def is_admin(self) -> bool:

@@ -56,8 +56,14 @@ def _job_state(job: Job) -> dict[str, Value]:
     if job.memory_mb:
         state |= {"MemoryUsage": job.memory_mb}
         state |= dict.fromkeys(("ImageSize", "ResidentSetSize"), job.memory_mb * 1024)
+    if job.disk_kb:
+        state["DiskUsage"] = job.disk_kb
     if job.started_at:
-        state["JobCurrentStartDate"] = _seconds(job.started_at)
+        names = ("JobCurrentStartDate", "JobCurrentStartExecutingDate")
+        state |= dict.fromkeys(names, _seconds(job.started_at))
+    if job.first_started_at:
+        state["JobStartDate"] = _seconds(job.first_started_at)
+        state |= dict.fromkeys(("JobRunCount", "NumShadowStarts"), job.starts)
     if job.exit_signal is not None:
         state |= {"ExitBySignal": True, "ExitSignal": job.exit_signal}
     elif job.exit_code is not None:

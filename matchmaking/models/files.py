@@ -6,6 +6,10 @@ from django.db import models
 from django.utils import timezone
 
 from matchmaking.models.accounts import User
+from matchmaking.models.jobs import Submission
+from matchmaking.models.runs import Run
+
+CHUNK_BYTES = 1024 * 1024
 
 
 def content_path(sha256: str) -> Path:
@@ -15,19 +19,33 @@ def content_path(sha256: str) -> Path:
 
 def content_chunks(sha256: str) -> Iterable[bytes]:
     with content_path(sha256).open("rb") as file:
-        yield from iter(lambda: file.read(1024 * 1024), b"")
+        yield from iter(lambda: file.read(CHUNK_BYTES), b"")
 
 
 class Upload(models.Model):
-    """A user has sent these bytes. Knowing a hash alone gives no right to the file."""
+    """A user, or a job of theirs, has sent these bytes. A hash alone gives no right to them."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="uploads")
-    sha256 = models.CharField(max_length=64)
+    sha256 = models.CharField(max_length=64, db_index=True)
     size = models.PositiveBigIntegerField()
-    created_at = models.DateTimeField(default=timezone.now)
+    kept_until = models.DateTimeField(default=timezone.now, help_text="Even if nothing needs it.")
+    submissions = models.ManyToManyField(Submission, related_name="uploads")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "sha256"], name="upload_once")]
 
     def __str__(self) -> str:
         return self.sha256
+
+
+class OutputFile(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="outputs")
+    upload = models.ForeignKey(Upload, models.RESTRICT, related_name="outputs")
+    path = models.TextField(blank=True, help_text="Before remaps. Empty until the run's result.")
+    executable = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.path

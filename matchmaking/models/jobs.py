@@ -59,14 +59,12 @@ class JobQuerySet(models.QuerySet["Job"]):
         return self.filter(status__in=Job.FINAL)
 
     def matchable(self) -> Self:
-        """Idle, with no slot promised to it, and no earlier run that is still being stopped."""
+        """Idle and rested, with no slot promised to it and no run that is being stopped."""
         from matchmaking.models.runs import Run
 
         live_run = Run.objects.live().filter(job=OuterRef("pk"))
-        return self.filter(~Exists(live_run), status=Job.Status.IDLE, preemption=None)
-
-    def managed_by(self, user: User) -> Self:
-        return self if user.is_admin else self.filter(submission__user=user)
+        rested = self.exclude(not_before__gt=timezone.now())
+        return rested.filter(~Exists(live_run), status=Job.Status.IDLE, preemption=None)
 
 
 class Job(models.Model):
@@ -98,12 +96,17 @@ class Job(models.Model):
     hold_subcode = models.IntegerField(default=0)
     holds = models.PositiveIntegerField(default=0)
 
+    short_runs = models.PositiveIntegerField(default=0, help_text="In a row, and not the last.")
+    not_before = models.DateTimeField(null=True, blank=True, help_text="It rests after those.")
+
     slot_name = models.CharField(max_length=255, blank=True, help_text="Where it last ran.")
     starts = models.PositiveIntegerField(default=0)
+    first_started_at = models.DateTimeField(null=True, blank=True)
     started_at = models.DateTimeField(null=True, blank=True, help_text="Of its latest run.")
     wall_seconds = models.FloatField(default=0.0, help_text="Of its ended runs.")
     cpu_seconds = models.FloatField(default=0.0, help_text="Of its ended runs.")
     memory_mb = models.PositiveIntegerField(default=0, help_text="The most that it has used.")
+    disk_kb = models.PositiveBigIntegerField(default=0, help_text="The most that it has used.")
     completions = models.PositiveIntegerField(
         default=0, help_text="Runs that exited by themselves."
     )
@@ -125,6 +128,10 @@ class Job(models.Model):
         return f"{self.submission.cluster_id}.{self.proc_id}"
 
     @property
+    def input_files(self) -> list[dict[str, str]]:
+        return list(self.submission.inputs if self.inputs is None else self.inputs)
+
+    @property
     def latest_run(self) -> "Run | None":
         return self.runs.last()
 
@@ -140,6 +147,7 @@ class JobEvent(models.Model):
         EVICTED = "evicted"
         REQUEUED = "requeued"
         EXITED = "exited"
+        COMPLETED = "completed"
         HELD = "held"
         RELEASED = "released"
         REMOVED = "removed"
@@ -148,6 +156,7 @@ class JobEvent(models.Model):
     at = models.DateTimeField(default=timezone.now)
     kind = models.CharField(max_length=16, choices=Kind)
     message = models.TextField(blank=True)
+    details = models.JSONField(default=dict, help_text="As `job_records.EventDetails`.")
 
     class Meta:
         ordering = ["id"]

@@ -13,6 +13,7 @@ from matchmaking.models.pools import Pool
 from matchmaking.models.submitters import Submitter
 
 Stream = Literal["stdout", "stderr"]
+STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
 
 
 def new_run_token() -> str:
@@ -65,6 +66,12 @@ class Run(models.Model):
     wall_seconds = models.FloatField(default=0.0)
     cpu_seconds = models.FloatField(default=0.0)
     memory_mb = models.PositiveIntegerField(default=0)
+    disk_kb = models.PositiveBigIntegerField(default=0)
+
+    gpu_ids = models.JSONField(default=list)
+    ran_in_place = models.BooleanField(default=False)
+    followed_until = models.DateTimeField(null=True, blank=True)
+    has_expired = models.BooleanField(default=False, help_text="Its output has been deleted.")
 
     objects = RunQuerySet.as_manager()
 
@@ -83,6 +90,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["pool", "ended_at"], name="run_pool_ended"),
             models.Index(fields=["machine"], condition=Q(ended_at=None), name="run_machine_live"),
+            models.Index(fields=["job"], condition=Q(has_expired=False), name="run_unexpired"),
         ]
 
     def __str__(self) -> str:
@@ -97,6 +105,12 @@ class Run(models.Model):
         return (
             (self.suspended_at or now) - self.matched_at
         ).total_seconds() - self.suspended_seconds
+
+    def stream_size(self, stream: Stream) -> int:
+        try:
+            return self.stream_path(stream).stat().st_size
+        except FileNotFoundError:
+            return 0
 
     def stream_path(self, stream: Stream) -> Path:
         """Where its standard output or error is kept. No file means that it wrote nothing."""

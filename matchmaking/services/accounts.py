@@ -79,7 +79,7 @@ def user_reactivate(*, actor: User, user: User) -> None:
 
 @transaction.atomic
 def password_reset(*, actor: User, user: User) -> str:
-    """End the user's password and sessions. Returns the secret of a link to choose a new one."""
+    """End the user's password, sessions and tokens. Returns the secret of a link to set one."""
     require_admin(actor, "reset passwords")
     if not user.is_active:
         raise ConflictError(f"{user} is deactivated; reactivate the account first.")
@@ -88,6 +88,7 @@ def password_reset(*, actor: User, user: User) -> str:
     user.set_unusable_password()
     user.save(update_fields=["password"])
     user.links.all().delete()
+    user.api_tokens.all().delete()
     audit(actor, "user.reset-password", user)
     return _link_create(user, AccessLink.Purpose.SET_PASSWORD)
 

@@ -3,7 +3,8 @@
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from matchmaking.models import Pool, User
+from matchmaking.formats.text import storable
+from matchmaking.models import Job, Pool, User
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError
 
 MAX_REMARK_LENGTH = 1000
@@ -15,6 +16,11 @@ def require_admin(actor: User | None, doing: str) -> None:
         raise ForbiddenError(f"Only an admin can {doing}.")
 
 
+def require_managed(actor: User, job: Job) -> None:
+    if not job.submission.is_managed_by(actor):
+        raise ForbiddenError(f"Job {job} belongs to {job.submission.owner}.")
+
+
 def require_actions(pool: Pool) -> None:
     if not pool.takes_actions:
         raise ConflictError(f"The pool {pool.name} is read-only.")
@@ -23,7 +29,7 @@ def require_actions(pool: Pool) -> None:
 def require_storable(text: str, field: str, limit: int = MAX_REMARK_LENGTH) -> None:
     if len(text) > limit:
         raise InvalidError(f"The {field} is longer than {limit:,} characters.", field)
-    if "\0" in text or text != text.encode(errors="replace").decode():
+    if text != storable(text):
         raise InvalidError(f"The {field} holds a character that is not text.", field)
 
 

@@ -93,7 +93,9 @@ class Claims:
         for runs in batches(self.runs):
             Run.objects.bulk_create(runs)
             jobs = Job.objects.filter(pk__in=[run.job_id for run in runs])
-            jobs.update(**status_fields(Job.Status.RUNNING, self.now), slot_name=slot_name)
+            jobs.update(
+                **status_fields(Job.Status.RUNNING, self.now), slot_name=slot_name, started_at=None
+            )
             JobEvent.objects.bulk_create(self._matched(run) for run in runs)
             Machine.objects.filter(pk__in={run.machine_id for run in runs}).update(has_orders=True)
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from matchmaking.engine.plan import Match, Plan
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
+from matchmaking.formats.text import storable
 from matchmaking.models import Job, Machine, Pool, Slot
 from matchmaking.services.bulk import batches
 from matchmaking.services.claims import Claims
@@ -69,7 +70,7 @@ def _open_slots(pool: Pool, slot_ids: set[int], now: datetime) -> dict[int, Slot
 def _note_reasons(records: PoolRecords, plan: Plan) -> None:
     changed: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for waiting in plan.waiting:
-        sentence = waiting.sentence.encode(errors="replace").decode()
+        sentence = storable(waiting.sentence)
         jobs = (records.jobs[index] for index in waiting.jobs)
         changed[waiting.cause, sentence] += (job.pk for job in jobs if job.reason != sentence)
     for (cause, sentence), job_ids in changed.items():

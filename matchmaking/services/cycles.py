@@ -1,32 +1,52 @@
 """The negotiation cycle: snapshot in, plan out, check at commit. One at a time for a pool."""
 
 import secrets
+import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
 
+from django.db import DatabaseError, connection
+from django.db.models import Min
 from django.utils import timezone
 
 from matchmaking.engine.plan import Match, Plan
-from matchmaking.models import Cycle, Pool
+from matchmaking.models import Cycle, Job, Pool
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.commit import plan_commit
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.snapshots import PoolRecords, records_read
 from matchmaking.services.usage import usage_settle
 
-# How long a dead worker can hold up matching, and how long a cycle may take undisturbed.
-LEASE = timedelta(minutes=1)
+# How long a dead worker can hold up matching.
+LEASE = timedelta(seconds=30)
 CYCLES_KEPT = 1000
 
 
 def cycle_run_wanted(*, pool_id: int) -> None:
     """Run cycles until none is wanted. If another worker is at it, that one sees the request."""
     while token := _lease_take(pool_id):
-        try:
+        with _lease_kept(pool_id, token):
             cycle_run(pool_id=pool_id, token=token)
-        finally:
-            leased = Pool.objects.filter(pk=pool_id, lease_token=token)
-            leased.update(lease_token="", lease_until=timezone.now())
+
+
+@contextmanager
+def _lease_kept(pool_id: int, token: str) -> Iterator[None]:
+    """Unrenewed, two workers would take a long cycle from each other without end."""
+    leased, done = Pool.objects.filter(pk=pool_id, lease_token=token), threading.Event()
+
+    def renew() -> None:
+        while not done.wait(LEASE.total_seconds() / 3):
+            with suppress(DatabaseError), closing(connection):
+                leased.update(lease_until=timezone.now() + LEASE)
+
+    threading.Thread(target=renew, name="lease", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        leased.update(lease_token="", lease_until=timezone.now())
 
 
 def _lease_take(pool_id: int) -> str | None:
@@ -63,6 +83,9 @@ def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
         if len(committed) < len(plan.matches):
             cycle_request(present)
         present.cycle_due_at = now + timedelta(seconds=scopes.settings.cycle_seconds)
+        resting = Job.objects.filter(pool=pool, status=Job.Status.IDLE, not_before__gt=started_at)
+        if rested_at := resting.aggregate(first=Min("not_before"))["first"]:
+            present.cycle_due_at = min(present.cycle_due_at, rested_at)
         present.save(update_fields=["cycle_due_at"])
         return _record(records, plan, committed, started_at)
 

@@ -12,6 +12,7 @@ from filelock import Timeout
 
 from matchmaking.formats.ads.dump import read_dump
 from matchmaking.formats.errors import FormatError
+from matchmaking.formats.text import storable
 from matchmaking.models import Import, Pool
 from matchmaking.models.imports import imports_folder
 from matchmaking.services.audit import audit
@@ -98,9 +99,8 @@ def _publish(record: Import, writer: PoolWriter) -> None:
 
 def _fail(record: Import, reason: str, line: int | None = None) -> None:
     _delete_files(record)
-    storable = reason.encode(errors="replace").decode().replace("\0", "?")
     failed = Import.objects.filter(pk=record.pk)
-    failed.update(state=Import.State.FAILED, error=storable, error_line=line)
+    failed.update(state=Import.State.FAILED, error=storable(reason), error_line=line)
 
 
 def _delete_files(record: Import) -> None:

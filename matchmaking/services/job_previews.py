@@ -1,5 +1,6 @@
 """What a submit file's jobs can expect of the pool."""
 
+import time
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from matchmaking.models import Pool, Slot
 from matchmaking.models.ads import slot_ads
 
 MAX_COMPLAINTS = 5
+CPU_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ def submit_outlook(
     if not slots:
         warnings.append(Notice(read.end, "the pool has no machines yet, so the jobs will wait"))
         return SubmitPreview(read, warnings, 0, [])
-    found = prospects(list(slot_ads(pool, slots, scopes, now)), read.jobs, now.timestamp())
+    ads, deadline = list(slot_ads(pool, slots, scopes, now)), time.thread_time() + CPU_SECONDS
+    found = prospects(ads, read.jobs, now.timestamp(), lambda: time.thread_time() > deadline)
     hopeless = [each for each in found if not each.fitting]
     warnings += [_complaint(read, each) for each in hopeless[:MAX_COMPLAINTS]]
     return SubmitPreview(read, warnings, len(slots), found)

@@ -1,5 +1,6 @@
 """The one way in which a job's status changes. Callers hold the pool's lock."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from django.db.models import F
@@ -16,11 +17,12 @@ def jobs_move(
     event: JobEvent.Kind,
     message: str,
     now: datetime,
+    details: Mapping[str, object] | None = None,
     **fields: object,
 ) -> None:
     """Set the status and any other `fields`, and add the event to each job's timeline."""
     events = (
-        JobEvent(job_id=job_id, at=now, kind=event, message=message)
+        JobEvent(job_id=job_id, at=now, kind=event, message=message, details=details or {})
         for job_id in jobs.values_list("pk", flat=True)
     )
     JobEvent.objects.bulk_create(events, BATCH)
@@ -28,8 +30,9 @@ def jobs_move(
 
 
 def jobs_hold(jobs: JobQuerySet, reason: str, code: int, subcode: int, now: datetime) -> None:
-    details = {"hold_code": code, "hold_subcode": subcode, "holds": F("holds") + 1}
-    jobs_move(jobs, Job.Status.HELD, JobEvent.Kind.HELD, reason, now, reason=reason, **details)
+    codes = {"hold_code": code, "hold_subcode": subcode}
+    fields = {"reason": reason, "holds": F("holds") + 1, **codes}
+    jobs_move(jobs, Job.Status.HELD, JobEvent.Kind.HELD, reason, now, codes, **fields)
 
 
 def jobs_remove(jobs: JobQuerySet, reason: str, now: datetime) -> None:
@@ -37,7 +40,7 @@ def jobs_remove(jobs: JobQuerySet, reason: str, now: datetime) -> None:
 
 
 def jobs_release(jobs: JobQuerySet, reason: str, now: datetime) -> None:
-    jobs_move(jobs, Job.Status.IDLE, JobEvent.Kind.RELEASED, reason, now)
+    jobs_move(jobs, Job.Status.IDLE, JobEvent.Kind.RELEASED, reason, now, not_before=None)
 
 
 def verdict_apply(jobs: JobQuerySet, verdict: Verdict, now: datetime) -> None:

@@ -11,8 +11,8 @@ from matchmaking.engine.job_policy import HoldCode
 from matchmaking.models import Job, Pool, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.audit import audit
-from matchmaking.services.checks import require_actions, require_storable
-from matchmaking.services.errors import ForbiddenError, InvalidError, NotFoundError
+from matchmaking.services.checks import require_actions, require_managed, require_storable
+from matchmaking.services.errors import InvalidError, NotFoundError
 from matchmaking.services.job_status import jobs_hold, jobs_release, jobs_remove
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.runs import jobs_leave_slots
@@ -88,7 +88,7 @@ def _permitted(actor: User, pool: Pool, jobs: JobQuerySet) -> JobQuerySet:
     require_actions(pool)
     jobs = jobs.filter(pool=pool)
     if not actor.is_admin and (foreign := jobs.exclude(submission__user=actor).first()):
-        raise ForbiddenError(f"Job {foreign} belongs to {foreign.submission.owner}.")
+        require_managed(actor, foreign)
     return jobs
 
 

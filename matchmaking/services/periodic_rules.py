@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from matchmaking.engine.job_policy import PERIODIC, Fate, Verdict, periodic_verdict
-from matchmaking.models import Job, Pool
+from matchmaking.engine.job_policy import PERIODIC, Fate, HoldCode, Verdict, periodic_verdict
+from matchmaking.models import Job, Pool, Run
 from matchmaking.models.ads import job_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import batches
@@ -17,6 +17,12 @@ from matchmaking.services.runs import jobs_leave_slots
 
 # However long the queue, the rules take at most this share of a worker's time.
 TIME_SHARE = 0.1
+# The CPU time that one user's jobs may take in a round, and how much more for each job.
+OWNER_SECONDS = 3.0
+JOB_SECONDS = 0.002
+TOO_COSTLY = Verdict(
+    Fate.HOLD, "Its periodic rules take too long to evaluate; simplify them.", HoldCode.JOB_POLICY
+)
 
 
 def periodic_rules_run(*, pool_id: int) -> None:
@@ -31,8 +37,21 @@ def periodic_rules_run(*, pool_id: int) -> None:
         queued = queued.filter(submission__has_periodic_rules=True)
     jobs = list(queued.prefetch_related("submission"))
     verdicts: defaultdict[Verdict, list[Job]] = defaultdict(list)
+    running = {run.job_id: run for run in Run.objects.live().filter(pool=pool)}
+    allowances = defaultdict[str, float](lambda: OWNER_SECONDS)
     for job, ad in zip(jobs, job_ads(jobs), strict=True):
-        if verdict := periodic_verdict(ad, settings.job_rules, now.timestamp()):
+        owner, before = job.submission.owner, time.thread_time()
+        if allowances[owner] < 0:
+            continue
+        if (run := running.get(job.pk)) and run.started_at:
+            # As in HTCondor, the rules count the present run too.
+            ad["RemoteWallClockTime"] = job.wall_seconds + (now - run.started_at).total_seconds()
+            ad["RemoteUserCpu"] = job.cpu_seconds + run.cpu_seconds
+        verdict = periodic_verdict(ad, settings.job_rules, now.timestamp())
+        allowances[owner] += JOB_SECONDS - (time.thread_time() - before)
+        if verdict := verdict or (
+            TOO_COSTLY if allowances[owner] < 0 and job.status != Job.Status.HELD else None
+        ):
             verdicts[verdict].append(job)
     for verdict, judged in verdicts.items():
         for batch in batches(judged):

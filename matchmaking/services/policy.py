@@ -18,6 +18,7 @@ from matchmaking.services.checks import require_actions, require_admin, require_
 from matchmaking.services.errors import ConflictError, InvalidError
 from matchmaking.services.machines import machine_named
 from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.preemptions import promises_review
 from matchmaking.services.previews import Preview, claims_review, preview_of
 from matchmaking.services.slots import machine_configure
 
@@ -125,6 +126,7 @@ def _take_effect(pool: Pool, before: Scopes, after: Scopes) -> None:
             old.is_watchful or new.is_watchful or before.settings != after.settings
         )
     save_all(machines, ["ad", "layout", "layout_is_stale", "fault", "has_orders"])
+    promises_review(pool, after, now)
     claimed = list(pool.slots.exclude(claim={}).prefetch_related("machine"))
     claims_review(pool, claimed, after, now)
     save_all(claimed, ["claim"])

@@ -8,7 +8,8 @@ from datetime import datetime
 
 from django.db.models import F, QuerySet
 
-from matchmaking.classad import ClassAd, Value
+from matchmaking.classad import ClassAd, Value, is_true
+from matchmaking.engine.judging import WITHIN_LIMITS
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Match
 from matchmaking.engine.policy import Policy
@@ -62,19 +63,41 @@ def _save_claims(slots: list[Slot]) -> None:
         Machine.objects.filter(pk__in=ids).update(has_orders=True)
 
 
+def promises_review(pool: Pool, scopes: Scopes, now: datetime) -> None:
+    """After an edit: end the promises that the new settings would not have made."""
+    promises = list(
+        Preemption.objects.filter(slot__pool=pool).select_related(
+            "slot__machine", "job__submission"
+        )
+    )
+    slots = slot_ads(pool, [each.slot for each in promises], scopes, now)
+    broken = [
+        promise.pk
+        for promise, slot in zip(promises, slots, strict=True)
+        if promise.slot.machine.layout_is_stale
+        or not scopes.negotiator.considers_preemption
+        or not is_true(slot.evaluate("Requirements", job_ad(promise.job), now=now.timestamp()))
+    ]
+    preemptions_cancel(Preemption.objects.filter(pk__in=broken))
+
+
 def slot_hand_over(
     pool: Pool, slot: Slot, job: Job, victim: str, scopes: Scopes, now: datetime
-) -> None:
-    """Start the preempting job on what its victim freed, if both sides still agree.
+) -> bool:
+    """Start the preempting job on what its victim freed. Returns whether that could be done.
 
-    Shares, quotas and limits were settled by the cycle that made the promise.
+    The cycle that made the promise settled all terms, so the engine only measures the job here.
     """
     if not Machine.objects.filter(pk=slot.machine_id).open_for_jobs(now).exists():
-        return
-    pair = Snapshot(list(slot_ads(pool, [slot], scopes, now)), [job_ad(job)], {}, pool.domain)
+        return False
+    slot_ad, ad = next(slot_ads(pool, [slot], scopes, now)), job_ad(job)
+    slot_ad["Requirements"], ad["Requirements"] = WITHIN_LIMITS, True
+    pair = Snapshot([slot_ad], [ad], {}, pool.domain)
     for match in negotiate(pair, Policy.from_settings({}), now.timestamp()).matches:
         submitters = submitters_ensure(pool, [match.submitter], scopes)
         claims = Claims(pool, now, submitters, set(slot.children.values_list("name", flat=True)))
-        if claimed := claims.add(match, job, pair.jobs[0], slot, pair.slots[0]):
+        if claimed := claims.add(match, job, ad, slot, slot_ad):
             claimed.claim |= ClassAd({"PreemptedOwner": victim}).to_json()
             claims.save()
+            return True
+    return False

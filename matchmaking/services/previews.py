@@ -13,9 +13,9 @@ from matchmaking.engine.plan import HOPELESS
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.slot_states import next_step
 from matchmaking.models import Pool, Run, Slot
-from matchmaking.models.ads import job_ads, slot_ads
+from matchmaking.models.ads import slot_ads
 from matchmaking.services.claims import retirement_terms
-from matchmaking.services.slot_states import tenancy_of
+from matchmaking.services.slot_states import running_ad, tenancy_of
 from matchmaking.services.slots import new_slot
 from matchmaking.services.snapshots import PoolRecords, records_read
 
@@ -111,7 +111,7 @@ def _tenants(
     )
     runs = [run for run in live if run.slot_id in by_id]
     held = [by_id[run.slot_id] for run in runs]
-    ads = slot_ads(pool, held, scopes, now), job_ads(run.job for run in runs)
+    ads = slot_ads(pool, held, scopes, now), map(running_ad, runs)
     return zip(runs, held, *ads, strict=True)
 
 

@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from matchmaking.classad import ClassAd
+from matchmaking.engine.gpus import free_gpus
 from matchmaking.engine.readings import machine_readings
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.protocol import Orders, Report, Result, RunOrder, RunReport
@@ -20,7 +22,7 @@ from matchmaking.services.slots import machine_configure
 UNHEARD_OF = (Run.Phase.MATCHED, Run.Phase.SENT)
 PROGRESS_FIELDS = [
     *("phase", "want", "is_evicted", "started_at", "suspended_at", "suspended_seconds"),
-    *("wall_seconds", "cpu_seconds", "memory_mb"),
+    *("wall_seconds", "cpu_seconds", "memory_mb", "disk_kb", "gpu_ids", "ran_in_place"),
 ]
 
 
@@ -33,7 +35,8 @@ def machine_report(*, machine: Machine, report: Report) -> Orders:
         machine_configure(machine, scopes, now)
         loads = {each.token: each.load_avg for each in report.runs}
         due = slots_advance(machine, runs, loads, scopes, now)
-        orders = [order for run in runs if (order := _order(run, scopes, now))]
+        orders = [order for run in runs if (order := _order(run, runs, scopes, now))]
+        machine.ad |= ClassAd({"AvailableGPUs": list(_free_gpus(machine, runs, scopes))}).to_json()
         save_all(runs, PROGRESS_FIELDS)
 
         # A reply may be lost, and the agent then keeps an earlier, longer lease.
@@ -84,10 +87,12 @@ def _live_runs(machine: Machine) -> list[Run]:
 
 def _take_facts(run: Run, facts: RunReport, scopes: Scopes, now: datetime) -> None:
     run.wall_seconds, run.cpu_seconds = facts.wall_seconds, facts.cpu_seconds
-    run.memory_mb = facts.memory_mb
-    if facts.memory_mb > run.job.memory_mb:
-        run.job.memory_mb = facts.memory_mb
-        run.job.save(update_fields=["memory_mb"])
+    run.memory_mb, run.disk_kb = facts.memory_mb, facts.disk_kb
+    job = run.job
+    peaks = max(job.memory_mb, facts.memory_mb), max(job.disk_kb, facts.disk_kb)
+    if peaks != (job.memory_mb, job.disk_kb):
+        job.memory_mb, job.disk_kb = peaks
+        job.save(update_fields=["memory_mb", "disk_kb"])
     exited = facts.result is not None and facts.result.kind == "exited"
     if run.started_at is None and (facts.state == "running" or facts.wall_seconds or exited):
         ran_for = min(facts.wall_seconds, (now - run.matched_at).total_seconds())
@@ -101,13 +106,24 @@ def _take_facts(run: Run, facts: RunReport, scopes: Scopes, now: datetime) -> No
     run.phase = facts.state
 
 
-def _order(run: Run, scopes: Scopes, now: datetime) -> RunOrder | None:
+def _free_gpus(machine: Machine, runs: list[Run], scopes: Scopes) -> list[ClassAd]:
+    if not (count := machine.ad.get("TotalGPUs")):
+        return []
+    hardware = machine.reported_hardware
+    taken = {gpu for run in runs if run.ended_at is None for gpu in run.gpu_ids}
+    return free_gpus(scopes.for_machine(machine.name, hardware).macros, hardware, count, taken)
+
+
+def _order(run: Run, siblings: list[Run], scopes: Scopes, now: datetime) -> RunOrder | None:
     launch = None
     if run.phase in UNHEARD_OF:
         try:
-            launch = launch_of(run, scopes, now)
+            launch = launch_of(run, _free_gpus(run.machine, siblings, scopes), scopes, now)
         except LaunchError as error:
             run_finish(run, error.result, scopes, now)
             return None
         run.phase = Run.Phase.SENT
-    return RunOrder.model_validate({"token": run.token, "want": str(run.want), "launch": launch})
+    followed = run.followed_until is not None and run.followed_until > now
+    return RunOrder.model_validate(
+        {"token": run.token, "want": str(run.want), "followed": followed, "launch": launch}
+    )

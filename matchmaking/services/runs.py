@@ -5,13 +5,14 @@ from datetime import datetime, timedelta
 
 from django.db.models import F
 
-from matchmaking.engine.job_policy import exit_verdict
+from matchmaking.engine.job_policy import HoldCode, exit_verdict
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.protocol import Result
 from matchmaking.models import Job, JobEvent, Machine, Pool, Preemption, Run, Slot
 from matchmaking.models.ads import job_ad
 from matchmaking.models.jobs import JobQuerySet
-from matchmaking.services.job_status import jobs_hold, jobs_move, status_fields, verdict_apply
+from matchmaking.services.job_status import jobs_hold, jobs_move, verdict_apply
+from matchmaking.services.outputs import outputs_name
 from matchmaking.services.pools import cycle_request
 from matchmaking.services.preemptions import preemptions_cancel, slot_hand_over
 from matchmaking.services.slots import slot_release
@@ -20,6 +21,9 @@ from matchmaking.services.slots import slot_release
 STOP_GRACE = timedelta(seconds=5)
 # A machine that could not start a job would otherwise take and fail the whole queue.
 REST_AFTER_FAULT = timedelta(minutes=1)
+SHORT_RUN = timedelta(minutes=1)
+FREE_SHORT_RUNS = 3
+LONGEST_REST_SECONDS = 1800
 
 
 def jobs_leave_slots(pool: Pool, jobs: JobQuerySet, reason: str, now: datetime) -> None:
@@ -48,7 +52,8 @@ def run_vacate(run: Run, patience: timedelta, now: datetime) -> None:
 def run_started(run: Run, started_at: datetime) -> None:
     run.started_at = run.job.started_at = started_at
     run.job.starts += 1
-    run.job.save(update_fields=["starts", "started_at"])
+    run.job.first_started_at = run.job.first_started_at or started_at
+    run.job.save(update_fields=["starts", "started_at", "first_started_at"])
     _note(run, JobEvent.Kind.STARTED, f"Started on {run.slot_name}.", started_at)
 
 
@@ -66,6 +71,9 @@ def run_finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
     if result.kind == "failed" and result.hold_code is None:
         run.machine.fault, run.machine.resting_until = result.message, now + REST_AFTER_FAULT
         run.machine.save(update_fields=["fault", "resting_until"])
+    if lost := outputs_name(run, result.outputs):
+        message = f"The output {lost[0]} did not reach the server. Release the job to run it again."
+        result = Result(kind="failed", message=message, hold_code=HoldCode.TRANSFER_OUTPUT_ERROR)
     _close(run, result.kind, scopes, now)
     job = _job_of(run)
     job.update(
@@ -83,20 +91,36 @@ def run_finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
     else:
         cause = run.stop_reason or result.message or "Its agent ended it."
         message = f"Left {run.slot_name} and went back to the queue. {cause}"
-        jobs_move(job, Job.Status.IDLE, JobEvent.Kind.EVICTED, message, now)
+        jobs_move(job, Job.Status.IDLE, JobEvent.Kind.EVICTED, message, now, _details(run))
+    job_rest(run.job, now, was_short=now - run.matched_at < SHORT_RUN)
+
+
+def job_rest(job: Job, now: datetime, *, was_short: bool = True) -> None:
+    """Cycles are prompt, so a job that comes straight back again and again would spin the pool."""
+    short_runs = job.short_runs + 1 if was_short else 0
+    fields: dict[str, object] = {"short_runs": short_runs}
+    if short_runs > FREE_SHORT_RUNS:
+        seconds = min(2 ** min(short_runs - FREE_SHORT_RUNS, 20), LONGEST_REST_SECONDS)
+        fields["not_before"] = now + timedelta(seconds=seconds)
+        fields["reason"] = (
+            f"It came back to the queue within a minute {short_runs} times in a row, "
+            f"so it rests for {seconds} seconds."
+        )
+    Job.objects.filter(pk=job.pk, status=Job.Status.IDLE).update(**fields)
 
 
 def _exited(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
     job = _job_of(run)
-    job.update(
-        exit_code=result.exit_code, exit_signal=result.exit_signal, completions=F("completions") + 1
-    )
-    _note(run, JobEvent.Kind.EXITED, _exit_sentence(result), now)
+    status = {"exit_code": result.exit_code, "exit_signal": result.exit_signal}
+    job.update(**status, completions=F("completions") + 1)
+    _note(run, JobEvent.Kind.EXITED, _exit_sentence(result), now, **status)
     ad = job_ad(job.select_related("submission").get())
     if verdict := exit_verdict(ad, scopes.settings.job_rules, now.timestamp()):
         verdict_apply(job, verdict, now)
     else:
-        job.update(**status_fields(Job.Status.COMPLETED, now))
+        jobs_move(
+            job, Job.Status.COMPLETED, JobEvent.Kind.COMPLETED, "", now, _details(run) | status
+        )
 
 
 def _close(run: Run, outcome: str, scopes: Scopes, now: datetime) -> None:
@@ -112,8 +136,9 @@ def _close(run: Run, outcome: str, scopes: Scopes, now: datetime) -> None:
     if successor:
         preemptions_cancel(Preemption.objects.filter(slot=slot))
     freed = slot_release(slot, now)
-    if successor:
-        slot_hand_over(run.pool, freed, successor, run.job.submission.owner, scopes, now)
+    victim = run.job.submission.owner if successor else ""
+    if successor and not slot_hand_over(run.pool, freed, successor, victim, scopes, now):
+        job_rest(successor, now)
     cycle_request(run.pool)
 
 
@@ -121,8 +146,14 @@ def _job_of(run: Run) -> JobQuerySet:
     return Job.objects.filter(pk=run.job_id)
 
 
-def _note(run: Run, kind: JobEvent.Kind, message: str, at: datetime) -> None:
-    JobEvent.objects.create(job_id=run.job_id, at=at, kind=kind, message=message)
+def _note(run: Run, kind: JobEvent.Kind, message: str, at: datetime, **more: object) -> None:
+    details = _details(run) | more
+    JobEvent.objects.create(job_id=run.job_id, at=at, kind=kind, message=message, details=details)
+
+
+def _details(run: Run) -> dict[str, object]:
+    used = ("wall_seconds", "cpu_seconds", "memory_mb", "disk_kb") if run.ended_at else ()
+    return {"slot": run.slot_name, **{name: getattr(run, name) for name in used}}
 
 
 def _exit_sentence(result: Result) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from matchmaking.classad import ClassAd
+from matchmaking.classad import UNDEFINED, ClassAd
 from matchmaking.engine.job_policy import slot_hold_verdict
 from matchmaking.engine.readings import latches, owner_shares
 from matchmaking.engine.scopes import Scopes
@@ -53,6 +53,15 @@ def tenancy_of(run: Run, slot: Slot, now: datetime) -> Tenancy:
     return Tenancy(Action[run.want.upper()], run.run_seconds(now), run.is_evicted, displaced)
 
 
+def running_ad(run: Run) -> ClassAd:
+    """For the slot's rules: what this run uses, not what an earlier one did or the user claims."""
+    job, is_measured = job_ad(run.job), run.started_at is not None
+    job["MemoryUsage"] = run.memory_mb if is_measured else UNDEFINED
+    job["DiskUsage"] = run.disk_kb if is_measured else UNDEFINED
+    job["ImageSize"] = job["ResidentSetSize"] = run.memory_mb * 1024
+    return job
+
+
 def _fingerprint(slot: Slot) -> object:
     return slot.state, slot.activity, dict(slot.ad), dict(slot.claim)
 
@@ -68,7 +77,9 @@ def _advance_free(machine: Machine, slot: Slot, ad: ClassAd, now: datetime) -> N
 
 
 def _advance_run(machine: Machine, run: Run, slot: Slot, ad: ClassAd, now: datetime) -> list[float]:
-    job = job_ad(run.job)
+    job = running_ad(run)
+    if not machine.hardware["can_suspend"]:
+        ad["WANT_SUSPEND"] = False
     step = next_step(ad, job, tenancy_of(run, slot, now), now.timestamp())
     run.is_evicted = step.evicted
     if step.action in (Action.RUN, Action.SUSPEND):

@@ -1,10 +1,11 @@
 """Reading a pool for the engine. No lock is held: the commit checks each match again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Plan
+from matchmaking.engine.pool_settings import NICE_GROUP
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot, Standing
 from matchmaking.models import Job, Machine, Pool, Slot
@@ -42,6 +43,10 @@ def records_read(pool: Pool, now: datetime) -> PoolRecords:
         each.name: Standing(each.effective_priority, each.factor, each.floor, each.ceiling)
         for each in pool.submitters.all()
     }
+    # Submitting as a nice user is no way round a ceiling.
+    for name in [name for name, each in standings.items() if each.ceiling is not None]:
+        if nice := standings.get(f"{NICE_GROUP}.{name}"):
+            standings[f"{NICE_GROUP}.{name}"] = replace(nice, ceiling=0)
     slots, closed = pool.slots.all(), set()
     if pool.runs_jobs:
         machines = Machine.objects.filter(pool=pool)

@@ -10,19 +10,21 @@ from typing import cast
 from django.db.models import F
 from django.utils import timezone
 
-from matchmaking.classad import ClassAd
-from matchmaking.engine.admission import admit
+from matchmaking.classad import ClassAd, as_stored
+from matchmaking.engine.admission import admit, admit_to_storage
 from matchmaking.engine.job_policy import HoldCode, has_periodic_rules
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats import submit
 from matchmaking.formats.errors import FormatError, Notice
+from matchmaking.formats.submit.inputs import DECIDING_KEYS
+from matchmaking.formats.text import storable
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.files import content_chunks
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import batches
 from matchmaking.services.checks import require_actions, require_storable
-from matchmaking.services.errors import InvalidError
+from matchmaking.services.errors import InvalidError, ServiceError
 from matchmaking.services.job_previews import SubmitPreview, submit_outlook
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.uploads import upload_store, uploads_missing
@@ -31,10 +33,7 @@ from matchmaking.services.usage import submitters_ensure
 MAX_SOURCE_LENGTH = 16 * 1024 * 1024
 MAX_LISTING_BYTES = 256 * 1024 * 1024
 MAX_NAME_LENGTH = 200
-INPUT_ATTRIBUTES = (
-    *("cmd", "iwd", "in", "transferinput"),
-    *("transferin", "transferexecutable", "preserverelativepaths"),
-)
+INPUT_ATTRIBUTES = (*DECIDING_KEYS, "shouldtransferfiles")
 # These live in the job's own columns.
 COLUMNS = {"procid", "jobstatus", "jobprio", "holdreason", "holdreasoncode", "holdreasonsubcode"}
 
@@ -71,12 +70,11 @@ def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Rec
     try:
         scopes = scopes_of(pool)
         preview = _read(actor, pool, request, scopes, cluster_id)
-    except FormatError:
+        inputs = _inputs_store(actor, request, preview.read)
+    except (FormatError, ServiceError):
         unused = Pool.objects.filter(pk=pool.pk, last_cluster_id=cluster_id)
         unused.update(last_cluster_id=F("last_cluster_id") - 1)
         raise
-    for sha256, chunks in request.attached.items():
-        upload_store(user=actor, chunks=chunks(), expected=sha256)
     submission, jobs = _records(actor, pool, request, preview.read, cluster_id)
     accounts = {job.get("AccountingGroup") for job in preview.read.jobs}
     submitters = (f"{each if isinstance(each, str) else actor}@{pool.domain}" for each in accounts)
@@ -84,6 +82,8 @@ def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Rec
         if earlier := _earlier(actor, pool, request):
             return earlier
         submission.save()
+        for hashes in batches(inputs):
+            submission.uploads.add(*actor.uploads.filter(sha256__in=hashes))
         for batch in batches(jobs):
             Job.objects.bulk_create(batch)
         submitters_ensure(pool, submitters, scopes)
@@ -109,13 +109,25 @@ def _read(
         cluster_id=cluster_id,
         overrides=request.overrides,
         owner=actor.username,
+        default_memory_mb=as_stored(scopes.settings.default_memory),
     )
     for path in read.sources:
         if request.manifest.entries[path].sha256 is None:
             raise FormatError(read.end, f"the content of {path} was not sent")
     now = timezone.now()
     hints = admit(read, actor.username, pool.domain, scopes.settings, now.timestamp())
+    admit_to_storage(read, actor.unix_account, scopes.settings)
     return submit_outlook(pool, read, hints, scopes, now)
+
+
+def _inputs_store(actor: User, request: SubmitRequest, read: submit.Submission) -> set[str]:
+    """Returns the hashes of all the jobs' inputs."""
+    sources = (request.manifest.entries[path] for path in read.sources)
+    sizes = {entry.sha256: entry.size for entry in sources if entry.sha256}
+    for sha256 in sizes.keys() & request.attached.keys():
+        chunks = request.attached[sha256]()
+        upload_store(user=actor, chunks=chunks, sha256=sha256, size=sizes[sha256])
+    return set(sizes)
 
 
 def _listing_of(actor: User, request: SubmitRequest, sha256: str) -> bytes:
@@ -145,7 +157,7 @@ def _records(
         cluster_id=cluster_id,
         user=actor,
         owner=actor.username,
-        name=name[:MAX_NAME_LENGTH].encode(errors="replace").decode(),
+        name=storable(name[:MAX_NAME_LENGTH]),
         created_at=now,
         ad=_stored(read.shared),
         inputs=_inputs(read, first, request.manifest),
@@ -184,7 +196,7 @@ def _inputs(read: submit.Submission, job: ClassAd, manifest: submit.Manifest) ->
             "role": role,
             "sha256": manifest.entries[source].sha256,
             "size": manifest.entries[source].size,
-            "executable": role == "executable",
+            "executable": role == "executable" or manifest.entries[source].executable,
         }
         for path, source, role in read.inputs(job)
     ]

@@ -1,6 +1,6 @@
 """The server's side of `matchmaking.formats.protocol`. An agent reaches only its own runs."""
 
-from django.http import FileResponse, HttpRequest
+from django.http import HttpRequest, HttpResponseBase
 from ninja import Router
 from ninja.security import HttpBearer
 
@@ -9,11 +9,12 @@ from matchmaking.models import Machine, Run
 from matchmaking.models.files import content_path
 from matchmaking.models.runs import Stream
 from matchmaking.services.errors import NotFoundError
-from matchmaking.services.launch import inputs_of
+from matchmaking.services.launch import files_of
 from matchmaking.services.machines import machine_join
+from matchmaking.services.outputs import output_store, stream_store
 from matchmaking.services.reports import machine_report
-from matchmaking.services.uploads import stream_store
-from poolweb.api.common import MachineCredential, Request, body_chunks
+from poolweb.api.common import MachineCredential, Request, Sha256, body_chunks, body_size
+from poolweb.downloads import download
 
 router = Router(tags=["agents"], auth=MachineCredential())
 
@@ -35,17 +36,27 @@ def report(request: Request[Machine], facts: Report) -> Orders:
 
 
 @router.get("runs/{token}/files/{sha256}")
-def download_input(request: Request[Machine], token: str, sha256: str) -> FileResponse:
-    if not any(each["sha256"] == sha256 for each in inputs_of(live_run(request.auth, token).job)):
+def download_input(request: Request[Machine], token: str, sha256: Sha256) -> HttpResponseBase:
+    if all(each.sha256 != sha256 for each in files_of(live_run(request.auth, token))):
         raise NotFoundError("The job has no such file.")
-    return FileResponse(content_path(sha256).open("rb"), content_type="application/octet-stream")
+    return download(content_path(sha256), sha256)
+
+
+@router.put("runs/{token}/files/{sha256}")
+def upload_output(request: Request[Machine], token: str, sha256: Sha256) -> dict[str, int]:
+    run, size = live_run(request.auth, token), body_size(request)
+    output_store(run=run, chunks=body_chunks(request), sha256=sha256, size=size)
+    return {"size": size}
 
 
 @router.put("runs/{token}/{stream}")
-def upload_output(request: Request[Machine], token: str, stream: Stream) -> dict[str, int]:
-    run, length = live_run(request.auth, token), int(request.headers.get("Content-Length") or 0)
-    stream_store(run=run, stream=stream, chunks=body_chunks(request), length=length)
-    return {"size": length}
+def upload_stream(
+    request: Request[Machine], token: str, stream: Stream, offset: int = 0
+) -> dict[str, int]:
+    run, chunks, length = live_run(request.auth, token), body_chunks(request), body_size(request)
+    return {
+        "size": stream_store(run=run, stream=stream, chunks=chunks, offset=offset, length=length)
+    }
 
 
 def live_run(machine: Machine, token: str) -> Run:

@@ -1,21 +1,22 @@
 """What the routes share: who is asking, about which pool, and with what bytes."""
 
 from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
-from ninja import Field, Schema
+from ninja import Field, Path, Schema
 from ninja.security import HttpBearer
 
 from matchmaking.models import Machine, Pool, User
+from matchmaking.models.files import CHUNK_BYTES
 from matchmaking.services.accounts import token_authenticate
 from matchmaking.services.errors import NotFoundError, UnauthenticatedError
 from matchmaking.services.machines import machine_authenticate
 
-CHUNK_BYTES = 1024 * 1024
 MAX_PAGE = 10_000
 
+Sha256 = Annotated[str, Path(pattern="^[0-9a-f]{64}$")]
 Ad = dict[str, Any]
 Caller = TypeVar("Caller")
 Row = TypeVar("Row", bound=Model)
@@ -65,3 +66,7 @@ def pool_named(name: str) -> Pool:
 
 def body_chunks(request: HttpRequest) -> Iterator[bytes]:
     return iter(lambda: request.read(CHUNK_BYTES), b"")
+
+
+def body_size(request: HttpRequest) -> int:
+    return int(request.headers.get("Content-Length") or 0)

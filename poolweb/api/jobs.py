@@ -1,15 +1,13 @@
-"""Listing jobs, reading their timelines and output, and acting on them."""
+"""Listing jobs, reading their timelines, and acting on them."""
 
 from datetime import datetime
 from typing import Literal
 
-from django.http import FileResponse, HttpResponse, HttpResponseBase
 from ninja import Field, Query, Router, Schema
 
 from matchmaking.models import Job, JobEvent
 from matchmaking.models.ads import job_ads
-from matchmaking.models.runs import Stream
-from matchmaking.services.errors import ForbiddenError, InvalidError
+from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs import job_hold, job_release, job_remove, jobs_named
 from poolweb.api.common import AdPage, Paging, UserRequest, pool_named
 
@@ -68,18 +66,6 @@ def act_on_jobs(
 @router.get("pools/{pool}/jobs/{job}/events", response=list[Event])
 def list_events(request: UserRequest, pool: str, job: str) -> list[JobEvent]:
     return list(one_job(pool, job).events.all())
-
-
-@router.get("pools/{pool}/jobs/{job}/output/{stream}")
-def read_output(request: UserRequest, pool: str, job: str, stream: Stream) -> HttpResponseBase:
-    """Standard output or error of the job's latest run, for its owner and admins."""
-    found = one_job(pool, job)
-    if not found.submission.is_managed_by(request.auth):
-        raise ForbiddenError(f"Job {found} belongs to {found.submission.owner}.")
-    run, binary = found.latest_run, "application/octet-stream"
-    if run is None or not run.stream_path(stream).exists():
-        return HttpResponse(content_type=binary)
-    return FileResponse(run.stream_path(stream).open("rb"), content_type=binary, filename=stream)
 
 
 def one_job(pool: str, name: str) -> Job:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -23,8 +23,10 @@ WATCH_SECONDS = 0.1
 Answer = TypeVar("Answer")
 
 
-async def respond(send: Send, status: int, body: object = None) -> None:
-    headers = [(b"content-type", b"application/json")] if body else []
+async def respond(
+    send: Send, status: int, body: object = None, more: Sequence[tuple[bytes, bytes]] = ()
+) -> None:
+    headers = [(b"content-type", b"application/json"), *more] if body else []
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": json.dumps(body).encode() if body else b""})
 

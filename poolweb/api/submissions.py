@@ -11,7 +11,7 @@ from matchmaking.models import Job
 from matchmaking.services.jobs import jobs_named
 from matchmaking.services.submissions import SubmitRequest, submission_create, submission_preview
 from matchmaking.services.uploads import upload_store, uploads_missing
-from poolweb.api.common import UserRequest, body_chunks, pool_named
+from poolweb.api.common import Sha256, UserRequest, body_chunks, body_size, pool_named
 
 router = Router(tags=["submissions"])
 
@@ -64,9 +64,11 @@ def find_missing_uploads(request: UserRequest, hashes: Hashes) -> Hashes:
 
 
 @router.put("uploads/{sha256}")
-def upload(request: UserRequest, sha256: str) -> StoredFile:
+def upload(request: UserRequest, sha256: Sha256) -> StoredFile:
     """The body is the file."""
-    stored = upload_store(user=request.auth, chunks=body_chunks(request), expected=sha256)
+    stored = upload_store(
+        user=request.auth, chunks=body_chunks(request), sha256=sha256, size=body_size(request)
+    )
     return StoredFile(sha256=stored.sha256, size=stored.size)
 
 

@@ -39,8 +39,7 @@ def status_of(job: Ad) -> str:
 
 def run_time(job: Ad) -> str:
     running = status_of(job) in ("running", "transferring", "suspended")
-    this_run = number(job, "JobCurrentStartDate") >= number(job, "EnteredCurrentStatus")
-    start = "JobCurrentStartDate" if this_run else "ShadowBday"
+    start = "ShadowBday" if "ShadowBday" in job else "JobCurrentStartDate"
     present = since(job, start) if running else 0
     return duration(number(job, "RemoteWallClockTime") + present)
 

@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from matchmaking.services.accounts import password_set, token_create, token_revoke
+from matchmaking.services.uploads import storage_quota
 from poolweb.pages.common import Request, paged, public_url, refusals_shown_in, shown_once
 from poolweb.pages.password_forms import ChangePasswordForm
 
@@ -33,6 +34,7 @@ def account(request: Request) -> HttpResponse:
     context = {
         "password_form": password_form,
         "token_form": token_form,
+        "quota": storage_quota(user),
         "page": paged(request, user.api_tokens.all()),
     }
     return render(request, "pages/account.html", context)

@@ -1,17 +1,25 @@
 """One job: its timeline, facts, runs, ad and output."""
 
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
-from django.http import FileResponse, HttpResponse
-from django.shortcuts import render
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
 
 from matchmaking.classad import ClassAd, as_number, unparse
 from matchmaking.formats.submit.manifest import UPLOADS_FOLDER
-from matchmaking.models import Job, Pool, Run
+from matchmaking.formats.submit.remaps import remapped
+from matchmaking.formats.text import storable
+from matchmaking.models import Job, OutputFile, Pool, Run
 from matchmaking.models.ads import job_ad
+from matchmaking.models.files import content_path
 from matchmaking.models.runs import Stream
-from matchmaking.services.errors import ForbiddenError, NotFoundError
+from matchmaking.services.checks import require_managed
+from matchmaking.services.errors import NotFoundError
 from matchmaking.services.jobs import jobs_named
+from matchmaking.services.outputs import output_discard, run_follow
+from poolweb.downloads import download
 from poolweb.pages.common import Request, pool_page
 
 STREAMS: dict[Stream, str] = {"stdout": "Standard output", "stderr": "Standard error"}
@@ -19,6 +27,7 @@ SHOWN_BYTES = 64 * 1024
 # A job that is evicted again and again gathers these without end.
 EVENTS_SHOWN = 100
 RUNS_SHOWN = 20
+FILES_SHOWN = 200
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,10 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
     events = list(found.events.reverse()[: EVENTS_SHOWN + 1])
     runs = list(found.runs.select_related("machine").reverse()[:RUNS_SHOWN])
     ad = job_ad(found, request.user)
+    latest = runs[0] if is_managed and runs else None
+    files = _files(ad, latest) if latest else []
+    if latest:
+        run_follow(actor=request.user, run=latest)
     context = {
         "pool": pool,
         "job": found,
@@ -49,7 +62,9 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
         "runs": runs,
         "ad": ad,
         "asks": asks_of(ad),
-        "outputs": [_output(runs[0], stream) for stream in STREAMS] if is_managed and runs else [],
+        "outputs": [_output(latest, stream) for stream in STREAMS] if latest else [],
+        "files": files[:FILES_SHOWN],
+        "has_more_files": len(files) > FILES_SHOWN,
         "source": found.submission.source[:SHOWN_BYTES] if is_managed else "",
         "source_is_cut": len(found.submission.source) > SHOWN_BYTES,
     }
@@ -57,20 +72,43 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
 
 
 @pool_page
-def download(request: Request, pool: Pool, name: str, run: str, stream: Stream) -> FileResponse:
+def download_stream(
+    request: Request, pool: Pool, name: str, run: str, stream: Stream
+) -> HttpResponseBase:
     found = _job_named(request, pool, name)
-    if not found.submission.is_managed_by(request.user):
-        raise ForbiddenError(f"Job {found} belongs to {found.submission.owner}.")
+    require_managed(request.user, found)
     attempt = found.runs.filter(pk=run).first()
-    if attempt is None or not attempt.stream_path(stream).exists():
+    if attempt is None or not attempt.stream_size(stream):
         raise NotFoundError(f"That run of job {found} left no {STREAMS[stream].lower()}.")
-    return FileResponse(
-        attempt.stream_path(stream).open("rb"),
-        as_attachment=True,
-        filename=f"{found}.{stream}.txt",
-        content_type="application/octet-stream",
-        headers={"Content-Security-Policy": "sandbox; default-src 'none'"},
-    )
+    return download(attempt.stream_path(stream), f"{found}.{stream}.txt")
+
+
+@pool_page
+def download_file(request: Request, pool: Pool, name: str, file: str) -> HttpResponseBase:
+    found = _job_named(request, pool, name)
+    require_managed(request.user, found)
+    output = OutputFile.objects.filter(run__job=found, pk=file).exclude(path="").first()
+    if output is None:
+        raise NotFoundError(f"Job {found} has no such file; it may have expired.")
+    saved_as = PurePosixPath(_shown_name(job_ad(found), output)).name
+    return download(content_path(output.upload.sha256), saved_as)
+
+
+@require_POST
+@pool_page
+def discard(request: Request, pool: Pool, name: str) -> HttpResponse:
+    output_discard(actor=request.user, pool=pool, jobs=jobs_named(pool, [name]))
+    return redirect("job", pool.name, name)
+
+
+def _files(ad: ClassAd, run: Run) -> list[tuple[str, OutputFile]]:
+    named = run.outputs.exclude(path="").select_related("upload")[: FILES_SHOWN + 1]
+    return [(_shown_name(ad, each), each) for each in named]
+
+
+def _shown_name(ad: ClassAd, output: OutputFile) -> str:
+    name = remapped(ad, output.path)
+    return name if name.isprintable() else output.path
 
 
 def _job_named(request: Request, pool: Pool, name: str) -> Job:
@@ -85,7 +123,7 @@ def asks_of(ad: ClassAd) -> dict[str, object]:
     words = (ad.evaluate("Cmd"), ad.evaluate("Arguments"), ad.evaluate("Args"))
     command = " ".join(word for word in words if word and isinstance(word, str))
     return {
-        "command": command.removeprefix(f"{UPLOADS_FOLDER}/").encode(errors="replace").decode(),
+        "command": storable(command.removeprefix(f"{UPLOADS_FOLDER}/")),
         "cores": as_number(ad.evaluate("RequestCpus")),
         "memory_mb": as_number(ad.evaluate("RequestMemory")),
         "requirements": unparse(ad.get("Requirements", True), old_syntax=True),
@@ -93,10 +131,9 @@ def asks_of(ad: ClassAd) -> dict[str, object]:
 
 
 def _output(run: Run, stream: Stream) -> Output:
-    path, size, tail = run.stream_path(stream), 0, b""
-    if path.exists():
-        size = path.stat().st_size
-        with path.open("rb") as file:
+    size, tail = run.stream_size(stream), b""
+    if size:
+        with run.stream_path(stream).open("rb") as file:
             file.seek(max(0, size - SHOWN_BYTES))
             tail = file.read(SHOWN_BYTES)
     return Output(stream, STREAMS[stream], tail.decode(errors="replace"), size)

@@ -29,6 +29,11 @@ from poolweb.pages.policy_sections import SECTIONS
 
 BUSY_STATES = (Slot.State.CLAIMED, Slot.State.PREEMPTING)
 BUSY = Q(state__in=BUSY_STATES)
+ABILITIES = {
+    "can_switch_accounts": "switch accounts",
+    "can_suspend": "suspend jobs",
+    "can_pin": "pin jobs to cores",
+}
 # Each comes with its whole ad.
 SLOTS_OF_A_MACHINE = 20
 
@@ -99,6 +104,7 @@ def machine(request: Request, pool: Pool, name: str) -> HttpResponse:
         "pool": pool,
         "machine": found,
         "load": _loads([found])[0],
+        "lacks": [what for key, what in ABILITIES.items() if found.hardware.get(key) is False],
         "page": page,
         "ads": list(zip(page, slot_ads(pool, page, scopes, pool.now), strict=True)),
         "jobs": job_rows(jobs.filter(slot_name__in=[slot.name for slot in page])),

@@ -108,6 +108,9 @@ def _layout(macros: Macros) -> Fieldsets:
                 "NUM_SLOTS", "Equal partitionable slots, if there is no slot type. If empty, one."
             ),
             line("SLOT_WEIGHT", "What a slot counts for in shares and usage."),
+            line(
+                "FILESYSTEM_DOMAIN", "Jobs can run in place on machines where this is the pool's."
+            ),
             *custom,
         ],
     )
@@ -229,6 +232,21 @@ def _job_rules(macros: Macros) -> Fieldsets:
     )
 
 
+def _files(macros: Macros) -> Fieldsets:
+    quotas = [line(name) for name in macros.names() if name.upper().startswith("STORAGE_QUOTA_MB_")]
+    yield (
+        "Jobs and their files",
+        [
+            line("JOB_DEFAULT_REQUESTMEMORY", "MB for a job that names none. If empty, 512."),
+            line(
+                "OUTPUT_RETENTION_DAYS", "After a job ends. If empty, 30; 0 keeps output for ever."
+            ),
+            line("STORAGE_QUOTA_MB", "For each user's inputs and output. If empty, 100 GB."),
+            *quotas,
+        ],
+    )
+
+
 def _other(macros: Macros) -> Fieldsets:
     sections = (each for each in SECTIONS.values() if each.fieldsets is not _other)
     fieldsets = (entries for each in sections for _, entries in each.fieldsets(macros))
@@ -255,5 +273,11 @@ SECTIONS = {
         addition=Addition("Add a limit", "Limit's name", "At most", "{}_LIMIT"),
     ),
     "rules": Section("Job rules", _job_rules, pool_only=True),
+    "files": Section(
+        "Storage",
+        _files,
+        pool_only=True,
+        addition=Addition("Give a user a quota of their own", "User", "MB", "STORAGE_QUOTA_MB_{}"),
+    ),
     "other": Section("Other", _other, addition=Addition("Add a setting", "Name", "Value")),
 }

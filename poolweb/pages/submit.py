@@ -74,7 +74,7 @@ def _request(form: SubmitForm) -> SubmitRequest:
 
 
 def _review(preview: SubmitPreview) -> dict[str, object]:
-    jobs = [asks_of(job) | {"fitting": 0} for job in preview.read.jobs[:JOBS_SHOWN]]
+    jobs = [asks_of(job) for job in preview.read.jobs[:JOBS_SHOWN]]
     for each in preview.prospects:
         for index in filter(lambda index: index < JOBS_SHOWN, each.jobs[:JOBS_SHOWN]):
             jobs[index] |= {"fitting": each.fitting, "refusing": each.fitting - each.willing}

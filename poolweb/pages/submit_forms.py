@@ -111,8 +111,9 @@ class SimpleForm(SubmitForm):
     memory = forms.RegexField(
         r"(?i)\A[0-9]{1,9}(\.[0-9]{1,9})? ?([MGT]B?)?\Z",
         strip=True,
-        initial="512 MB",
-        help_text="For each job.",
+        required=False,
+        help_text="A job that passes it is stopped. If empty, the pool's default and no limit.",
+        widget=forms.TextInput({"placeholder": "2 GB"}),
         error_messages={"invalid": "Write an amount such as 512 MB or 4 GB."},
     )
     priority = forms.IntegerField(

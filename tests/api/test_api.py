@@ -104,3 +104,21 @@ def test_a_refusal_is_one_sentence(admin, pool, path, body, status, said):
     response = post(as_user(admin), path, **body)
     assert response.status_code == status
     assert said in response.json()["error"]
+
+
+def test_files_events_and_discarding_are_for_the_owner_and_admins(ann, bob, node):
+    submit(ann)
+    cycle()
+    node.report()
+    sha256 = hashlib.sha256(b"result").hexdigest()
+    bearing(node.credential).put(
+        f"/api/agent/runs/{Run.objects.get().token}/files/{sha256}", b"result"
+    )
+    node.end("1.0", outputs=[{"path": "a/b", "sha256": sha256}])
+    paths = ["jobs/1/outputs", f"jobs/1.0/files/{sha256}", "submissions/1/events"]
+    owner, other = as_user(ann), as_user(bob)
+    assert [other.get(f"{MAIN}/{path}").status_code for path in paths] == [403] * 3
+    assert other.delete(f"{MAIN}/jobs/1/outputs").status_code == 403
+    listing, file, events = (owner.get(f"{MAIN}/{path}") for path in paths)
+    assert (listing.json()["items"][0]["files"][0]["path"], file.getvalue()) == ("a/b", b"result")
+    assert events.json()["items"][-1]["details"]["exit_code"] == 0

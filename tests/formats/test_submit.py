@@ -147,7 +147,7 @@ def test_an_included_file_is_read_in_place():
         ('requirements = "OpSys" == "LINUX"', '"OpSys" in quotes'),
         ("+Project = “tides”", "typographic quotes"),
         ("+Project = tides", 'for text write "tides"'),
-        ("log = a.log", "log has no effect here"),
+        ("notify_user = ann", "notify_user has no effect here"),
         ("require_gpus = Capability > 7", "no effect on any job"),
         ("queue x matching none*", "nothing matches none*"),
     ],
@@ -290,9 +290,9 @@ def test_the_server_reads_the_same_jobs_from_the_manifest_alone(folder):
 
 def test_a_dry_run_shows_the_jobs_and_warns_on_standard_error(monkeypatch):
     monkeypatch.chdir(CASES / "tutorial-basic")
-    plain = CliRunner().invoke(main, ["submit", "job.sub", "--dry-run"])
+    plain = CliRunner().invoke(main, ["submit", "job.sub", "notify_user=ann", "--dry-run"])
     assert "show.sh table.csv 12" in plain.stdout
-    assert "job.sub:6: warning: log has no effect here" in plain.stderr
+    assert "warning: notify_user has no effect here" in plain.stderr
     as_json = CliRunner().invoke(main, ["submit", "job.sub", "priority=2", "--dry-run", "--json"])
     assert json.loads(as_json.stdout)["jobs"][0]["JobPrio"] == 2
 

@@ -23,7 +23,7 @@ LIVE = {
     f"{MAIN}/": 13,
     f"{MAIN}/jobs/?who=everyone": 7,
     f"{MAIN}/jobs/?submission=1": 8,
-    f"{MAIN}/jobs/1.0/": 8,
+    f"{MAIN}/jobs/1.0/": 9,
     f"{MAIN}/machines/": 7,
     f"{MAIN}/machines/node1/": 10,
     f"{MAIN}/slots/": 7,
@@ -31,7 +31,7 @@ LIVE = {
     f"{MAIN}/policy/": 9,
     f"{MAIN}/policy/?machine=node1": 10,
     "/users/": 5,
-    "/account/": 5,
+    "/account/": 7,
 }
 FORMS = [f"{MAIN}/submit/", f"{MAIN}/submit/file/"]
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -86,6 +86,7 @@ def test_a_larger_pool_takes_no_more_queries(admin, bob, pool, busy):
             assert client.get(url).status_code == 200
         return len(captured)
 
+    client.get(f"{MAIN}/jobs/1.0/")  # The first look also asks for its live output.
     assert {url: queries(url) for url in LIVE} == LIVE
     for number in range(3):
         Node(pool, f"extra{number}")

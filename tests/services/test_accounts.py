@@ -77,3 +77,9 @@ def test_each_start_of_the_server_ends_the_last_ones_link_and_token(db):
     assert accounts.token_authenticate(old_token) is None
     with pytest.raises(NotFoundError):
         accounts.link_find(old_link)
+
+
+def test_a_password_reset_ends_the_users_tokens_too(admin, ann):
+    token = accounts.token_create(user=ann, name="laptop")
+    accounts.password_reset(actor=admin, user=ann)
+    assert accounts.token_authenticate(token) is None

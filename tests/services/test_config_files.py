@@ -96,3 +96,11 @@ def test_old_spellings_work_in_jobs(ann, node, wish):
     submit(ann, f"requirements = {wish}")
     cycle()
     assert job("1.0").slot_name == "slot2@node1"
+
+
+def test_settings_that_only_look_right_are_not_taken(admin, pool):
+    live = ["GROUP_QUOTA_a = 1", "SYSTEM_PERIODIC_HOLD_NAMES = x", "SYSTEM_PERIODIC_HOLD_x = false"]
+    dead = ["GROUP_QUOTA_b", "GROUP_QUOTA_DYNAMC_a", "SYSTEM_PERIODIC_HOLDD"]
+    dead += ["SYSTEM_PERIODIC_HOLD_mem", "ARC_GAHP_COMMAND_LIMIT"]
+    text = "\n".join(["GROUP_NAMES = a", *live, *(f"{name} = 1" for name in dead)])
+    assert [each.name for each in imported(admin, pool, text).settings.left_out] == dead

@@ -5,11 +5,12 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from matchmaking.models import Job, Machine, Pool, Run, Slot
-from matchmaking.services import snapshots
+from matchmaking.services import cycles, snapshots
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.jobs import job_hold, job_release
 from matchmaking.services.upkeep import pool_tick
 from tests.support.pool import Node, act, cycle, job, set_policy, submit
+from tests.support.waiting import wait_for
 
 
 def running():
@@ -190,3 +191,16 @@ def test_the_database_refuses_a_second_live_run(ann, node):
     twin.pk, twin.token, twin.slot = None, "twin", Slot.objects.get(state="Unclaimed")
     with pytest.raises(IntegrityError), transaction.atomic():
         twin.save()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_long_cycle_renews_its_lease(ann, node, while_planning, monkeypatch):
+    monkeypatch.setattr(cycles, "LEASE", timedelta(seconds=0.3))
+
+    def outlast_the_lease():
+        first = Pool.objects.get().lease_until
+        wait_for(lambda: Pool.objects.get().lease_until > first + cycles.LEASE, "two renewals")
+
+    submit(ann)
+    while_planning(outlast_the_lease)
+    assert cycle().matches == 1

@@ -1,7 +1,11 @@
+import re
+from datetime import timedelta
+
 import pytest
 from django.utils import timezone
 
-from matchmaking.models import Job, Pool
+from matchmaking.models import Job, Pool, Run
+from matchmaking.services import periodic_rules
 from matchmaking.services.jobs import job_hold
 from matchmaking.services.periodic_rules import periodic_rules_run
 from tests.support.pool import act, cycle, job, set_policy, submit
@@ -102,3 +106,43 @@ def test_the_pools_on_exit_rule(admin, ann, node):
     set_policy(admin, SYSTEM_ON_EXIT_HOLD="ExitBySignal")
     submit(ann)
     assert run_once(node, exit_signal=9).hold_code == 26
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "RemoteWallClockTime > 50",
+        "RemoteUserCpu > 50",
+        "time() - JobStartDate > 50",
+        "time() - JobCurrentStartExecutingDate > 50",
+        "JobRunCount + NumShadowStarts == 2",
+    ],
+)
+def test_rules_see_the_present_run(ann, node, rule):
+    submit(ann, f"periodic_remove = {rule}")
+    cycle()
+    node.report()
+    earlier = timezone.now() - timedelta(seconds=60)
+    Run.objects.update(started_at=earlier, cpu_seconds=60)
+    Job.objects.update(started_at=earlier, first_started_at=earlier)
+    apply_rules()
+    assert job("1.0").status == Job.Status.REMOVED
+
+
+def test_a_job_that_keeps_coming_straight_back_rests_ever_longer(ann, node):
+    submit(ann, "on_exit_remove = false")
+    rests = []
+    for _ in range(10):
+        Job.objects.update(not_before=None)
+        rests += re.findall(r"rests for (\d+)", run_once(node).reason)
+    assert rests == ["2", "4", "8", "16", "32", "64", "128"]
+    assert cycle().matches == 0
+
+
+def test_costly_rules_hold_their_job_and_spare_other_users(ann, bob, pool, monkeypatch):
+    monkeypatch.setattr(periodic_rules, "OWNER_SECONDS", 0.02)
+    doubling = ";".join(f"a{n}=a{n + 1}+a{n + 1}" for n in range(30))
+    submit(ann, f"periodic_remove = [{doubling};a30=ProcId].a0 < 0", count=3)
+    submit(bob, "periodic_remove = true")
+    apply_rules()
+    assert [each.status for each in Job.objects.all()] == [5, 1, 1, 3]

@@ -148,3 +148,23 @@ def test_a_preview_names_whom_an_edit_would_evict(admin, ann, pool, node):
         ({"PREEMPT": "TARGET.ProcId == 1"}, ["1.1"]),
     ]:
         assert policy_preview(actor=admin, pool=pool, changes=changes).evicted == evicted
+
+
+def test_a_promise_is_kept_although_the_freed_slot_looks_different(admin, ann, bob, pool):
+    node = Node(pool, cpus=4)
+    set_policy(admin, RANK='TARGET.Owner == "bob"', START="DynamicSlot =?= true || RequestCpus > 3")
+    submit(ann, "request_cpus = 4")
+    cycle()
+    node.report()
+    submit(bob, 'requirements = TARGET.State == "Claimed"')
+    cycle()
+    node.end("1.0", "stopped")
+    assert statuses() == {"1.0": "Idle", "2.0": "Running"}
+
+
+def test_a_new_layout_ends_promises_and_spares_their_victims(admin, contested):
+    set_policy(admin, MAXJOBRETIREMENTTIME="3600", NEGOTIATOR_CONSIDER_EARLY_PREEMPTION="true")
+    cycle()
+    set_policy(admin, NUM_SLOTS="1")
+    contested.report()
+    assert (Slot.objects.get().activity, Preemption.objects.count()) == ("Busy", 0)

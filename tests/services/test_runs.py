@@ -29,7 +29,7 @@ def test_the_agent_is_told_what_to_start(ann, node):
     node.report()
     launch = node.launches["1.0"]
     assert (launch.executable, launch.arguments) == ("/bin/true", ["a", "b c", "0", "node1"])
-    assert (launch.environment, launch.user_number) == ({"K": "v"}, ann.pk)
+    assert (launch.environment["K"], launch.user_number) == ("v", ann.pk)
     assert not Machine.objects.get().has_orders
 
 
@@ -54,13 +54,18 @@ def test_an_exit_completes_the_job_once_however_often_it_is_reported(started, no
     assert machine_report(machine=node.machine, report=facts).runs == []
     done = job("1.0")
     assert (done.status, done.exit_code, done.starts) == (Job.Status.COMPLETED, 3, 1)
-    assert [event.kind for event in done.events.all()] == ["matched", "started", "exited"]
+    assert [event.kind for event in done.events.all()] == [
+        "matched",
+        "started",
+        "exited",
+        "completed",
+    ]
     assert not Slot.objects.exclude(state="Unclaimed", claim={}).exists()
 
 
 def test_a_signal_is_named(started, node):
     node.end("1.0", exit_signal=11)
-    assert job("1.0").events.last().message == "Was ended by signal 11 (SIGSEGV)."
+    assert job("1.0").events.get(kind="exited").message == "Was ended by signal 11 (SIGSEGV)."
 
 
 def test_a_job_that_cannot_start_is_held_with_the_cause(started, node):
@@ -134,3 +139,14 @@ def test_a_join_token_enrols_machines_but_cannot_displace_one(admin, pool, node)
     pool.join_tokens.update(expires_at=ago(seconds=1))
     with pytest.raises(UnauthenticatedError):
         machine_join(join_token=token, name="node3")
+
+
+@pytest.mark.parametrize(
+    "line", ['arguments = "$$([substr(""\u00e9"",0,1)])"', '+KillSig = substr("\u00e9",0,1)']
+)
+def test_half_a_character_holds_its_own_job_and_no_other(ann, node, line):
+    submit(ann, line)
+    submit(ann)
+    cycle()
+    assert node.report().model_dump_json()
+    assert (job("1.0").status, list(node.runs)) == (Job.Status.HELD, ["2.0"])

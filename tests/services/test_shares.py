@@ -120,3 +120,10 @@ def test_a_job_that_runs_out_of_budget_is_set_aside_and_the_rest_run(ann, node):
     submit(ann)
     assert cycle().matches == 1
     assert job("1.0").wait_cause == "bad-expression"
+
+
+def test_nice_user_is_no_way_round_a_ceiling(admin, ann, node):
+    submitter_update(actor=admin, pool=node.machine.pool, name="ann", changes={"ceiling": 1})
+    submit(ann)
+    submit(ann, "nice_user = true")
+    assert shares() == {"ann": 1}

@@ -172,3 +172,18 @@ def test_a_drain_can_evict(admin, ann, desk):
         machine_drain(actor=ann, machine=desk.machine)
     machine_drain(actor=admin, machine=desk.machine, evict=True)
     assert state(desk) == "Preempting/Vacating"
+
+
+def test_an_earlier_runs_memory_does_not_evict_the_next(admin, pool, desk):
+    use(admin, pool, "Preempt_If_Memory_Exceeded")
+    desk.runs["1.0"].memory_mb = 9000
+    desk.report()
+    desk.end("1.0", "stopped")
+    cycle()
+    assert (state(desk), job("1.0").starts) == ("Claimed/Busy", 2)
+
+
+def test_a_machine_that_cannot_suspend_asks_preempt_instead(admin, desk):
+    desk.hardware.can_suspend = False
+    set_policy(admin, WANT_SUSPEND="true", SUSPEND="true", PREEMPT="true")
+    assert state(desk) == "Preempting/Vacating"

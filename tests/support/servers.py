@@ -48,6 +48,11 @@ class Server:
         assert not check or done.returncode == 0, done.stderr
         return done
 
+    def manage(self, code):
+        """Run Python in `manage.py shell`, and return what it prints."""
+        shell = [sys.executable, "manage.py", "shell", "--verbosity=0", "--command", code]
+        return subprocess.check_output(shell, env=self.env, text=True)
+
     def ads(self, command, *args):
         return json.loads(self.cli(command, *args, "--json").stdout)
 
@@ -125,8 +130,7 @@ class SeparateServer(Server):
         self.spawn("web", "web", f"--port={self.port}")
         self.spawn("worker", "worker")
         self.spawn("beat", "beat")
-        shell = [sys.executable, "manage.py", "shell", "--no-imports", "--command", SIGN_IN]
-        link, self.token = subprocess.check_output(shell, env=self.env, text=True).split()
+        link, self.token = self.manage(SIGN_IN).split()
         self.admin_link = f"{self.url}/link/{link}/"
         self.client_env = self.client_env | {"POOLWEB_URL": self.url, "POOLWEB_TOKEN": self.token}
         wait_for(self.is_healthy, "poolweb web")

@@ -104,18 +104,17 @@ COMMANDS = {
 
 # Why a command has no effect here. Each use gives a warning; take a name out when it works.
 _NO_EFFECT = {
-    "only standard output and error come back": """
-        transfer_output_files transfer_output_remaps output_destination when_to_transfer_output
-        output_directory max_transfer_output_mb""",
+    "outputs go to the server; use transfer_output_remaps": "output_destination output_directory",
+    "your storage quota is the only limit": "max_transfer_output_mb",
     "standard output and error always come back": "transfer_output transfer_error",
-    "a job's events are on its page, not in a file": """
-        log log_xml ulog_execute_attrs job_ad_information_attrs submit_event_notes dagman_log""",
-    "files are not streamed": "stream_output stream_error stream_input",
+    "the log has HTCondor's plain form only": """
+        log_xml ulog_execute_attrs job_ad_information_attrs submit_event_notes dagman_log""",
+    "follow a job on its page, or with `poolweb tail`": "stream_output stream_error",
+    "input is sent before the job starts": "stream_input",
     "no mail is sent": "notification notify_user email_attributes",
     "a job is always stopped with kill_sig": """
         remove_kill_sig hold_kill_sig kill_sig_timeout want_graceful_removal""",
-    "use periodic_hold or periodic_remove": """
-        allowed_job_duration allowed_execute_duration periodic_vacate""",
+    "use periodic_hold or periodic_remove": "allowed_job_duration allowed_execute_duration",
     "the pool sets the lease": "job_lease_duration",
     "finished jobs stay in the history": "leave_in_queue",
     "checkpoints are not kept": """
@@ -150,7 +149,6 @@ NO_EFFECT = {name: why for why, names in _NO_EFFECT.items() for name in names.sp
 
 # Values that ask for what happens anyway, and so need no warning.
 AS_IT_IS = {
-    "when_to_transfer_output": "on_exit",
     "notification": "never",
     "stream_output": "false",
     "stream_error": "false",

@@ -50,7 +50,9 @@ class LocalWorkspace:
             if stat.S_ISDIR(status.st_mode):
                 self.found[path] = Entry(is_dir=True)
             elif stat.S_ISREG(status.st_mode):
-                self.found[path] = Entry(size=status.st_size)
+                self.found[path] = Entry(
+                    status.st_size, executable=bool(status.st_mode & stat.S_IXUSR)
+                )
             else:
                 return None  # A pipe or a device may never end.
         return path, self.found[path]
@@ -73,7 +75,9 @@ def manifest_for(
         try:
             with Path(path).open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
-                entries[path] = Entry(size=file.tell(), sha256=digest)
+                entries[path] = Entry(
+                    file.tell(), executable=entries[path].executable, sha256=digest
+                )
         except OSError as error:
             raise FormatError(submission.end, f"{path} cannot be read: {error.strerror}") from None
         uploads[digest] = Path(path)

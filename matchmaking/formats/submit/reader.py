@@ -6,6 +6,7 @@ from functools import partial
 from types import MappingProxyType
 
 from matchmaking.classad import ClassAd
+from matchmaking.classad.ad import Stored
 from matchmaking.formats.errors import FormatError, Notice, Place
 from matchmaking.formats.submit import rules, transfer
 from matchmaking.formats.submit.builder import Builder
@@ -44,6 +45,8 @@ class Submission:
 
     def inputs(self, job: ClassAd) -> list[JobInput]:
         """The files for the job's scratch folder. One that is missing is among the refusals."""
+        if job.get("ShouldTransferFiles") == "NO":
+            return []
         key = repr([job.lookup(key) for key in DECIDING_KEYS])
         if key not in self._inputs:
             self._inputs[key] = list(Inputs(job, self._workspace).files.values())
@@ -57,7 +60,7 @@ def read_submit(
     name: str = "job.sub",
     cluster_id: int = 1,
     overrides: Mapping[str, str] = MappingProxyType({}),
-    default_memory_mb: int = 512,
+    default_memory_mb: Stored = 512,
     owner: str = "nobody",
 ) -> Submission:
     """Raises FormatError.

@@ -25,6 +25,11 @@ from matchmaking.formats.submit.limits import MAX_REQUESTS
 from matchmaking.formats.submit.rules import Attributes, combined, custom_attributes
 from matchmaking.formats.submit.setting import Setting
 
+# The machine shares the job's files, and can run it under its user's own account.
+IN_PLACE_CLAUSES = (
+    "TARGET.FileSystemDomain == MY.FileSystemDomain",
+    "TARGET.HasAccountSwitching || TARGET.AgentAccount =?= MY.OsUser",
+)
 _DISK_USAGE = parse("DiskUsage")
 # For each bound on a GPU: how it is read, the GPU's property, and the comparison.
 _GPU_BOUNDS = {
@@ -39,7 +44,7 @@ _SLIPS = ("request_cpu", "request_gpu")
 
 
 class Resources:
-    def __init__(self, default_memory_mb: int) -> None:
+    def __init__(self, default_memory_mb: Stored) -> None:
         self._default_memory_mb = default_memory_mb
         # Used as an ordered set.
         self.added_clauses: dict[str, None] = {}
@@ -50,11 +55,13 @@ class Resources:
         if len(attributes | forced) > MAX_REQUESTS:
             _, place = description.origins[(description.request_keys + description.custom_keys)[-1]]
             raise FormatError(place, f"a job may make {MAX_REQUESTS} requests")
+        if not description.get("request_memory") and "requestmemory" not in map(str.lower, forced):
+            attributes["MemoryRequestIsDefault"] = True
         if any(name.lower() == "requirements" for name in forced):
             return attributes
         own = description.get("requirements")
         mentioned = _machine_attributes(own.expression()) if own else frozenset()
-        clauses = _clauses(attributes, forced, mentioned)
+        clauses = _clauses(attributes, forced, mentioned) + _storage_clauses(description)
         self.added_clauses |= dict.fromkeys(clauses)
         added = " && ".join(f"({clause})" for clause in clauses)
         if own is None:
@@ -160,7 +167,13 @@ def _clauses(requests: Attributes, forced: Attributes, mentioned: frozenset[str]
             clauses.append(f"regexp({name}, {offer})")
         else:
             clauses.append(f"{offer} >= {name}")
-    return [*clauses, "TARGET.HasFileTransfer"]
+    return clauses
+
+
+def _storage_clauses(description: Description) -> list[str]:
+    setting = description.get("should_transfer_files")
+    stays = setting and setting.transfer_mode() == "NO"
+    return list(IN_PLACE_CLAUSES) if stays else ["TARGET.HasFileTransfer"]
 
 
 def _machine_attributes(expression: Stored) -> frozenset[str]:

@@ -29,7 +29,12 @@ class Transfers:
         self.sources: set[str] = set()
 
     def rule(self, description: Description) -> Attributes:
-        attributes = {"Iwd": _folder(description), **self._program(), **_input_files(description)}
+        attributes = _input_files(description)
+        in_place = attributes["ShouldTransferFiles"] == "NO"
+        if in_place and description.workspace.flat:
+            return attributes | self._on_shared_storage()
+        attributes |= {"Iwd": _folder(description), **self._program()}
+        attributes["SubmitFolder"] = description.workspace.folder
         for command, attribute in _SWITCHES.items():
             if setting := description.get(command):
                 attributes.setdefault(attribute, setting.boolean())
@@ -37,8 +42,21 @@ class Transfers:
         job.update(custom_attributes(description, DECIDING_KEYS.__contains__))
         inputs = Inputs(job, description.workspace)
         self._report(inputs)
+        if in_place:
+            return attributes | {"DiskUsage": 1}
         self.sources.update(file.source_path_in_manifest for file in inputs.files.values())
         return attributes | {"DiskUsage": max(1, -(-inputs.bytes // 1024))}
+
+    def _on_shared_storage(self) -> Attributes:
+        """From the browser, which has no folder of its own and cannot see the files."""
+        commands = ("initialdir", "executable", "should_transfer_files")
+        folder, program, mode = map(self._description.get, commands)
+        if program is None:
+            raise FormatError(self._end, _no_executable(self._description))
+        if folder is None or not posixpath.isabs(folder.text):
+            message = "with should_transfer_files = NO, give the job's whole path as initialdir"
+            raise FormatError((folder or mode or program).place, message)
+        return {"Iwd": folder.text, "Cmd": absolute(folder.text, program.text), "DiskUsage": 1}
 
     def _program(self) -> Attributes:
         description, workspace = self._description, self._description.workspace
@@ -77,6 +95,11 @@ class Transfers:
 
 def log(description: Description) -> Attributes:
     setting = description.get("log")
+    if setting and description.workspace.flat:
+        message = (
+            f"{setting.name} is written only by `poolweb fetch`; the job's page has its events"
+        )
+        description.report.warnings.add(setting.place, message)
     return {"UserLog": absolute(_folder(description), setting.text)} if setting else {}
 
 
@@ -96,6 +119,10 @@ def _input_files(description: Description) -> Attributes:
         "In": stdin.text if stdin else NO_FILE,
         "ShouldTransferFiles": _transfer_mode(description, listed),
     }
+    # Unlike in HTCondor, files travel unless the submit file says otherwise.
+    mode = attributes["ShouldTransferFiles"] if description.get("should_transfer_files") else "YES"
+    if mode == "NO" or (mode == "IF_NEEDED" and not description.workspace.flat):
+        attributes["MayRunInPlace"] = True
     if listed:
         attributes["TransferInput"] = listed.file_list()
     return attributes
@@ -109,11 +136,8 @@ def _transfer_mode(description: Description, listed: Setting | None) -> str:
     when = description.get("when_to_transfer_output")
     if mode == "IF_NEEDED" and when and when.transfer_time() == "ON_EXIT_OR_EVICT":
         raise when.error(f"this needs {setting.name} = YES")
-    if mode == "NO":
-        if other := listed or when or description.get("transfer_output_files"):
-            raise other.error(f"this contradicts {setting.name} = NO")
-        message = f"{setting.name} = NO has no effect here: jobs run in a scratch folder"
-        description.report.warnings.add(setting.place, message)
+    if mode == "NO" and (other := listed or when or description.get("transfer_output_files")):
+        raise other.error(f"this contradicts {setting.name} = NO")
     return mode
 
 

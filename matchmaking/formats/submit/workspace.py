@@ -15,6 +15,7 @@ class Entry:
 
     size: Annotated[int, Field(ge=0, lt=2**60)] = 0
     is_dir: bool = False
+    executable: bool = False
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
 
 

@@ -1,0 +1,37 @@
+"""Sending a stored file, in such a way that no browser shows it as a page."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from matchmaking.models.files import CHUNK_BYTES
+from matchmaking.services.errors import NotFoundError
+
+BINARY = "application/octet-stream"
+
+
+def download(path: Path, name: str, offset: int = 0) -> StreamingHttpResponse:
+    """A stream may grow meanwhile, so only the bytes that it has now are sent."""
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:
+        raise NotFoundError("The file is no longer on the server.") from None
+    length = max(0, os.fstat(file.fileno()).st_size - offset)
+    headers = {
+        "Content-Length": str(length),
+        "Content-Disposition": content_disposition_header(True, name) or "",
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+    }
+    return StreamingHttpResponse(_chunks(file, offset, length), BINARY, headers=headers)
+
+
+def _chunks(file: BinaryIO, offset: int, length: int) -> Iterator[bytes]:
+    with file:
+        file.seek(offset)
+        while chunk := file.read(min(length, CHUNK_BYTES)):
+            length -= len(chunk)
+            yield chunk

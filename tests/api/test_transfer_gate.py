@@ -1,0 +1,31 @@
+import asyncio
+
+from poolweb.api.transfer_gate import TransferGate
+
+
+def statuses(requests, patience):
+    """Returns each request's status, and the most that were ever inside at once."""
+    inside, counts = [], []
+
+    async def application(scope, receive, send):
+        inside.append(scope)
+        counts.append(len(inside))
+        await asyncio.sleep(0.05)
+        inside.remove(scope)
+        await send({"type": "http.response.start", "status": 200})
+
+    async def all_at_once():
+        gate, sent = TransferGate(application, 3, patience), asyncio.Queue()
+        await asyncio.gather(*(gate({"number": n}, None, sent.put) for n in range(requests)))
+        messages = [sent.get_nowait() for _ in range(sent.qsize())]
+        return sorted(each["status"] for each in messages if "status" in each)
+
+    return asyncio.run(all_at_once()), max(counts)
+
+
+def test_transfers_beyond_the_cap_wait_their_turn():
+    assert statuses(20, patience=60) == ([200] * 20, 3)
+
+
+def test_those_that_wait_too_long_are_told_to_come_back():
+    assert statuses(5, patience=0.01) == ([200, 200, 200, 503, 503], 3)
