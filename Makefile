@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test check
+.PHONY: run test check bench
 
 ## A whole pool on this machine. Options go in ARGS: make run ARGS="--port 9000 --slots 4"
 run: .venv/.installed
@@ -15,8 +15,14 @@ check: .venv/.installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	POOLWEB_DATA_DIR=.venv/data $(BIN)/mypy
+	$(BIN)/mypy --config-file= --strict --platform win32 --cache-dir .mypy_cache/win32 poolweb/agent
+	$(BIN)/mypy --config-file= --strict --platform darwin --cache-dir .mypy_cache/darwin poolweb/agent
 	$(BIN)/lint-imports
 	POOLWEB_DATA_DIR=.venv/data $(BIN)/python manage.py makemigrations --check --dry-run
+
+## Times the negotiator. Beside HTCondor: make bench ARGS=--condor
+bench: .venv/.installed
+	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/.installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -1,0 +1,1 @@
+"""Times the negotiator. docs/performance.md has the method and the figures."""
