@@ -37,7 +37,7 @@ def measure_hardware(scratch_parent: Path, slots: int | None) -> Hardware:
 def take_readings(console_devices: Sequence[Path]) -> Readings:
     used = last_access(console_devices) if console_devices else system.last_console_use()
     return Readings(
-        load_avg=psutil.getloadavg()[0],
+        load_avg=system.load_average(),
         keyboard_idle=max(0, int(time.time() - (used or psutil.boot_time()))),
         utc_offset=time.localtime().tm_gmtoff,
     )

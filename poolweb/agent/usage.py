@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from poolweb.agent import system
+from poolweb.agent.system.common import Load
 
-# That of the machine's load average, so that one can be subtracted from the other.
-LOAD_WINDOW_SECONDS = 60
 FIRST_DISK_PAUSE_SECONDS = 1.0
 DISK_PAUSE_SECONDS = 30.0
 # A huge folder is walked for at most this share of the time.
@@ -21,21 +20,8 @@ DISK_TIME_SHARE = 0.01
 
 
 @dataclass
-class Usage:
-    cpu_seconds: float = 0.0
-    load_avg: float = 0.0
-    wall_seconds: float = 0.0
+class Usage(Load):
     peak_disk_kb: int = 0
-
-    def add(self, cpu_seconds: float, wall_seconds: float) -> None:
-        elapsed = wall_seconds - self.wall_seconds
-        if elapsed <= 0:
-            return
-        used = max(cpu_seconds - self.cpu_seconds, 0)
-        weight = -math.expm1(-elapsed / LOAD_WINDOW_SECONDS)
-        self.load_avg += weight * (used / elapsed - self.load_avg)
-        self.cpu_seconds += used
-        self.wall_seconds = wall_seconds
 
     @asynccontextmanager
     async def measuring_disk(self, scratch: Path) -> AsyncIterator[None]:

@@ -33,7 +33,8 @@ def eventually(condition):
 
 
 class Machine:
-    def __init__(self):
+    def __init__(self, python=(sys.executable,)):
+        self._python = python
         # Jobs' accounts cannot enter pytest's own temporary folders.
         self.folder = Path(tempfile.mkdtemp(prefix="poolweb-agent-test-", dir="/tmp")).resolve()
         self.folder.chmod(0o755)
@@ -48,7 +49,7 @@ class Machine:
         self._tokens = (f"run-{number}" for number in itertools.count())
 
     def spawn(self, *options, env=None, **popen):
-        command = [sys.executable, "-m", "poolweb.cli", "agent", "--url", self.server.url]
+        command = [*self._python, "-m", "poolweb.cli", "agent", "--url", self.server.url]
         command += ["--state-dir", self.state, "--scratch-dir", self.scratch]
         command += ["--first-uid", str(FIRST_UID), *options]
         own = {name: value for name, value in os.environ.items() if "POOLWEB" not in name}

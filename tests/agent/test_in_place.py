@@ -9,9 +9,10 @@ import pytest
 from matchmaking.formats.protocol import InPlace, Launch
 from poolweb.agent import accounts
 from poolweb.agent.errors import StartError
-from poolweb.agent.run_folder import Plan, RunFolder
+from poolweb.agent.run_folder import Account, Plan, RunFolder
 from poolweb.agent.supervisor.capture import open_captures
-from tests.agent.machine import IS_ROOT, needs_root
+from poolweb.agent.supervisor.job_files import OwnFile
+from tests.agent.machine import FIRST_UID, IS_ROOT, needs_root
 
 OWNER = pwd.getpwnam("daemon") if IS_ROOT else pwd.getpwuid(os.geteuid())
 
@@ -74,6 +75,15 @@ def test_roots_rights_open_nothing_for_a_job(busy, shared, use, code):
     result = busy.server.result(run_in(busy, shared, "cat", **{use: "link"}))
     assert (result.hold_code, result.hold_subcode) == (code, errno.EACCES)
     assert secret.read_text() == "root's"
+
+
+@needs_root
+def test_a_supplementary_group_opens_a_shared_folder(shared):
+    shared.chmod(0o770)
+    with pytest.raises(StartError, match="Permission denied"):
+        OwnFile(str(shared / "out"), Account(FIRST_UID, FIRST_UID, []))
+    OwnFile(str(shared / "out"), Account(FIRST_UID, FIRST_UID, [OWNER.pw_gid])).close()
+    assert (shared / "out").stat().st_uid == FIRST_UID
 
 
 def test_the_users_own_file_is_not_cut_at_the_stream_limit(tmp_path):

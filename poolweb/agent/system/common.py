@@ -1,9 +1,11 @@
 """What the implementations for all systems share."""
 
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,8 @@ from poolweb.agent.run_folder import Plan
 PIPE_READ_BYTES = 1 << 16
 # A supervisor's Python: deaf to its environment, and with only the standard library.
 PYTHON_OPTIONS = ("-I", "-S", "-X", "utf8")
+# That of the machine's load average, so that a job's can be subtracted from it.
+LOAD_WINDOW_SECONDS = 60
 
 
 class Platform(NamedTuple):
@@ -29,6 +33,25 @@ class Exit(NamedTuple):
 class Totals(NamedTuple):
     cpu_seconds: float
     largest_process_bytes: int
+
+
+@dataclass
+class Load:
+    """A load average, made from readings of CPU time."""
+
+    cpu_seconds: float = 0.0
+    load_avg: float = 0.0
+    wall_seconds: float = 0.0
+
+    def add(self, cpu_seconds: float, wall_seconds: float) -> None:
+        elapsed = wall_seconds - self.wall_seconds
+        if elapsed <= 0:
+            return
+        used = max(cpu_seconds - self.cpu_seconds, 0)
+        weight = -math.expm1(-elapsed / LOAD_WINDOW_SECONDS)
+        self.load_avg += weight * (used / elapsed - self.load_avg)
+        self.cpu_seconds += used
+        self.wall_seconds = wall_seconds
 
 
 class BaseJob(ABC):

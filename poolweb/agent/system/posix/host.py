@@ -41,6 +41,10 @@ def job_variables(scratch: str, home: str) -> dict[str, str]:
     return {"PATH": JOB_PATH, "HOME": home, "TMPDIR": scratch}
 
 
+def load_average() -> float:
+    return os.getloadavg()[0]
+
+
 def last_console_use() -> float | None:
     return last_access(path for pattern in _CONSOLE_PATTERNS for path in Path("/dev").glob(pattern))
 

@@ -13,6 +13,7 @@ assert sys.platform == "win32" or not TYPE_CHECKING
 Handle = c_void_p
 _INVALID_HANDLE = Handle(-1).value
 MAX_LISTED_PROCESSES = 4096
+TICKS_PER_SECOND = 10_000_000
 
 
 class Accounting(ctypes.Structure):
@@ -30,7 +31,7 @@ class Accounting(ctypes.Structure):
     )
 
     def cpu_seconds(self) -> float:
-        return int(self.user_time + self.kernel_time) / 10_000_000
+        return int(self.user_time + self.kernel_time) / TICKS_PER_SECOND
 
 
 class ProcessList(ctypes.Structure):

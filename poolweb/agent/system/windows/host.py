@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from poolweb.agent.system.common import Platform, own_variables
+from poolweb.agent.system.common import Load, Platform, own_variables
 from poolweb.agent.system.windows import api
 
 assert sys.platform == "win32" or not TYPE_CHECKING
@@ -17,6 +17,7 @@ CAN_PIN = False
 CAN_SUSPEND = False
 
 _ARCHITECTURES = {"AMD64": "X86_64", "x86": "INTEL", "ARM64": "aarch64"}
+_LOAD = Load()
 
 
 def clock() -> float:
@@ -38,6 +39,14 @@ def job_variables(scratch: str, home: str) -> dict[str, str]:
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch),
         "PATH": f"{root / 'System32'};{root}",
     }
+
+
+def load_average() -> float:
+    """Windows keeps none, so this is the cores that were busy between calls."""
+    idle, kernel_and_idle, user = times = [ctypes.c_uint64() for _ in range(3)]
+    api.call("GetSystemTimes", *map(ctypes.byref, times))
+    _LOAD.add((kernel_and_idle.value - idle.value + user.value) / api.TICKS_PER_SECOND, clock())
+    return _LOAD.load_avg
 
 
 def last_console_use() -> float | None:
