@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum, IntEnum, auto
+from enum import Enum, auto
 
 from matchmaking.classad import (
     UNDEFINED,
@@ -15,22 +15,11 @@ from matchmaking.classad import (
     is_true,
     unparse,
 )
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.text import storable
 
 HELD = 5
 MAX_QUOTED = 300
-
-
-class HoldCode(IntEnum):
-    """HTCondor's values of HoldReasonCode."""
-
-    USER_REQUEST = 1
-    JOB_POLICY = 3
-    FAILED_TO_CREATE_PROCESS = 6
-    TRANSFER_OUTPUT_ERROR = 12
-    SUBMITTED_ON_HOLD = 15
-    SLOT_POLICY = 21
-    SYSTEM_POLICY = 26
 
 
 class Fate(Enum):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db.models import Q
 from django.utils import timezone
 
-from matchmaking.engine.job_policy import HoldCode
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import Job, Pool, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.audit import audit

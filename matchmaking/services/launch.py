@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from matchmaking.classad import ClassAd, as_number, evaluate, is_true
 from matchmaking.engine.admission import MAY_RUN_IN_PLACE
 from matchmaking.engine.gpus import suitable_gpus
-from matchmaking.engine.job_policy import HoldCode
 from matchmaking.engine.late_binding import UnboundError, bind_to_slot
 from matchmaking.engine.scopes import Scopes
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import InPlace, InputFile, Launch, OutputRule, Result
 from matchmaking.formats.submit import job_arguments, job_environment
 from matchmaking.formats.submit.inputs import NO_FILE

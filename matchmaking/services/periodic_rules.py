@@ -6,7 +6,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from matchmaking.engine.job_policy import PERIODIC, Fate, HoldCode, Verdict, periodic_verdict
+from matchmaking.engine.job_policy import PERIODIC, Fate, Verdict, periodic_verdict
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import Job, Pool, Run
 from matchmaking.models.ads import job_ads
 from matchmaking.models.policy import scopes_of

@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 
 from django.db.models import F
 
-from matchmaking.engine.job_policy import HoldCode, exit_verdict
+from matchmaking.engine.job_policy import exit_verdict
 from matchmaking.engine.scopes import Scopes
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import Result
 from matchmaking.models import Job, JobEvent, Machine, Pool, Preemption, Run, Slot
 from matchmaking.models.ads import job_ad

@@ -12,10 +12,11 @@ from django.utils import timezone
 
 from matchmaking.classad import ClassAd, as_stored
 from matchmaking.engine.admission import admit, admit_to_storage
-from matchmaking.engine.job_policy import HoldCode, has_periodic_rules
+from matchmaking.engine.job_policy import has_periodic_rules
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats import submit
 from matchmaking.formats.errors import FormatError, Notice
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.submit.inputs import DECIDING_KEYS
 from matchmaking.formats.text import storable
 from matchmaking.models import Job, Pool, Submission, User

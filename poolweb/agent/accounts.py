@@ -1,8 +1,9 @@
 """Chooses the Unix account that a job runs as."""
 
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import Launch
 from poolweb.agent import system
-from poolweb.agent.errors import HoldCode, StartError
+from poolweb.agent.errors import StartError
 from poolweb.agent.run_folder import Account
 
 # Below 65536, since many containers have no more, and clear of the ranges that systemd hands out.
@@ -33,7 +34,9 @@ def _named_account(name: str) -> Account:
     account = system.find_account(name)
     if account is None:
         raise StartError(
-            f"This machine has no account {name!r}. Create it, or map the user to another."
+            f"The machine has no account {name!r}. Ask an admin to create it, or to map you to "
+            "another.",
+            HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT,
         )
     if account.uid == 0:
         raise StartError(

@@ -1,23 +1,10 @@
 """Why an agent, or one of its jobs, cannot go on."""
 
-from enum import IntEnum
+from matchmaking.formats.hold_codes import HoldCode
 
 
 class AgentError(Exception):
     """The agent must exit; the message tells its operator what to do."""
-
-
-class HoldCode(IntEnum):
-    """HTCondor's values of HoldReasonCode."""
-
-    FAILED_TO_CREATE_PROCESS = 6
-    UNABLE_TO_OPEN_OUTPUT = 7
-    UNABLE_TO_OPEN_INPUT = 8
-    TRANSFER_OUTPUT_ERROR = 12
-    TRANSFER_INPUT_ERROR = 13
-    IWD_ERROR = 14
-    FAILED_TO_ACCESS_USER_ACCOUNT = 23
-    JOB_OUT_OF_RESOURCES = 34
 
 
 class StartError(Exception):

@@ -7,10 +7,11 @@ import signal
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import MAX_STREAM_BYTES, InputFile, Launch
 from poolweb.agent import system
 from poolweb.agent.accounts import account_for, home_for
-from poolweb.agent.errors import HoldCode, StartError
+from poolweb.agent.errors import StartError
 from poolweb.agent.outputs import record_baseline
 from poolweb.agent.run_folder import Plan
 from poolweb.agent.scratch import hand_over, make_scratch

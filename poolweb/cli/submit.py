@@ -11,7 +11,7 @@ import click
 
 from matchmaking.formats.errors import FormatError, Place
 from matchmaking.formats.submit import MAX_FILE_BYTES, LocalWorkspace, read_submit
-from matchmaking.formats.text import decode
+from matchmaking.formats.text import decode, storable
 from poolweb.cli.client import json_option, pool_option
 from poolweb.cli.delivery import send
 from poolweb.cli.dry_run import print_dry_run
@@ -34,13 +34,8 @@ def submit(
     file: BinaryIO, settings: tuple[str, ...], dry_run: bool, wait: bool, as_json: bool, pool: str
 ) -> None:
     """Submit the jobs that an HTCondor submit file describes."""
-    # `getenv = true` must not copy the user's credential into a job ad.
-    environ = {name: value for name, value in os.environ.items() if name != "POOLWEB_TOKEN"}
-    workspace, text, overrides = (
-        LocalWorkspace(Path.cwd(), environ),
-        _read(file),
-        _overrides(settings),
-    )
+    workspace = LocalWorkspace(Path.cwd(), _environment())
+    text, overrides = _read(file), _overrides(settings)
     read = partial(
         read_submit, text, workspace, name=file.name, overrides=overrides, owner=getpass.getuser()
     )
@@ -67,6 +62,14 @@ def submit(
         click.echo(
             f"When they have ended, `poolweb fetch {cluster_id}` brings the output.", err=True
         )
+
+
+def _environment() -> dict[str, str]:
+    """For `getenv`: never the user's credential, and no variable that is not text."""
+    texts = {
+        name: text for name, text in os.environ.items() if storable(name + text) == name + text
+    }
+    return {name: text for name, text in texts.items() if name != "POOLWEB_TOKEN"}
 
 
 def _read(file: BinaryIO) -> str:

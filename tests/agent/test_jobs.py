@@ -94,7 +94,7 @@ def test_a_mapped_user_runs_as_that_account(busy):
     ("fields", "hold_code", "words"),
     [
         ({"account": "root"}, 23, "never run as root"),
-        ({"account": "no-such-account"}, None, "has no account"),
+        ({"account": "no-such-account"}, 23, "has no account"),
         ({"user_number": -FIRST_UID}, None, "uid would be 0"),
         ({"user_number": 2**32 - FIRST_UID}, None, "no job can have"),
         ({"user_number": pwd.getpwnam("nobody").pw_uid - FIRST_UID}, None, "account 'nobody'"),

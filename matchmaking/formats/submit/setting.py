@@ -52,7 +52,9 @@ class Setting(NamedTuple):
         try:
             return _parsed(self.text)
         except ClassAdSyntaxError as error:
-            raise self.error(f"{problem}{'' if problem.endswith('?') else '.'} {error.message}") from None
+            raise self.error(
+                f"{problem}{'' if problem.endswith('?') else '.'} {error.message}"
+            ) from None
 
     def boolean(self) -> bool:
         value = constant(self.text)

@@ -123,6 +123,8 @@ def _input_files(description: Description) -> Attributes:
     mode = attributes["ShouldTransferFiles"] if description.get("should_transfer_files") else "YES"
     if mode == "NO" or (mode == "IF_NEEDED" and not description.workspace.flat):
         attributes["MayRunInPlace"] = True
+    if (remaps := description.get("transfer_output_remaps")) and "://" in remaps.text:
+        description.report.refusals.add(remaps.place, "outputs cannot be sent to a URL")
     if listed:
         attributes["TransferInput"] = listed.file_list()
     return attributes

@@ -5,8 +5,9 @@ import os
 import stat
 from contextlib import suppress
 
+from matchmaking.formats.hold_codes import HoldCode
 from poolweb.agent import system
-from poolweb.agent.errors import HoldCode, StartError
+from poolweb.agent.errors import StartError
 from poolweb.agent.run_folder import Account, Plan
 
 

@@ -3,8 +3,8 @@
 import math
 import time
 
+from matchmaking.formats.hold_codes import HoldCode
 from poolweb.agent import system
-from poolweb.agent.errors import HoldCode
 from poolweb.agent.run_folder import Outcome
 
 SHORTEST_PAUSE_SECONDS = 0.05

@@ -4,8 +4,9 @@ import errno
 import os
 import subprocess
 
+from matchmaking.formats.hold_codes import HoldCode
 from poolweb.agent import system
-from poolweb.agent.errors import HoldCode, StartError
+from poolweb.agent.errors import StartError
 from poolweb.agent.run_folder import Plan
 from poolweb.agent.supervisor.job_files import read_head
 
