@@ -20,9 +20,10 @@ check: .venv/.installed-dev
 	$(BIN)/lint-imports
 	POOLWEB_DATA_DIR=.venv/data $(BIN)/python manage.py makemigrations --check --dry-run
 
-## Times the negotiator. Beside HTCondor: make bench ARGS=--condor
+## Times the negotiator, and moves a large file. Beside HTCondor: make bench ARGS=--condor
 bench: .venv/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks.transfer
 
 .venv/.installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -61,6 +61,11 @@ class ClassAd(MutableMapping[str, Stored]):
 
         return evaluate(found, self, target, now=now)
 
+    def text(self, name: str) -> str:
+        """The value of `MY.name` if it is a string, else an empty one."""
+        value = self.evaluate(name)
+        return value if isinstance(value, str) else ""
+
     @staticmethod
     def from_json(data: Mapping[str, object], parent: "ClassAd | None" = None) -> "ClassAd":
         """Reads the form of `condor_status -json`. Raises ClassAdSyntaxError."""

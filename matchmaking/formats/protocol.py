@@ -20,7 +20,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field
 
 MAX_STREAM_BYTES = 256 * 1024 * 1024
+# Even past the quota, so that a user can still read why a job failed.
+STREAM_BYTES_ALWAYS_TAKEN = 1024 * 1024
 MAX_OUTPUT_FILES = 10_000
+MAX_MESSAGE_LENGTH = 2000
 
 MachineName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=200)]
 Word = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
@@ -104,7 +107,7 @@ class Result(BaseModel):
     kind: Literal["exited", "stopped", "failed", "lost"]
     exit_code: Count | None = None
     exit_signal: Count | None = None
-    message: Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")] = ""
+    message: Annotated[str, Field(max_length=MAX_MESSAGE_LENGTH, pattern=r"^[^\x00]*$")] = ""
     # For "failed": HTCondor's HoldReasonCode if the job is at fault, None if the machine is.
     hold_code: Count | None = None
     hold_subcode: Count = 0

@@ -14,7 +14,14 @@ from matchmaking.engine.gpus import suitable_gpus
 from matchmaking.engine.late_binding import UnboundError, bind_to_slot
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.hold_codes import HoldCode
-from matchmaking.formats.protocol import InPlace, InputFile, Launch, OutputRule, Result
+from matchmaking.formats.protocol import (
+    MAX_MESSAGE_LENGTH,
+    InPlace,
+    InputFile,
+    Launch,
+    OutputRule,
+    Result,
+)
 from matchmaking.formats.submit import job_arguments, job_environment
 from matchmaking.formats.submit.inputs import NO_FILE
 from matchmaking.formats.text import storable
@@ -34,7 +41,7 @@ class LaunchError(Exception):
 
     def __init__(self, message: str, *, hold: bool = True) -> None:
         super().__init__(message)
-        text = storable(message[:2000])
+        text = storable(message[:MAX_MESSAGE_LENGTH])
         code = HoldCode.FAILED_TO_CREATE_PROCESS
         failed = Result(kind="failed", message=text, hold_code=code)
         self.result = failed if hold else Result(kind="stopped", message=text)
@@ -79,7 +86,7 @@ def _launch(run: Run, job: ClassAd, slot: ClassAd) -> Launch:
     assert user is not None
     in_place = _in_place(job, slot, user)
     by_role = {} if in_place else {each["role"]: each["path"] for each in run.job.input_files}
-    program = by_role.get("executable") or bind_to_slot(_text(job, "Cmd"), job, slot)
+    program = by_role.get("executable") or bind_to_slot(job.text("Cmd"), job, slot)
     return Launch(
         job=run.job.label,
         user_number=user.pk,
@@ -89,7 +96,7 @@ def _launch(run: Run, job: ClassAd, slot: ClassAd) -> Launch:
         environment=_environment(job, slot, run.gpu_ids),
         stdin=by_role.get("stdin"),
         files=[] if in_place else files_of(run),
-        vacate_signal=_text(job, "KillSig") or "SIGTERM",
+        vacate_signal=job.text("KillSig") or "SIGTERM",
         outputs=_output_rule(job),
         in_place=in_place,
         memory_limit_mb=_memory_limit(job, slot),
@@ -102,14 +109,14 @@ def _in_place(job: ClassAd, slot: ClassAd, user: User) -> InPlace | None:
         and is_true(job.evaluate("MayRunInPlace"))
         and is_true(evaluate(MAY_RUN_IN_PLACE, job, slot))
     ):
-        if _text(job, "ShouldTransferFiles") != "NO":
+        if job.text("ShouldTransferFiles") != "NO":
             return None
         raise LaunchError(
             f"The job must run in its own folder, which {slot.evaluate('Machine')} cannot reach as "
             f"{user}. Ask an admin about FILESYSTEM_DOMAIN and your Unix account."
         )
-    folder = _text(job, "Iwd")
-    names = (_text(job, attribute) for attribute in ("In", "Out", "Err"))
+    folder = job.text("Iwd")
+    names = (job.text(attribute) for attribute in ("In", "Out", "Err"))
     stdin, stdout, stderr = (
         None if n in ("", NO_FILE) else posixpath.join(folder, n) for n in names
     )
@@ -139,7 +146,7 @@ def _output_rule(job: ClassAd) -> OutputRule:
     return OutputRule.model_validate(
         {
             "names": names and [name for name in names if name],
-            "when": _text(job, "WhenToTransferOutput").upper() or "ON_EXIT",
+            "when": job.text("WhenToTransferOutput").upper() or "ON_EXIT",
             "success_exit_code": success if isinstance(success, int) else 0,
             "keeps_folders": is_true(job.evaluate("PreserveRelativePaths")),
         }
@@ -151,8 +158,3 @@ def _memory_limit(job: ClassAd, slot: ClassAd) -> int | None:
     if is_true(job.evaluate("MemoryRequestIsDefault")) or not request or not 0 < request < 2**31:
         return None
     return math.ceil(request)
-
-
-def _text(ad: ClassAd, name: str) -> str:
-    value = ad.evaluate(name)
-    return value if isinstance(value, str) else ""

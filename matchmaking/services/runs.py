@@ -72,7 +72,7 @@ def run_finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
     if result.kind == "failed" and result.hold_code is None:
         run.machine.fault, run.machine.resting_until = result.message, now + REST_AFTER_FAULT
         run.machine.save(update_fields=["fault", "resting_until"])
-    if lost := outputs_name(run, result.outputs):
+    if lost := outputs_name(run, result):
         message = f"The output {lost[0]} did not reach the server. Release the job to run it again."
         result = Result(kind="failed", message=message, hold_code=HoldCode.TRANSFER_OUTPUT_ERROR)
     _close(run, result.kind, scopes, now)

@@ -28,7 +28,7 @@ from matchmaking.services.checks import require_actions, require_storable
 from matchmaking.services.errors import InvalidError, ServiceError
 from matchmaking.services.job_previews import SubmitPreview, submit_outlook
 from matchmaking.services.pools import cycle_request, pool_locked
-from matchmaking.services.uploads import upload_store, uploads_missing
+from matchmaking.services.uploads import make_room, upload_store, uploads_missing
 from matchmaking.services.usage import submitters_ensure
 
 MAX_SOURCE_LENGTH = 16 * 1024 * 1024
@@ -112,19 +112,28 @@ def _read(
         owner=actor.username,
         default_memory_mb=as_stored(scopes.settings.default_memory),
     )
-    for path in read.sources:
-        if request.manifest.entries[path].sha256 is None:
-            raise FormatError(read.end, f"the content of {path} was not sent")
+    sizes = _input_sizes(request, read)
+    if to_come := sum(sizes[each] for each in uploads_missing(user=actor, hashes=sizes)):
+        make_room(actor, to_come)
     now = timezone.now()
     hints = admit(read, actor.username, pool.domain, scopes.settings, now.timestamp())
     admit_to_storage(read, actor.unix_account, scopes.settings)
     return submit_outlook(pool, read, hints, scopes, now)
 
 
+def _input_sizes(request: SubmitRequest, read: submit.Submission) -> dict[str, int]:
+    sizes = {}
+    for path in read.sources:
+        entry = request.manifest.entries[path]
+        if entry.sha256 is None:
+            raise FormatError(read.end, f"the content of {path} was not sent")
+        sizes[entry.sha256] = entry.size
+    return sizes
+
+
 def _inputs_store(actor: User, request: SubmitRequest, read: submit.Submission) -> set[str]:
     """Returns the hashes of all the jobs' inputs."""
-    sources = (request.manifest.entries[path] for path in read.sources)
-    sizes = {entry.sha256: entry.size for entry in sources if entry.sha256}
+    sizes = _input_sizes(request, read)
     for sha256 in sizes.keys() & request.attached.keys():
         chunks = request.attached[sha256]()
         upload_store(user=actor, chunks=chunks, sha256=sha256, size=sizes[sha256])

@@ -30,6 +30,15 @@ def storage_quota(user: User) -> int:
     return int(scopes_of(Pool.objects.earliest("pk")).settings.quota_mb(user.username) * MB)
 
 
+def make_room(user: User, size: int) -> None:
+    """Before a refusal, delete what the next sweep would. Not for use inside a transaction."""
+    try:
+        require_room(user, size)
+    except TooLargeError:
+        uploads_collect(user.uploads.all())
+        require_room(user, size)
+
+
 def require_room(user: User, size: int) -> None:
     used, quota = User.objects.get(pk=user.pk).stored_bytes, storage_quota(user)
     if used + size > quota:
@@ -58,7 +67,7 @@ def upload_received(
 ) -> Iterator[Upload]:
     """Within the block nothing can delete the file, so that the caller can say why it is needed."""
     if not user.uploads.filter(sha256=sha256).exists():
-        require_room(user, size)
+        make_room(user, size)
     with _in_temporary_file(chunks, sha256) as path, _content_lock(), transaction.atomic():
         arrived = {"size": path.stat().st_size}
         upload, is_new = user.uploads.get_or_create(sha256=sha256, defaults=arrived)

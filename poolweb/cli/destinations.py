@@ -65,7 +65,7 @@ class Layout(ABC):
     """Its methods give None for what is not to be written."""
 
     def named_by(self, job: ClassAd, attribute: str) -> Target | None:
-        name = _text(job, attribute)
+        name = job.text(attribute)
         return None if name in ("", NO_FILE) else self._place(job, name, "")
 
     def file(self, job: ClassAd, path: str) -> Target | None:
@@ -90,7 +90,7 @@ class AsSubmitted(Layout):
         return None
 
     def _place(self, job: ClassAd, written: str, rest: str) -> Target:
-        path = Path(os.path.realpath(Path(_text(job, "Iwd"), written)))
+        path = Path(os.path.realpath(Path(job.text("Iwd"), written)))
         return Target(path, rest) if rest else Target(path.parent, path.name)
 
 
@@ -105,9 +105,9 @@ class Confined(Layout):
         return Target(self._folder, name)
 
     def _place(self, job: ClassAd, written: str, rest: str) -> Target:
-        start = _text(job, "Iwd") or "/"
+        start = job.text("Iwd") or "/"
         wanted = PurePosixPath(posixpath.normpath(absolute(start, written)), rest)
-        top = _text(job, "SubmitFolder") or start
+        top = job.text("SubmitFolder") or start
         if wanted.is_relative_to(top) and _is_inner(name := str(wanted.relative_to(top))):
             return Target(self._folder, name)
         last = posixpath.basename(written)
@@ -122,8 +122,3 @@ def _is_inner(name: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def _text(job: ClassAd, attribute: str) -> str:
-    value = job.evaluate(attribute)
-    return value if isinstance(value, str) else ""

@@ -111,6 +111,8 @@ def test_root_and_other_peoples_uids_are_refused(busy, fields, hold_code, words)
     [
         (b"#!/no/such/python -u\n", errno.ENOENT, "interpreter '/no/such/python' is not on"),
         (b"#!/bin/sh\r\necho\r\n", errno.ENOENT, "dos2unix"),
+        (b"#!/usr/bin/env sh\r\necho\r\n", errno.ENOENT, "dos2unix"),
+        (b"#!/usr/bin/env nopy\n", errno.ENOENT, "'nopy' is not on the job's PATH"),
         (b"echo no first line\n", errno.ENOEXEC, "#!/bin/sh"),
         (b"MZ\x90\x00", errno.ENOEXEC, "this kind of machine"),
     ],
@@ -211,3 +213,9 @@ def test_an_unknown_run_without_a_launch_is_lost(busy):
 def test_many_jobs_at_once_each_get_their_own_result(busy):
     tokens = [busy.shell(f"echo {number}") for number in range(40)]
     assert [int(busy.server.output(token)) for token in tokens] == list(range(40))
+
+
+@pytest.mark.parametrize("line", [b"#!/usr/bin/env sh", b"#!/usr/bin/env -S LAB=1 sh -e"])
+def test_a_script_finds_its_interpreter_through_env(busy, line):
+    script = busy.server.offer("job", line + b"\necho found\n")
+    assert busy.server.output(busy.launch("job", files=[script])) == "found\n"

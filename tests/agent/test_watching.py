@@ -55,7 +55,7 @@ def test_a_stream_that_the_server_lost_is_sent_again_from_the_start(busy):
     assert pieces(busy.server, token) == [(0, 4), (4, 4), (0, 8)]
 
 
-def test_a_stream_that_finds_no_room_costs_neither_the_result_nor_the_other(machine):
+def test_a_stream_that_finds_no_room_holds_the_job_and_spares_the_other(machine):
     machine.start()
     machine.server.faults["stdout"] = itertools.repeat(refusal(413, "Your storage is full."))
     token, scratch = machine.running(f"{TALKER}; exit 3")
@@ -63,5 +63,5 @@ def test_a_stream_that_finds_no_room_costs_neither_the_result_nor_the_other(mach
     wait_for_streams(machine.server, token, stderr=b"oops\n")
     release(scratch)
     result = machine.server.result(token)
-    assert (result.kind, result.exit_code) == ("exited", 3)
+    assert (result.kind, result.hold_code, result.exit_code) == ("failed", 12, 3)
     assert "stdout could be stored (Your storage is full)" in result.message

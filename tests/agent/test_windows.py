@@ -1,6 +1,6 @@
 """The Windows agent, under Wine.
 
-Set WINE_PYTHON to a Windows python.exe that has the agent's dependencies.
+Run with `-m wine`, and set WINE_PYTHON to a Windows python.exe that has the agent's dependencies.
 """
 
 import errno
@@ -14,7 +14,7 @@ from matchmaking.formats.protocol import InPlace
 from tests.agent.machine import Machine, eventually, release
 
 PYTHON = os.environ.get("WINE_PYTHON", "")
-pytestmark = pytest.mark.skipif(not PYTHON, reason="WINE_PYTHON is not set")
+pytestmark = pytest.mark.wine
 # Under Wine, Python starts only if its standard streams are pipes or devices.
 WINE = ("bash", "-c", 'exec wine "$@" </dev/null >/dev/null 2> >(cat >&2)', "-", PYTHON)
 

@@ -1,6 +1,7 @@
 import asyncio
 
 from poolweb.api.transfer_gate import TransferGate
+from poolweb.stall_guard import StallGuard
 
 
 def statuses(requests, patience):
@@ -29,3 +30,19 @@ def test_transfers_beyond_the_cap_wait_their_turn():
 
 def test_those_that_wait_too_long_are_told_to_come_back():
     assert statuses(5, patience=0.01) == ([200, 200, 200, 503, 503], 3)
+
+
+def test_a_client_that_stops_reading_or_sending_is_let_go():
+    seen = []
+
+    async def never(*_):
+        await asyncio.Event().wait()
+
+    async def application(scope, receive, send):
+        seen.append(await receive())
+        for _ in range(100_000):
+            await send({"type": "http.response.body", "more_body": True})
+        seen.append("finished")
+
+    asyncio.run(StallGuard(application, seconds=0.05)({}, never, never))
+    assert seen == [{"type": "http.disconnect"}, "finished"]

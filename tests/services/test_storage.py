@@ -208,3 +208,23 @@ def test_files_travel_unless_the_job_allows_otherwise(ann, pool, shared, line, i
         node.report()
     inside, outside = (next(iter(node.launches.values())).executable for node in shared)
     assert (inside, outside) == ("/home/ann7/run" if in_place else "run", "run")
+
+
+def test_a_new_checkpoint_frees_the_old_ones(admin, ann, node):
+    set_policy(admin, STORAGE_QUOTA_MB="1")
+    submit(ann, "should_transfer_files = YES", "when_to_transfer_output = ON_EXIT_OR_EVICT")
+    for step in (b"a", b"b", b"c"):
+        start(node)
+        node.end("1.0", "stopped", outputs=[returned("state", step * 400_000)])
+    assert [each.sha256 for each in start(node).files] == [sha(b"c" * 400_000)]
+
+
+def test_inputs_that_do_not_fit_together_are_refused_before_any_is_stored(admin, ann, pool):
+    set_policy(admin, STORAGE_QUOTA_MB="1")
+    files = {"a": b"a" * 600_000, "b": b"b" * 600_000}
+    attached = {sha(content): [content].copy for content in files.values()}
+    text = "executable = /bin/true\ntransfer_input_files = a, b\nqueue"
+    request = SubmitRequest(text, Manifest.of_uploads(files), attached=attached)
+    with pytest.raises(TooLargeError):
+        submission_create(actor=ann, pool=pool, request=request)
+    assert stored(ann) == 0

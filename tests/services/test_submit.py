@@ -37,6 +37,7 @@ def test_a_job_can_be_submitted_on_hold(ann, pool):
         "accounting_group = physics",
         "+JobPrio = Memory",
         "+JobUniverse = 13",
+        "transfer_output_files = a/r, b/r",
         'transfer_output_remaps = "a = s3://bucket/a"',
         '+AcctGroup = "physics"',
         "+MemoryRequestIsDefault = true",

@@ -1,6 +1,7 @@
 """The rule for the executable, the folder and the input files."""
 
 import posixpath
+from collections import Counter
 from difflib import get_close_matches
 
 from matchmaking.classad import ClassAd
@@ -123,11 +124,28 @@ def _input_files(description: Description) -> Attributes:
     mode = attributes["ShouldTransferFiles"] if description.get("should_transfer_files") else "YES"
     if mode == "NO" or (mode == "IF_NEEDED" and not description.workspace.flat):
         attributes["MayRunInPlace"] = True
-    if (remaps := description.get("transfer_output_remaps")) and "://" in remaps.text:
-        description.report.refusals.add(remaps.place, "outputs cannot be sent to a URL")
+    _check_outputs(description)
     if listed:
         attributes["TransferInput"] = listed.file_list()
     return attributes
+
+
+def _check_outputs(description: Description) -> None:
+    report = description.report
+    if (remaps := description.get("transfer_output_remaps")) and "://" in remaps.text:
+        report.refusals.add(remaps.place, "outputs cannot be sent to a URL")
+    listed, keeps = map(description.get, ("transfer_output_files", "preserve_relative_paths"))
+    if listed is None or (keeps and keeps.boolean()):
+        return
+    paths = [path for path in dict.fromkeys(listed.file_list().split(",")) if path[-1:] != "/"]
+    cure = "set preserve_relative_paths = true"
+    for name, count in Counter(map(posixpath.basename, paths)).most_common(1):
+        if count > 1:
+            report.refusals.add(listed.place, f"{count} outputs would come back as {name}; {cure}")
+    when = description.get("when_to_transfer_output")
+    if when and when.transfer_time() == "ON_EXIT_OR_EVICT" and "/" in listed.text:
+        message = f"after an eviction these would be restored without their folders; {cure}"
+        report.warnings.add(listed.place, message)
 
 
 def _transfer_mode(description: Description, listed: Setting | None) -> str:

@@ -2,7 +2,9 @@
 
 import errno
 import os
+import re
 import subprocess
+from pathlib import Path
 
 from matchmaking.formats.hold_codes import HoldCode
 from poolweb.agent import system
@@ -26,9 +28,14 @@ _ADVICE = {
     ),
     errno.E2BIG: "Its arguments and environment are too long. Pass the data in a file.",
 }
+_THROUGH_ENV = re.compile(
+    rb"#![ \t]*/(?:usr/)?bin/env[ \t]+(?:-S[ \t]*)?(\w[\w.+-]*)(?:[ \t].*)?\r?\n"
+)
 
 
 def start_job(job: system.Job, plan: Plan, stdin: int, stdout: int, stderr: int) -> None:
+    if advice := _fault_behind_env(plan):
+        raise _cannot_run(plan, advice, errno.ENOENT)
     try:
         job.start(stdin, stdout, stderr)
     except ValueError as error:
@@ -49,10 +56,31 @@ def _explain(plan: Plan, error: Exception) -> StartError:
     advice = _ADVICE[error.errno]
     if error.errno == errno.ENOENT and (head := read_head(program, plan.account)):
         advice = _missing_interpreter(head)
-    return StartError(
-        f"Cannot run {program.removeprefix(plan.scratch + os.sep)[:500]!r}. {advice}",
-        HoldCode.FAILED_TO_CREATE_PROCESS,
-        error.errno,
+    return _cannot_run(plan, advice, error.errno)
+
+
+def _cannot_run(plan: Plan, advice: str, subcode: int) -> StartError:
+    name = plan.argv[0].removeprefix(plan.scratch + os.sep)[:500]
+    return StartError(f"Cannot run {name!r}. {advice}", HoldCode.FAILED_TO_CREATE_PROCESS, subcode)
+
+
+def _fault_behind_env(plan: Plan) -> str | None:
+    """`#!/usr/bin/env python3` starts whether or not env finds Python, and would just exit 127."""
+    found = _THROUGH_ENV.match(read_head(plan.argv[0], plan.account))
+    if not found:
+        return None
+    line, name = found[0], os.fsdecode(found[1])
+    start = plan.folder or plan.scratch
+    folders = [Path(start, each) for each in plan.environment.get("PATH", "").split(os.pathsep)]
+    with system.acting_as(plan.account):
+        # A folder that cannot be searched just does not have it.
+        exists = any(os.path.exists(folder / name) for folder in folders)  # noqa: PTH110
+    if line.endswith(b"\r\n"):
+        return _missing_interpreter(line)
+    return (
+        None
+        if exists
+        else f"Its interpreter {name!r} is not on the job's PATH. Correct the #! line, or set PATH."
     )
 
 
