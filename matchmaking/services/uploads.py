@@ -49,7 +49,7 @@ def require_room(user: User, size: int) -> None:
         )
 
 
-def storage_charge(user_id: int | None, size: int) -> None:
+def storage_charge(user_id: int, size: int) -> None:
     User.objects.filter(pk=user_id).update(stored_bytes=F("stored_bytes") + size)
 
 

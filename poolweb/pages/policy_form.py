@@ -31,7 +31,7 @@ class Setting:
         box = {"placeholder": self.inherited, "spellcheck": "false", "class": "code"}
         if self.entry.kind is Kind.SWITCH and self.own in ("", "true", "false"):
             inherit = f"Inherit ({self.inherited})" if self.inherited else "Inherit"
-            return forms.Select(choices={"": inherit, "true": "true", "false": "false"})
+            return forms.Select(choices=[("", inherit), ("true", "true"), ("false", "false")])
         if self.entry.kind is Kind.EXPRESSION or "\n" in self.own:
             return forms.Textarea(box | {"rows": 2})
         return forms.TextInput(box)
