@@ -44,6 +44,7 @@ def machine_attributes(
         "OpSysName": hardware.opsys_name,
         "OpSysMajorVer": hardware.opsys_major_version,
         "OpSysAndVer": f"{hardware.opsys_name}{hardware.opsys_major_version}",
+        **({"KFlops": hardware.kflops} if hardware.kflops else {}),
         "DetectedCpus": hardware.cpus,
         "DetectedMemory": hardware.memory_mb,
         "TotalSlots": len(slots),

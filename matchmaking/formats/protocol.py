@@ -80,6 +80,13 @@ class Hardware(BaseModel):
     account: Word = ""  # the agent's own, which jobs get where it cannot switch
     can_suspend: bool = True
     can_pin: bool = False
+    # The system's numbers of the usable cores of each socket; empty where that is not known.
+    sockets: Annotated[
+        list[Annotated[list[Count], Field(max_length=4096)]], Field(max_length=256)
+    ] = []
+    kflops: Count = 0  # 0: not measured
+    os_release: Word = ""  # as in 10.4, or on Linux the version of glibc
+    emulates: Annotated[list[Word], Field(max_length=32)] = []  # other values of `arch`
 
 
 class Readings(BaseModel):
@@ -178,6 +185,7 @@ class Launch(BaseModel):
     outputs: OutputRule = OutputRule()
     in_place: InPlace | None = None  # then no file travels, but both streams still reach the server
     memory_limit_mb: int | None = None
+    cores: list[int] = []  # the system's numbers of those to pin the job to; empty: any
 
 
 class RunOrder(BaseModel):
