@@ -20,7 +20,13 @@ KEPT_BY_SERVER = frozenset(
         ("LastRemoteHost", "RemoteWallClockTime", "RemoteUserCpu", "SubmitterUserPrio"),
         ("JobStartDate", "JobCurrentStartExecutingDate", "JobRunCount", "NumShadowStarts"),
         ("ExitCode", "ExitSignal", "ExitBySignal"),
-        ("FileSystemDomain", "MayRunInPlace", "SubmitFolder", "MemoryRequestIsDefault"),
+        (
+            "FileSystemDomain",
+            "MayRunInPlace",
+            "ReservedSlot",
+            "SubmitFolder",
+            "MemoryRequestIsDefault",
+        ),
     )
     for name in names
 )

@@ -4,13 +4,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from fractions import Fraction
+from itertools import accumulate
 
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.setting_values import flag, number, text_of, words
+from matchmaking.engine.topology import socket_size
 from matchmaking.formats.macros import Macros
 from matchmaking.formats.protocol import Hardware
 
 MAX_SLOTS = 4096
+MAX_CORES = 65536
 BASIC = ("Cpus", "Memory", "Disk")
 # HTCondor goes by the first letter of these names. Swap is not handed out here.
 BY_INITIAL = {"c": "Cpus", "m": "Memory", "r": "Memory", "d": "Disk", "s": None, "v": None}
@@ -32,7 +35,9 @@ class SlotSpec:
     type_number: int
     partitionable: bool
     resources: Mapping[str, int]
-    prefix: str = "slot"
+    prefix: str
+    first_core: int
+    socket_size: int
 
     @property
     def kind(self) -> str:
@@ -69,7 +74,7 @@ def machine_totals(macros: Macros, hardware: Hardware) -> dict[str, int]:
     memory = number(macros, "MEMORY", number(macros, "DETECTED_MEMORY", 1, least=0))
     disk = hardware.disk_kb - 1024 * number(macros, "RESERVED_DISK", 0, least=0)
     totals = {
-        "Cpus": min(int(number(macros, "NUM_CPUS", 0, least=0)) or hardware.cpus, 2**20),
+        "Cpus": min(int(number(macros, "NUM_CPUS", 0, least=0)) or hardware.cpus, MAX_CORES),
         "Memory": max(0, int(memory - number(macros, "RESERVED_MEMORY", 0, least=0))),
         "Disk": max(0, int(disk)),
     }
@@ -97,6 +102,8 @@ def lay_out(macros: Macros, hardware: Hardware) -> list[SlotSpec]:
     slots = [each for each in types for _ in range(each.count)]
     amounts = {name: _divide(name, total, slots) for name, total in totals.items()}
     prefixes = {each.number: _name_prefix(macros, each.number) for each in types}
+    first_cores = [0, *accumulate(amounts["Cpus"])]
+    size = socket_size(macros, hardware, totals["Cpus"])
     return [
         SlotSpec(
             number=at + 1,
@@ -104,6 +111,8 @@ def lay_out(macros: Macros, hardware: Hardware) -> list[SlotSpec]:
             partitionable=slot.partitionable,
             resources={name: shares[at] for name, shares in amounts.items()},
             prefix=prefixes[slot.number],
+            first_core=first_cores[at],
+            socket_size=size,
         )
         for at, slot in enumerate(slots)
     ]

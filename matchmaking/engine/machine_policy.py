@@ -27,6 +27,7 @@ SLOT_SETTINGS = {
 REQUIRED = ("START", "SLOT_WEIGHT")
 WATCHFUL = ("IS_OWNER", "SUSPEND", "PREEMPT")
 ATTRIBUTE_LISTS = ("STARTD_ATTRS", "STARTD_EXPRS")
+SIBLING = re.compile(r"(?<!\$\()\bslot(\d{1,4})_([a-z]\w*)", re.I)
 REQUIREMENTS = parse("START && WithinResourceLimits")
 
 
@@ -45,7 +46,7 @@ class MachinePolicy:
                 raise SettingError(setting, "cannot be empty")
         settings = {name: name for name in (*self._listed(""), *self.latched)}
         settings |= {attribute: setting for setting, attribute in SLOT_SETTINGS.items()}
-        resources = resource_names(self.macros)
+        resources = list(dict.fromkeys([*resource_names(self.macros), "Sockets"]))
         domain = text_of(self.macros, "FILESYSTEM_DOMAIN")
         return self._parsed(settings) | {
             **({"FileSystemDomain": Literal(domain)} if domain else {}),
@@ -77,6 +78,13 @@ class MachinePolicy:
         prefixes = ["", *(f"SLOT_TYPE_{number}_" for number in type_numbers(self.macros))]
         rules = (expression(self.macros, prefix + rule) for prefix in prefixes for rule in WATCHFUL)
         return any(rule not in (None, Literal(False)) for rule in rules)
+
+    @cached_property
+    def sibling_reads(self) -> set[tuple[int, str]]:
+        """What the settings read of other slots: `slot2_State` is (2, "state")."""
+        texts = (self.macros.raw(name) or "" for name in self.macros.names())
+        found = (each for text in texts for each in SIBLING.finditer(text))
+        return {(int(each[1]), each[2].lower()) for each in found}
 
     @cached_property
     def _has_prefixes(self) -> bool:

@@ -33,6 +33,7 @@ class PoolSettings:
     lease_seconds: float
     polling_seconds: float
     periodic_seconds: float
+    reservation_seconds: float  # 0: no reservations
     default_memory: Expr
     file_system_domain: str  # the one in which users submit; empty if none is declared
     retention_days: float  # 0: for ever
@@ -51,6 +52,7 @@ class PoolSettings:
             lease_seconds=number(macros, "JOB_DEFAULT_LEASE_DURATION", 7200, least=3),
             polling_seconds=number(macros, "POLLING_INTERVAL", 5),
             periodic_seconds=number(macros, "PERIODIC_EXPR_INTERVAL", 60),
+            reservation_seconds=number(macros, "RESERVATION_DELAY", 0, least=0),
             default_memory=expression(macros, "JOB_DEFAULT_REQUESTMEMORY") or Literal(512),
             file_system_domain=_shared_domain(macros),
             retention_days=number(macros, "OUTPUT_RETENTION_DAYS", 30, least=0),

@@ -18,7 +18,7 @@ IN_NAMES = _spellings(
 IN_EXPRESSIONS = _spellings(
     (r"\bVirtualMachineID\b", "SlotID"),
     (r"\bTotalVirtualMachines\b", "TotalSlots"),
-    (r"\bvm(\d+)@", r"slot\1@"),
+    (r"\bvm(\d+)(@|_(?=[a-z]))", r"slot\1\2"),
 )
 
 

@@ -9,6 +9,7 @@ from matchmaking.models.jobs import Job, JobEvent, Submission
 from matchmaking.models.machines import JoinToken, Machine, Slot
 from matchmaking.models.policy import PolicyRevision
 from matchmaking.models.pools import Pool
+from matchmaking.models.reservations import Reservation
 from matchmaking.models.runs import Preemption, Run
 from matchmaking.models.submitters import Submitter
 
@@ -26,6 +27,7 @@ __all__ = [
     "PolicyRevision",
     "Pool",
     "Preemption",
+    "Reservation",
     "Run",
     "Slot",
     "Submission",

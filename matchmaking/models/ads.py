@@ -7,9 +7,10 @@ from matchmaking.classad import ClassAd, Expr, Value
 from matchmaking.engine.machine_policy import MachinePolicy
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.slot_ads import identity_attributes
+from matchmaking.engine.topology import whole_sockets
 from matchmaking.models.accounts import User
 from matchmaking.models.jobs import Job
-from matchmaking.models.machines import Slot
+from matchmaking.models.machines import Machine, Slot
 from matchmaking.models.pools import Pool
 from matchmaking.models.submitters import Submitter
 
@@ -102,10 +103,18 @@ def slot_ads(pool: Pool, slots: Iterable[Slot], scopes: Scopes, now: datetime) -
                 else None
             )
             machines[slot.machine_id] = _ad(machine.ad, policy.common if policy else {}), policy
+            if policy and policy.sibling_reads:
+                machines[slot.machine_id][0].update(_siblings(machine, policy.sibling_reads, now))
         shared, policy = machines[slot.machine_id]
         own = policy.for_slot(slot.number, slot.type_number) if policy else {}
         state = _slot_state(slot, now) if pool.runs_jobs else {}
         yield _ad(slot.ad | slot.claim, {**own, **state}, shared)
+
+
+def _siblings(machine: Machine, wanted: set[tuple[int, str]], now: datetime) -> dict[str, Value]:
+    slots = Slot.objects.filter(machine=machine, parent=None, number__in={n for n, _ in wanted})
+    ads = {slot.number: _ad(slot.ad | slot.claim, _slot_state(slot, now)) for slot in slots}
+    return {f"slot{n}_{name}": ads[n].evaluate(name) for n, name in wanted if n in ads}
 
 
 def _slot_state(slot: Slot, now: datetime) -> dict[str, Value]:
@@ -115,6 +124,7 @@ def _slot_state(slot: Slot, now: datetime) -> dict[str, Value]:
         "Activity": str(slot.activity),
         "EnteredCurrentState": _seconds(slot.state_since),
         "EnteredCurrentActivity": _seconds(slot.activity_since),
+        "Sockets": len(whole_sockets(slot.cores, slot.ad["CoresPerSocket"])),
         **slot.resources,
     }
     if not slot.claim:

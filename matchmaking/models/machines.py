@@ -112,6 +112,7 @@ class Slot(models.Model):
     cpus = models.PositiveIntegerField()
     memory_mb = models.PositiveBigIntegerField()
     disk_kb = models.PositiveBigIntegerField()
+    cores = models.JSONField(default=list, help_text="The numbers of its `cpus` cores.")
     other_resources = models.JSONField(default=dict, help_text="GPUs and custom resources.")
 
     state = models.CharField(max_length=16, choices=State, default=State.UNCLAIMED)

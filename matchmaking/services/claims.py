@@ -1,14 +1,16 @@
 """Giving slots to jobs. The caller holds the pool's lock."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from django.db.models import OuterRef, Subquery
 
 from matchmaking.classad import ClassAd, Value
 from matchmaking.engine.plan import Match
 from matchmaking.engine.slot_states import retirement_left
-from matchmaking.models import Job, JobEvent, Machine, Pool, Run, Slot, Submitter
+from matchmaking.models import Job, JobEvent, Machine, Pool, Reservation, Run, Slot, Submitter
 from matchmaking.services.bulk import BATCH, batches, save_all
 from matchmaking.services.job_status import status_fields
 from matchmaking.services.slots import slot_carve
@@ -16,7 +18,7 @@ from matchmaking.services.slots import slot_carve
 # What a claimed slot says of its job, where the job has it.
 COPIED_FROM_JOB = ("ConcurrencyLimits", "JobUniverse", "NiceUser")
 STATE_FIELDS = ["state", "activity", "state_since", "activity_since", "claim"]
-RESOURCE_FIELDS = ["cpus", "memory_mb", "disk_kb", "other_resources"]
+RESOURCE_FIELDS = ["cpus", "memory_mb", "disk_kb", "cores", "other_resources"]
 
 
 def retirement_terms(
@@ -43,7 +45,7 @@ class Claims:
         self, match: Match, job: Job, job_ad: ClassAd, slot: Slot, slot_ad: ClassAd
     ) -> Slot | None:
         """Returns the claimed slot, or None where the resources are no longer free."""
-        claimed = slot if match.takes is None else slot_carve(slot, match.takes, self.dynamic_names)
+        claimed = slot if match.takes is None else self._carve(slot, match.takes, job)
         if claimed is None or claimed.claim:
             return None
         self.changed_slots[slot.pk] = slot
@@ -70,6 +72,15 @@ class Claims:
         )
         self.runs.append(run)
         return claimed
+
+    def _carve(self, slot: Slot, takes: Mapping[str, float], job: Job) -> Slot | None:
+        holder, cores = self._reserved.get(slot.pk, (None, []))
+        return slot_carve(slot, takes, self.dynamic_names, [] if holder == job.pk else cores)
+
+    @cached_property
+    def _reserved(self) -> dict[int, tuple[int, list[int]]]:
+        rows = Reservation.objects.filter(slot__pool=self.pool).values_list("slot", "job", "cores")
+        return {slot: (job, cores) for slot, job, cores in rows}
 
     def _claim(self, match: Match, job: Job, ad: ClassAd) -> dict[str, object]:
         user = f"{job.submission.owner}@{self.pool.domain}"

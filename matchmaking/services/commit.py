@@ -31,7 +31,7 @@ def plan_commit(
         submitters=submitters_ensure(pool, (match.submitter for match in plan.matches), scopes),
         dynamic_names=set(pool.slots.exclude(parent=None).values_list("name", flat=True)),
     )
-    kept, preempting = [], []
+    kept, preempting, disturbed = [], [], set[int]()
     for match in plan.matches:
         job, job_ad, seen = (
             records.jobs[match.job],
@@ -39,8 +39,11 @@ def plan_commit(
             records.slots[match.slot],
         )
         slot = slots.get(seen.pk)
-        if slot is None or versions.get(job.pk) != job.version:
+        if slot is None or versions.get(job.pk) != job.version or slot.machine_id in disturbed:
             continue
+        # Its siblings were judged by the state that this match ends.
+        if _reads_siblings(seen.machine, scopes):
+            disturbed.add(slot.machine_id)
         if match.preempts is None:
             if claims.add(match, job, job_ad, slot, snapshot.slots[match.slot]):
                 kept.append(match)
@@ -50,6 +53,10 @@ def plan_commit(
     claims.save()
     preemptions_create(preempting, now)
     return kept
+
+
+def _reads_siblings(machine: Machine, scopes: Scopes) -> bool:
+    return bool(scopes.for_machine(machine.name, machine.reported_hardware).sibling_reads)
 
 
 def _same_claim(slot: Slot, seen: Slot) -> bool:
@@ -69,9 +76,12 @@ def _open_slots(pool: Pool, slot_ids: set[int], now: datetime) -> dict[int, Slot
 
 def _note_reasons(records: PoolRecords, plan: Plan) -> None:
     changed: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    reserved = {each.job_id for each in records.reservations}
     for waiting in plan.waiting:
         sentence = storable(waiting.sentence)
-        jobs = (records.jobs[index] for index in waiting.jobs)
+        jobs = (
+            records.jobs[index] for index in waiting.jobs if records.jobs[index].pk not in reserved
+        )
         changed[waiting.cause, sentence] += (job.pk for job in jobs if job.reason != sentence)
     for (cause, sentence), job_ids in changed.items():
         for ids in batches(job_ids):

@@ -16,6 +16,7 @@ from matchmaking.models import Cycle, Job, Pool
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.commit import plan_commit
 from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.reservations import reservations_update
 from matchmaking.services.snapshots import PoolRecords, records_read
 from matchmaking.services.usage import usage_settle
 
@@ -80,6 +81,7 @@ def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
             return None
         now = timezone.now()
         committed = plan_commit(records, snapshot, plan, scopes, now)
+        reservations_update(records, snapshot, plan, scopes, now)
         if len(committed) < len(plan.matches):
             cycle_request(present)
         present.cycle_due_at = now + timedelta(seconds=scopes.settings.cycle_seconds)

@@ -42,6 +42,7 @@ def submit_outlook(
 def _emptied(slot: Slot) -> Slot:
     """In memory only: as it would be with no job."""
     slot.resources = {name: slot.ad[f"TotalSlot{name}"] for name in slot.resources}
+    slot.cores = list(range(slot.ad["FirstCore"], slot.ad["FirstCore"] + slot.cpus))
     slot.claim, slot.state, slot.activity = {}, Slot.State.UNCLAIMED, Slot.Activity.IDLE
     return slot
 

@@ -13,6 +13,7 @@ from matchmaking.engine.admission import MAY_RUN_IN_PLACE
 from matchmaking.engine.gpus import suitable_gpus
 from matchmaking.engine.late_binding import UnboundError, bind_to_slot
 from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.topology import pinned_to
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import (
     MAX_MESSAGE_LENGTH,
@@ -84,6 +85,7 @@ def files_of(run: Run) -> list[InputFile]:
 def _launch(run: Run, job: ClassAd, slot: ClassAd) -> Launch:
     user = run.job.submission.user
     assert user is not None
+    assert run.slot is not None
     in_place = _in_place(job, slot, user)
     by_role = {} if in_place else {each["role"]: each["path"] for each in run.job.input_files}
     program = by_role.get("executable") or bind_to_slot(job.text("Cmd"), job, slot)
@@ -99,6 +101,7 @@ def _launch(run: Run, job: ClassAd, slot: ClassAd) -> Launch:
         vacate_signal=job.text("KillSig") or "SIGTERM",
         outputs=_output_rule(job),
         in_place=in_place,
+        cores=pinned_to(run.slot.cores, run.machine.reported_hardware, run.machine.ad["TotalCpus"]),
         memory_limit_mb=_memory_limit(job, slot),
     )
 

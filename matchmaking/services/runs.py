@@ -9,7 +9,7 @@ from matchmaking.engine.job_policy import exit_verdict
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import Result
-from matchmaking.models import Job, JobEvent, Machine, Pool, Preemption, Run, Slot
+from matchmaking.models import Job, JobEvent, Machine, Pool, Preemption, Reservation, Run, Slot
 from matchmaking.models.ads import job_ad
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.job_status import jobs_hold, jobs_move, verdict_apply
@@ -30,6 +30,7 @@ LONGEST_REST_SECONDS = 1800
 def jobs_leave_slots(pool: Pool, jobs: JobQuerySet, reason: str, now: datetime) -> None:
     """End the jobs' runs soon. Each keeps its slot until its machine confirms that it is gone."""
     preemptions_cancel(Preemption.objects.filter(job__in=jobs))
+    Reservation.objects.filter(job__in=jobs).delete()
     runs = Run.objects.live().filter(job__in=jobs)
     Machine.objects.filter(runs__in=runs).update(has_orders=True)
     for run in runs.select_related("slot"):

@@ -1,6 +1,6 @@
 """Laying out a machine's slots, and claiming and releasing them. Callers hold the pool's lock."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from itertools import count
 
@@ -10,6 +10,7 @@ from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.setting_checks import check_machine
 from matchmaking.engine.slot_ads import machine_attributes, size_attributes
+from matchmaking.engine.topology import choose_cores, whole_sockets
 from matchmaking.models import Machine, Slot
 from matchmaking.services.pools import cycle_request
 
@@ -44,6 +45,7 @@ def machine_configure(machine: Machine, scopes: Scopes, now: datetime) -> None:
 
 def new_slot(machine: Machine, spec: SlotSpec, now: datetime) -> Slot:
     """Not yet saved."""
+    cores = list(range(spec.first_core, spec.first_core + spec.resources["Cpus"]))
     slot = Slot(
         pool_id=machine.pool_id,
         machine=machine,
@@ -53,18 +55,28 @@ def new_slot(machine: Machine, spec: SlotSpec, now: datetime) -> Slot:
         kind=spec.kind,
         state_since=now,
         activity_since=now,
-        ad=size_attributes(spec.resources),
+        cores=cores,
+        ad={
+            **size_attributes(spec.resources),
+            "TotalSlotSockets": len(whole_sockets(cores, spec.socket_size)),
+            "CoresPerSocket": spec.socket_size,
+            "FirstCore": spec.first_core,
+        },
     )
     slot.resources = spec.resources
     return slot
 
 
-def slot_carve(parent: Slot, takes: Mapping[str, float], names_in_use: set[str]) -> Slot | None:
+def slot_carve(
+    parent: Slot, takes: Mapping[str, float], names_in_use: set[str], spared_cores: Collection[int]
+) -> Slot | None:
     """An unsaved dynamic slot cut from `parent`, or None if too little of it is left."""
     asked = {name.lower(): int(amount) for name, amount in takes.items()}
     taken = {name: asked.get(name.lower(), 0) for name in parent.resources}
     left = {name: amount - taken[name] for name, amount in parent.resources.items()}
-    if min(left.values()) < 0:
+    size, sockets = parent.ad["CoresPerSocket"], asked.get("sockets", 0)
+    cores = choose_cores(parent.cores, size, taken["Cpus"], sockets, spared_cores)
+    if cores is None or min(left.values()) < 0:
         return None
     prefix, _, host = parent.name.partition("@")
     names = (f"{prefix}_{number}@{host}" for number in count(1))
@@ -78,8 +90,10 @@ def slot_carve(parent: Slot, takes: Mapping[str, float], names_in_use: set[str])
         number=parent.number,
         type_number=parent.type_number,
         kind=Slot.Kind.DYNAMIC,
-        ad=parent.ad | size_attributes(taken),
+        cores=cores,
+        ad=parent.ad | size_attributes(taken | {"Sockets": len(whole_sockets(cores, size))}),
     )
+    parent.cores = sorted(set(parent.cores).difference(cores))
     parent.resources, child.resources = left, taken
     return child
 
@@ -95,6 +109,7 @@ def slot_release(slot: Slot, now: datetime) -> Slot:
     parent.resources = {
         name: left + slot.resources[name] for name, left in parent.resources.items()
     }
+    parent.cores = sorted(parent.cores + slot.cores)
     parent.save()
     slot.delete()
     return parent

@@ -23,6 +23,7 @@ from poolweb.pages.common import (
     public_url,
     shown_once,
 )
+from poolweb.pages.core_map import core_map
 from poolweb.pages.jobs import job_rows
 from poolweb.pages.policy_form import groups_in_force
 from poolweb.pages.policy_sections import SECTIONS
@@ -104,6 +105,7 @@ def machine(request: Request, pool: Pool, name: str) -> HttpResponse:
         "pool": pool,
         "machine": found,
         "load": _loads([found])[0],
+        "core_map": core_map(found),
         "lacks": [what for key, what in ABILITIES.items() if found.hardware.get(key) is False],
         "page": page,
         "ads": list(zip(page, slot_ads(pool, page, scopes, pool.now), strict=True)),

@@ -25,7 +25,7 @@ LIVE = {
     f"{MAIN}/jobs/?submission=1": 8,
     f"{MAIN}/jobs/1.0/": 9,
     f"{MAIN}/machines/": 7,
-    f"{MAIN}/machines/node1/": 10,
+    f"{MAIN}/machines/node1/": 11,
     f"{MAIN}/slots/": 7,
     f"{MAIN}/priorities/": 6,
     f"{MAIN}/policy/": 9,

@@ -39,6 +39,7 @@ COMMANDS = {
     "rank": Command("Rank", Setting.expression, ("preferences",)),
     "request_cpus": Command("RequestCpus"),
     "request_memory": Command("RequestMemory"),
+    "request_scope": Command(),
     "request_disk": Command("RequestDisk"),
     "request_gpus": Command("RequestGPUs"),
     "require_gpus": Command("RequireGPUs"),

@@ -84,7 +84,23 @@ class Resources:
         }
         for setting, amount in zip((cpus, memory, disk), requests.values(), strict=True):
             _check_amount(setting, amount, description)
-        return requests
+        return requests | _scope(description)
+
+
+def _scope(description: Description) -> Attributes:
+    """A socket or a machine is as big as the machine that the job goes to makes it."""
+    setting = description.get("request_scope")
+    scope = setting.choice("cores", "socket", "machine").lower() if setting else "cores"
+    if scope == "cores":
+        return {}
+    if cpus := description.get("request_cpus"):
+        raise cpus.error(f"a job that takes a whole {scope} gets all its cores; leave this out")
+    if scope == "socket":
+        return {"RequestCpus": parse("TARGET.CoresPerSocket"), "RequestSockets": 1}
+    memory = (
+        {} if description.get("request_memory") else {"RequestMemory": parse("TARGET.TotalMemory")}
+    )
+    return {"RequestCpus": parse("TARGET.TotalCpus"), **memory}
 
 
 def _check_amount(setting: Setting | None, amount: Stored, description: Description) -> None:

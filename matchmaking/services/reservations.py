@@ -1,0 +1,68 @@
+"""Keeping one machine's resources for a big job as they come free. Callers hold the pool's lock."""
+
+from datetime import datetime
+
+from matchmaking.engine.plan import Cause, Plan
+from matchmaking.engine.reservations import Wish, reservations_due
+from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.snapshot import Snapshot
+from matchmaking.engine.topology import whole_sockets
+from matchmaking.models import Job, Machine, Reservation, Slot
+from matchmaking.services.pools import cycle_request
+from matchmaking.services.snapshots import PoolRecords
+
+
+def reservations_update(
+    records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes, now: datetime
+) -> None:
+    """After a plan's commit: end those that are done or pointless, and make those that are due."""
+    delay, kept = scopes.settings.reservation_seconds, _still_needed(records, plan, scopes)
+    ended = [each.pk for each in records.reservations if each not in kept]
+    if Reservation.objects.filter(pk__in=ended).delete()[0]:
+        cycle_request(records.pool)
+    if not delay:
+        return
+    reserved = {each.slot_id for each in records.reservations}
+    wishes = reservations_due(
+        snapshot,
+        plan,
+        served={each.submitter.name for each in records.reservations},
+        reserved_slots=[at for at, slot in enumerate(records.slots) if slot.pk in reserved],
+        blocked_since=now.timestamp() - delay,
+        now=now.timestamp(),
+    )
+    for wish in wishes:
+        _reserve(records, wish, now)
+
+
+def _still_needed(records: PoolRecords, plan: Plan, scopes: Scopes) -> list[Reservation]:
+    """One that is complete and still did not start its job would block the slot for ever."""
+    if not records.reservations or not scopes.settings.reservation_seconds:
+        return []
+    causes = (Cause.BUSY, Cause.OTHERS_AHEAD)
+    blocked = {records.jobs[at].pk for w in plan.waiting if w.cause in causes for at in w.jobs}
+    gathering = {
+        slot.pk for slot in records.slots if slot.machine_id not in records.closed_machines
+    } - records.ready_slots.keys()
+    return [r for r in records.reservations if r.job_id in blocked and r.slot_id in gathering]
+
+
+def _reserve(records: PoolRecords, wish: Wish, now: datetime) -> None:
+    seen, pool = records.jobs[wish.job], records.pool
+    job = Job.objects.matchable().filter(pk=seen.pk, version=seen.version)
+    open_machines = Machine.objects.filter(pool=pool).open_for_jobs(now)
+    slot = Slot.objects.filter(pk=records.slots[wish.slot].pk, machine__in=open_machines).first()
+    if slot is None or not job.exists():
+        return
+    first, size = slot.ad["FirstCore"], slot.ad["CoresPerSocket"]
+    sockets = whole_sockets(range(first, first + slot.ad["TotalSlotCpus"]), size)
+    sockets.sort(key=lambda socket: len(set(socket).difference(slot.cores)))
+    reservation = Reservation.objects.create(
+        slot=slot,
+        job=seen,
+        submitter=pool.submitters.get(name=wish.submitter),
+        amounts={name: amount for name, amount in wish.amounts.items() if name != "Sockets"},
+        cores=[core for socket in sockets[: wish.amounts.get("Sockets", 0)] for core in socket],
+        created_at=now,
+    )
+    job.update(wait_cause=Reservation.WAIT_CAUSE, reason=reservation.sentence)
