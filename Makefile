@@ -2,11 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test check bench
+.PHONY: run demo test check bench
 
 ## A whole pool on this machine. Options go in ARGS: make run ARGS="--port 9000 --slots 4"
 run: .venv/.installed
 	@exec $(BIN)/poolweb up $(ARGS)
+
+## The same, with a simulated pool of 200 machines beside it.
+demo: .venv/.installed
+	@exec $(BIN)/poolweb up --demo $(ARGS)
 
 test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 $(ARGS)

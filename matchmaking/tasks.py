@@ -12,7 +12,7 @@ from matchmaking.services.upkeep import pool_tick
 @shared_task
 def tick() -> None:
     """Also makes up for any request for a cycle or an import that the broker lost."""
-    for pool in Pool.objects.all():
+    for pool in Pool.objects.exclude(kind=Pool.Kind.SIMULATED):
         if pool.runs_jobs and pool_tick(pool_id=pool.pk):
             negotiate.delay(pool.pk)
         if pool.runs_jobs and pool.rules_due_at <= timezone.now():

@@ -1,4 +1,4 @@
-"""`poolweb up`: web server, worker and beat as threads, and an agent as a child process."""
+"""`poolweb up`: web server, worker and beat as threads; the agent and the demo as processes."""
 
 import json
 import os
@@ -25,9 +25,11 @@ from matchmaking.models import Machine, Pool
 from matchmaking.services.accounts import console_access
 from matchmaking.services.cycles import leases_break
 from matchmaking.services.machines import machine_enrol
+from matchmaking.services.simulations import simulations_hide
 from matchmaking.services.upkeep import pool_tick
 from poolweb.celery import app
 from poolweb.data_folder import CONNECTION_FILE, write_private
+from poolweb.demo.founding import demo_open
 from poolweb.health import starting
 from poolweb.web_server import web_server
 
@@ -40,7 +42,11 @@ class PartFailedError(Exception):
 
 
 def serve(
-    listener: socket.socket, agent_options: list[str], announce: Callable[[str], None]
+    listener: socket.socket,
+    agent_options: list[str],
+    announce: Callable[[str], None],
+    *,
+    demo: bool,
 ) -> None:
     """Run until a signal says to stop. The caller has locked the data folder."""
     stop = threading.Event()
@@ -50,12 +56,15 @@ def serve(
     url = _url_of(listener)
     call_command("migrate", verbosity=0)
     leases_break()
+    simulations_hide()
     pool = Pool.objects.filter(kind=Pool.Kind.NATIVE).earliest("pk")
     pool_tick(pool_id=pool.pk)
 
     # The agent stops first, so that its last report still finds the server.
     with ExitStack() as parts:
         link = parts.enter_context(_console_access(url))
+        if demo:
+            parts.enter_context(_demo())
         parts.enter_context(_celery())
         parts.enter_context(_web(listener))
         agent, machine = parts.enter_context(_agent(pool, url, agent_options))
@@ -84,6 +93,19 @@ def _console_access(url: str) -> Iterator[str]:
         yield (settings.PUBLIC_URL or url) + reverse("link", args=[link])
     finally:
         connection.unlink(missing_ok=True)
+
+
+@contextmanager
+def _demo() -> Iterator[None]:
+    """Opening it is one long write, so it comes before the parts that would wait for that."""
+    demo_open()
+    # It ends when its standard input closes, which happens even if this process is killed.
+    command = [sys.executable, "-P", "-m", "poolweb.demo"]
+    try:
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
+            yield
+    finally:
+        simulations_hide()
 
 
 @contextmanager

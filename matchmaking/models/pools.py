@@ -19,13 +19,14 @@ class Pool(models.Model):
         NATIVE = "native"
         SNAPSHOT = "snapshot"
         HTCONDOR = "htcondor", "HTCondor"
+        SIMULATED = "simulated"
 
     name = models.SlugField(unique=True)
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.NATIVE)
     domain = models.CharField(max_length=200, default="local")
     created_at = models.DateTimeField(default=timezone.now)
     taken_at = models.DateTimeField(null=True, blank=True, help_text="Of a snapshot's dumps.")
-    is_hidden = models.BooleanField(default=False, help_text="It is being imported or deleted.")
+    is_hidden = models.BooleanField(default=False, help_text="Mid-import, deleted, or dormant.")
 
     last_cluster_id = models.PositiveIntegerField(default=0)
     policy_number = models.PositiveIntegerField(default=0)
@@ -55,14 +56,23 @@ class Pool(models.Model):
         return self.taken_at or timezone.now()
 
     @property
+    def is_simulated(self) -> bool:
+        """Whether a simulator stands in for its agents and its worker."""
+        return self.kind == self.Kind.SIMULATED
+
+    @property
     def runs_jobs(self) -> bool:
-        """Whether we negotiate for it and agents run its jobs."""
+        """Whether we negotiate for it and its machines report to us."""
+        return self.takes_agents or self.is_simulated
+
+    @property
+    def takes_agents(self) -> bool:
         return self.kind == self.Kind.NATIVE
 
     @property
     def takes_actions(self) -> bool:
         """Whether jobs can be submitted and changed, and policy applied."""
-        return self.kind == self.Kind.NATIVE
+        return self.runs_jobs
 
     @property
     def matching_is_paused(self) -> bool:

@@ -80,7 +80,7 @@ def snapshot_delete(*, actor: User, pool: Pool) -> None:
 
 
 def hidden_pools() -> QuerySet[Pool]:
-    return Pool.with_hidden.filter(is_hidden=True)
+    return Pool.with_hidden.filter(is_hidden=True, kind=Pool.Kind.SNAPSHOT)
 
 
 def imports_have_work() -> bool:
@@ -107,7 +107,7 @@ def importer_start() -> None:
 
 def _is_taken(name: str) -> bool:
     promised = Import.objects.unfinished().filter(name=name)
-    return Pool.objects.filter(name=name).exists() or promised.exists()
+    return Pool.with_hidden.filter(name=name).exists() or promised.exists()
 
 
 def _free_name() -> str:

@@ -25,7 +25,7 @@ SHORTEST_JOIN_TOKEN = 20
 def join_token_create(*, actor: User | None, pool: Pool, secret: str | None = None) -> str:
     """A token with which agents enrol for a day. An installer may bring its own `secret`."""
     require_admin(actor, "add machines")
-    if not pool.runs_jobs:
+    if not pool.takes_agents:
         raise ConflictError(f"The pool {pool.name} takes no agents.")
     if secret is not None and len(secret) < SHORTEST_JOIN_TOKEN:
         raise InvalidError(f"A join token needs at least {SHORTEST_JOIN_TOKEN} characters.")

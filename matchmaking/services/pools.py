@@ -16,6 +16,7 @@ FIRST_POOL = "main"
 
 # HTCondor's defaults put best fit before the job's Rank, and a slot's Rank before being idle.
 FIRST_SETTINGS = {
+    "RESERVATION_DELAY": "600",
     "NEGOTIATOR_PRE_JOB_RANK": "ifThenElse(RemoteOwner =?= undefined, 1, 0)",
     "NEGOTIATOR_POST_JOB_RANK": (
         "(RemoteOwner =?= undefined)"
@@ -29,7 +30,12 @@ def pool_ensure_first() -> None:
     """Give a new installation its pool."""
     if Pool._meta.db_table not in connection.introspection.table_names() or Pool.objects.exists():
         return
-    pool = Pool.objects.create(name=FIRST_POOL, policy_number=1)
+    pool_create(name=FIRST_POOL, kind=Pool.Kind.NATIVE)
+
+
+@transaction.atomic
+def pool_create(*, name: str, kind: Pool.Kind) -> Pool:
+    pool = Pool.objects.create(name=name, kind=kind, policy_number=1)
     PolicyRevision.objects.create(
         pool=pool,
         number=1,
@@ -37,6 +43,7 @@ def pool_ensure_first() -> None:
         settings=FIRST_SETTINGS,
         comment="Take an idle slot before evicting anyone; then the job's Rank; then the best fit.",
     )
+    return pool
 
 
 @contextmanager
@@ -48,7 +55,8 @@ def pool_locked(pool_id: int) -> Iterator[Pool]:
 
 def cycle_request(pool: Pool) -> None:
     """Ask for a cycle at once. Requests that arrive before it starts share it."""
-    if Pool.objects.filter(pk=pool.pk, cycle_wanted=False).update(cycle_wanted=True):
+    is_new = Pool.objects.filter(pk=pool.pk, cycle_wanted=False).update(cycle_wanted=True)
+    if is_new and not pool.is_simulated:
         transaction.on_commit(lambda: _wake_a_worker(pool.pk))
 
 

@@ -18,6 +18,7 @@ class PoolSummary(Schema):
     name: str
     kind: str
     domain: str
+    is_simulated: bool
     takes_actions: bool
     matching_is_paused: bool
 

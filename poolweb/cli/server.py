@@ -73,7 +73,10 @@ def listening(host: str, port: int) -> socket.socket:
 )
 @click.option("--slots", type=click.IntRange(1, 4096), help="Offer this many one-core slots.")
 @click.option("--keep-jobs", is_flag=True, help="On exit, leave jobs running for the next start.")
-def up(host: str, port: int, data_dir: Path | None, slots: int | None, keep_jobs: bool) -> None:
+@click.option("--demo", is_flag=True, help="Add a simulated pool of 200 machines.")
+def up(
+    *, host: str, port: int, data_dir: Path | None, slots: int | None, keep_jobs: bool, demo: bool
+) -> None:
     """Run a whole pool on this machine."""
     if data_dir:
         os.environ["POOLWEB_DATA_DIR"] = str(data_dir.absolute())
@@ -82,6 +85,8 @@ def up(host: str, port: int, data_dir: Path | None, slots: int | None, keep_jobs
 
     def announce(link: str) -> None:
         click.echo(f"poolweb is up, with its data in {data_folder()}. Ctrl-C stops it.", err=True)
+        if demo:
+            click.echo("The simulated pool is “demo”, under “Pool” in the menu.", err=True)
         click.echo(f"Sign in: {link}")
 
     with django_ready("web"):
@@ -89,7 +94,7 @@ def up(host: str, port: int, data_dir: Path | None, slots: int | None, keep_jobs
 
         try:
             with FileLock(data_folder() / "up.lock", timeout=0):
-                serve(listening(host, port), agent_options, announce)
+                serve(listening(host, port), agent_options, announce, demo=demo)
         except Timeout:
             raise click.ClickException(f"Another `poolweb up` uses {data_folder()}.") from None
         except PartFailedError as error:

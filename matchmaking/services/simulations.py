@@ -1,0 +1,84 @@
+"""What only a simulated pool can have done to it: hiding it, and moving or forgetting its past."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import DateTimeField, F, QuerySet
+from django.utils import timezone
+
+from matchmaking.models import AuditRecord, Job, JobEvent, Pool, Preemption, Run, User
+from matchmaking.services.bulk import save_all
+from matchmaking.services.errors import ConflictError
+from matchmaking.services.outputs import runs_expire
+from matchmaking.services.pools import pool_create, pool_locked
+
+CLAIM_TIMES = ("JobStart", "JobRetiresAt")
+
+
+@transaction.atomic
+def simulation_create(*, name: str, usernames: Iterable[str]) -> Pool:
+    """Its users are deactivated from the start, so nobody can sign in as one."""
+    if Pool.with_hidden.filter(name=name).exists():
+        raise ConflictError(f"A pool that is not simulated has the name {name}.")
+    for username in usernames:
+        if User.objects.filter(username=username).exists():
+            raise ConflictError(f"The simulated pool needs the user name {username}; it is taken.")
+        User.objects.create_user(username, is_active=False)
+    return pool_create(name=name, kind=Pool.Kind.SIMULATED)
+
+
+def simulations_hide() -> None:
+    """With no simulator, their machines would all show as absent."""
+    Pool.objects.filter(kind=Pool.Kind.SIMULATED).update(is_hidden=True)
+
+
+@transaction.atomic
+def simulation_resume(*, name: str) -> Pool | None:
+    """Show the pool again, if there is one, as though no time had passed since its last tick."""
+    pools, now = Pool.with_hidden.filter(name=name, kind=Pool.Kind.SIMULATED), timezone.now()
+    if (pool := pools.first()) is None:
+        return None
+    pools.update(is_hidden=False, lease_token="", ticked_at=now, ticking_since=now)
+    past_move(pool=pool, by=now - pool.ticked_at)
+    return pools.get()
+
+
+def past_move(*, pool: Pool, by: timedelta) -> None:
+    """Move the times of its jobs, slots and cycles. Audit records and revisions keep theirs."""
+    assert pool.is_simulated
+    with pool_locked(pool.pk):
+        for records in (
+            *(each.all() for each in (pool.submissions, pool.jobs, pool.runs, pool.slots)),
+            *(pool.cycles.all(), pool.submitters.all()),
+            JobEvent.objects.filter(job__pool=pool),
+            Preemption.objects.filter(job__pool=pool),
+        ):
+            _times_move(records, by)
+        Pool.objects.filter(pk=pool.pk).update(usage_settled_at=F("usage_settled_at") + by)
+        claimed, seconds = list(pool.slots.exclude(claim={})), round(by.total_seconds())
+        for slot in claimed:
+            slot.claim |= {k: slot.claim[k] + seconds for k in CLAIM_TIMES if slot.claim.get(k)}
+        save_all(claimed, ["claim"])
+        submissions = list(pool.submissions.all())
+        for submission in submissions:
+            submission.ad["QDate"] += seconds
+        save_all(submissions, ["ad"])
+
+
+def _times_move(records: QuerySet[Any], by: timedelta) -> None:
+    names = [each.name for each in records.model._meta.fields if isinstance(each, DateTimeField)]
+    records.update(**{name: F(name) + by for name in names})
+
+
+def past_forget(*, pool: Pool, users: Iterable[User], before: datetime) -> None:
+    """Delete those of the users' submissions whose jobs had all ended by then."""
+    assert pool.is_simulated
+    jobs = Job.objects.filter(pool=pool)
+    wanted = jobs.queued() | jobs.filter(status_since__gte=before)
+    with pool_locked(pool.pk):
+        old = pool.submissions.filter(user__in=users).exclude(pk__in=wanted.values("submission"))
+        runs_expire(Run.objects.filter(job__submission__in=old))
+        old.delete()
+        AuditRecord.objects.filter(pool=pool, actor__in=users, at__lt=before).delete()

@@ -1,0 +1,63 @@
+"""Making the demo pool, with its policy and a day of history."""
+
+import random
+from dataclasses import replace
+from datetime import timedelta
+
+from django.db import transaction
+
+from matchmaking.models import Pool, User
+from matchmaking.services.cycles import cycle_run_wanted
+from matchmaking.services.machines import machine_enrol
+from matchmaking.services.simulations import past_move, simulation_create, simulation_resume
+from matchmaking.services.upkeep import pool_tick
+from poolweb.demo.fleet import FLEET, named
+from poolweb.demo.habits import FARM, USERNAMES, habit_follow, habits_due
+from poolweb.demo.policy import policy_write
+from poolweb.demo.stand_in import report_for
+
+POOL_NAME = "demo"
+HISTORY = timedelta(days=1)
+HISTORY_ROUNDS = 8
+HISTORY_MACHINES = 2
+JOBS_IN_A_ROUND = (8, 16)
+
+
+@transaction.atomic
+def demo_open() -> Pool:
+    """Make the pool or carry it on. It is one transaction, so no half-made pool is ever left."""
+    if pool := simulation_resume(name=POOL_NAME):
+        _all_report(pool)
+        return pool
+    pool = simulation_create(name=POOL_NAME, usernames=USERNAMES)
+    for name in FLEET:
+        machine_enrol(pool=pool, name=name)
+    policy_write(pool, User.objects.filter(is_superuser=True, is_active=True).earliest("pk"))
+    _history_write(pool)
+    _all_report(pool)
+    for habit, count in habits_due(pool):
+        habit_follow(pool, habit, count)
+    cycle_run_wanted(pool_id=pool.pk)
+    pool_tick(pool_id=pool.pk)
+    return pool
+
+
+def _all_report(pool: Pool) -> None:
+    for machine in pool.machines.all():
+        report_for(machine)
+
+
+def _history_write(pool: Pool) -> None:
+    """Each round starts a batch, moves all that has happened back, and so finds the batch done."""
+    length = HISTORY / HISTORY_ROUNDS
+    for machine in pool.machines.filter(name__in=named("farm")[:HISTORY_MACHINES]):
+        report_for(machine)
+    for number in range(HISTORY_ROUNDS):
+        count = random.randint(*JOBS_IN_A_ROUND)
+        # One-core jobs share a machine, and so a report.
+        habit = replace(FARM[number % len(FARM)], lines=())
+        habit.submit(pool, [int(length.total_seconds())] * count)
+        cycle_run_wanted(pool_id=pool.pk)
+        past_move(pool=pool, by=-length)
+        for machine in pool.machines.filter(has_orders=True):
+            report_for(machine)

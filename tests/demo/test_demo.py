@@ -1,0 +1,124 @@
+from datetime import timedelta
+
+import pytest
+from django.db.models import Min
+from django.urls import reverse
+from django.utils import timezone
+
+from matchmaking import tasks
+from matchmaking.models import Job, Machine, Pool, User
+from matchmaking.services.errors import ConflictError
+from matchmaking.services.imports import imports_have_work
+from matchmaking.services.machines import join_token_create
+from matchmaking.services.simulations import (
+    past_forget,
+    past_move,
+    simulation_create,
+    simulations_hide,
+)
+from poolweb.demo.founding import demo_open
+from poolweb.demo.habits import HABITS, USERNAMES, habit_follow, habits_due
+from poolweb.demo.stand_in import report_for
+from tests.support.pool import cycle, submit
+
+HOUR = timedelta(hours=1)
+
+
+@pytest.fixture
+def small(pool):
+    """A simulated pool with one of the demo's machines."""
+    small = simulation_create(name="demo", usernames=USERNAMES)
+    report_for(Machine.objects.create(pool=small, name="farm-001"))
+    return small
+
+
+def advance(pool, time):
+    cycle(pool)
+    report_for(pool.machines.get())
+    past_move(pool=pool, by=-time)
+    report_for(pool.machines.get())
+
+
+def test_a_persons_job_runs_no_program_and_ends_after_its_declared_time(small, ann):
+    job = submit(ann, "+ExpectedRuntime = 5400", pool=small).jobs.get()
+    advance(small, HOUR)
+    job.refresh_from_db()
+    assert job.status == Job.Status.RUNNING
+    advance(small, HOUR)
+    job.refresh_from_db()
+    assert (job.status, job.wall_seconds) == (Job.Status.COMPLETED, 5400)
+    assert "No program ran" in job.latest_run.stream_path("stdout").read_text()
+
+
+def test_users_submit_again_only_when_their_queue_runs_low(small):
+    habit, count = habits_due(small)[0]
+    habit_follow(small, habit, count)
+    assert habit not in dict(habits_due(small))
+    small.jobs.filter(proc_id__gte=2).update(status=Job.Status.COMPLETED)
+    assert dict(habits_due(small))[habit] == habit.queued - 2
+
+
+def test_old_simulated_work_is_forgotten_with_its_output_but_a_persons_is_kept(small, ann):
+    kept = submit(ann, pool=small)
+    advance(small, HOUR)
+    HABITS[0].submit(small, [60])
+    advance(small, HOUR)
+    output = small.runs.last().stream_path("stdout")
+    assert output.exists()
+    HABITS[0].submit(small, [60])
+    users = User.objects.filter(username__in=USERNAMES)
+    past_forget(pool=small, users=users, before=timezone.now())
+    assert [each.cluster_id for each in small.submissions.all()] == [3, kept.cluster_id]
+    assert not output.exists()
+    assert not users.exclude(stored_bytes=0)
+
+
+def test_no_agent_can_join_and_no_simulated_user_can_sign_in(small, admin):
+    with pytest.raises(ConflictError, match="takes no agents"):
+        join_token_create(actor=admin, pool=small)
+    users = User.objects.filter(username__in=USERNAMES)
+    assert {(each.is_active, each.has_usable_password()) for each in users} == {(False, False)}
+
+
+def test_a_real_user_or_pool_is_never_taken_over(pool, ann):
+    with pytest.raises(ConflictError, match="user name ann"):
+        simulation_create(name="demo", usernames=["ann"])
+    with pytest.raises(ConflictError, match="has the name main"):
+        simulation_create(name="main", usernames=[])
+
+
+@pytest.mark.parametrize("page", ["overview", "jobs", "submit", "machines", "priorities", "policy"])
+def test_pages_say_which_pool_is_simulated(small, admin, client, page):
+    client.force_login(admin)
+    assert "This pool is simulated" in client.get(reverse(page, args=["demo"])).text
+    assert "This pool is simulated" not in client.get(reverse(page, args=["main"])).text
+
+
+def test_the_worker_leaves_a_simulated_pool_alone_and_a_hidden_one_is_not_purged(small):
+    tasks.tick()
+    assert Pool.objects.get(name="demo").ticked_at == small.ticked_at
+    simulations_hide()
+    assert [each.name for each in Pool.objects.all()] == ["main"]
+    assert not imports_have_work()
+
+
+def test_a_week_later_the_demo_carries_on_where_it_stopped(small, ann):
+    job = submit(ann, "+ExpectedRuntime = 7200", pool=small).jobs.get()
+    advance(small, HOUR)
+    week = timedelta(days=7)
+    past_move(pool=small, by=-week)
+    Pool.objects.filter(name="demo").update(ticked_at=timezone.now() - week)
+    simulations_hide()
+    assert demo_open() == small
+    job.refresh_from_db()
+    assert job.status == Job.Status.RUNNING
+    assert job.latest_run.run_seconds(timezone.now()) // 3600 == 1
+
+
+def test_the_demo_opens_with_a_day_of_history_and_work_for_every_habit(pool, admin):
+    demo, now = demo_open(), timezone.now()
+    assert Machine.objects.filter(pool=demo).present(now).count() == 200
+    done = demo.jobs.filter(status=Job.Status.COMPLETED)
+    assert now - done.aggregate(first=Min("started_at"))["first"] > 23 * HOUR
+    assert not habits_due(demo)
+    assert not pool.jobs.exists()
