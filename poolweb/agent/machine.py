@@ -9,11 +9,13 @@ import psutil
 
 from matchmaking.formats.protocol import Hardware, Readings
 from poolweb.agent import system
+from poolweb.agent.emulators import find_emulated
 from poolweb.agent.gpus import describe_gpus, find_gpu_ids
 from poolweb.agent.system.common import last_access
 
 
 def measure_hardware(scratch_parent: Path, slots: int | None) -> Hardware:
+    """All but its speed, which takes a while to measure."""
     platform = system.describe_platform()
     gpu_ids = find_gpu_ids()
     return Hardware(
@@ -31,6 +33,9 @@ def measure_hardware(scratch_parent: Path, slots: int | None) -> Hardware:
         account=system.own_account(),
         can_suspend=system.CAN_SUSPEND,
         can_pin=system.CAN_PIN,
+        sockets=system.sockets(),
+        os_release=system.os_release(),
+        emulates=find_emulated(),
     )
 
 

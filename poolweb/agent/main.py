@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from poolweb.agent.benchmark import measure_kflops
 from poolweb.agent.cache import Cache
 from poolweb.agent.chunks import Lanes
 from poolweb.agent.errors import AgentError
@@ -70,6 +71,7 @@ class Agent:
         self._server.authorize(await state.credential(self._server, options.name))
         supervisors = Supervisors(state.runs, state.supervisor_log)
         hardware = await asyncio.to_thread(measure_hardware, self._scratch_parent, options.slots)
+        hardware.kflops = await asyncio.to_thread(measure_kflops)
         log.info(
             "Offering %d cores and %d MB to %s.",
             hardware.cpus,

@@ -7,7 +7,7 @@ import json
 import os
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -48,6 +48,7 @@ class Plan:
     stdout: str | None = None
     stderr: str | None = None
     memory_limit_mb: int | None = None
+    cores: list[int] = field(default_factory=list)  # to pin it to; empty: any
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ async def stage(site: Site, token: str, launch: Launch, scratch: Path, baseline:
         stdout=launch.in_place.stdout if launch.in_place else None,
         stderr=launch.in_place.stderr if launch.in_place else None,
         memory_limit_mb=launch.memory_limit_mb,
+        cores=launch.cores,
     )
     make_scratch(scratch)
     files = [] if launch.in_place else launch.files

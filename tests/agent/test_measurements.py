@@ -7,6 +7,7 @@ import pytest
 
 from matchmaking.formats.protocol import Gpu
 from poolweb.agent import gpus
+from poolweb.agent.emulators import find_emulated
 from poolweb.agent.system.posix import host
 from poolweb.agent.usage import Usage
 from tests.agent.machine import AWAIT_RELEASE, IS_ROOT, eventually, release
@@ -141,3 +142,32 @@ def test_cgroup_limits_are_found_at_any_level(tmp_path, membership, files):
         (tmp_path / name).write_text(text)
     assert list(host.cgroup_cpu_limits(tmp_path)) == [2.5]
     assert list(host.cgroup_memory_limits(tmp_path)) == [4096]
+
+
+def test_cores_are_grouped_by_socket_only_where_the_system_says(tmp_path):
+    for core in range(4):
+        topology = tmp_path / f"sys/devices/system/cpu/cpu{core}/topology"
+        topology.mkdir(parents=True)
+        (topology / "physical_package_id").write_text(f"{core % 2}\n")
+    assert host.cores_by_socket({3, 2, 1, 0}, tmp_path) == [[0, 2], [1, 3]]
+    assert host.cores_by_socket({0, 4}, tmp_path) == []
+
+
+def test_rosetta_and_enabled_binfmt_rules_are_found(tmp_path):
+    assert find_emulated(tmp_path) == []
+    rules = tmp_path / "proc/sys/fs/binfmt_misc"
+    rules.mkdir(parents=True)
+    (rules / "status").write_text("enabled\n")
+    elf = "offset 0\nmagic 7f454c46020101000000000000000000"
+    (rules / "qemu-aarch64").write_text(f"enabled\n{elf}0200b700\n")
+    (rules / "qemu-riscv64").write_text(f"disabled\n{elf}0200f300\n")
+    (rules / "python3").write_text("enabled\noffset 0\nmagic a70d0d0a\n")
+    (tmp_path / "usr/libexec/oah").mkdir(parents=True)
+    (tmp_path / "usr/libexec/oah/translate").touch()
+    assert find_emulated(tmp_path) == ["AARCH64", "PPC"]
+
+
+def test_a_job_is_pinned_to_those_of_its_cores_that_exist(busy):
+    core = max(os.sched_getaffinity(0))
+    token = busy.shell("grep Cpus_allowed_list /proc/self/status", cores=[core, 100_000])
+    assert busy.server.output(token).split()[1] == str(core)

@@ -20,6 +20,8 @@ describe_platform = host.describe_platform
 job_variables = host.job_variables
 last_console_use = host.last_console_use
 load_average = host.load_average
+os_release = host.os_release
+sockets = host.sockets
 
 acting_as = accounts.acting_as
 can_switch_accounts = accounts.can_switch_accounts

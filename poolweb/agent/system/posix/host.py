@@ -5,7 +5,7 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,6 +65,35 @@ def describe_platform() -> Platform:
 def _major(version: str) -> int:
     digits = re.match(r"\d+", version)
     return int(digits[0]) if digits else 0
+
+
+def os_release() -> str:
+    """What a program's header asks for. On Linux that is glibc's version, and 0 without glibc."""
+    if not LINUX:
+        return platform.mac_ver()[0]
+    library, version = platform.libc_ver()
+    return version if library == "glibc" else "0"
+
+
+def sockets() -> list[list[int]]:
+    """None under a CPU quota: that gives time on any core, and no core of one's own."""
+    if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) == allowed_cpus():
+        return cores_by_socket(cores)
+    return []
+
+
+def cores_by_socket(cores: Iterable[int], root: Path = Path("/")) -> list[list[int]]:
+    found: dict[str, list[int]] = {}
+    for core in sorted(cores):
+        topology = root / f"sys/devices/system/cpu/cpu{core}/topology"
+        found.setdefault(_read_if_there(topology / "physical_package_id"), []).append(core)
+    return [] if "" in found else list(found.values())
+
+
+def pin_to(cores: Iterable[int]) -> None:
+    """This process and its children. Cores that have been taken from it are left out."""
+    if sys.platform == "linux" and (usable := os.sched_getaffinity(0).intersection(cores)):
+        os.sched_setaffinity(0, usable)
 
 
 def allowed_cpus() -> int:

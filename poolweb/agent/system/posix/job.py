@@ -14,7 +14,7 @@ from poolweb.agent.errors import StartError
 from poolweb.agent.run_folder import Plan
 from poolweb.agent.system.common import PIPE_READ_BYTES, BaseJob, Exit, Totals
 from poolweb.agent.system.posix import process_tree
-from poolweb.agent.system.posix.host import LINUX, clock
+from poolweb.agent.system.posix.host import LINUX, clock, pin_to
 from poolweb.agent.system.posix.memory import LinuxGauge, MacGauge
 from poolweb.agent.system.posix.signals import signal_pipe
 
@@ -52,8 +52,12 @@ class Job(BaseJob):
             extra_groups=account.groups if account else None,
             group=account.gid if account else None,
             user=account.uid if account else None,
-            preexec_fn=process_tree.confine_job,
+            preexec_fn=self._confine,
         )
+
+    def _confine(self) -> None:
+        process_tree.confine_job()
+        pin_to(self._plan.cores)
 
     def watch(self, file: int) -> None:
         self._selector.register(file, selectors.EVENT_READ)

@@ -66,6 +66,15 @@ def describe_platform() -> Platform:
     return Platform(arch, "WINDOWS", "Windows", version.major * 100 + version.minor)
 
 
+def os_release() -> str:
+    version = sys.getwindowsversion()
+    return f"{version.major}.{version.minor}"
+
+
+def sockets() -> list[list[int]]:
+    return []
+
+
 def allowed_cpus() -> int:
     return os.cpu_count() or 1
 
