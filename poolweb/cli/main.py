@@ -32,6 +32,7 @@ COMMANDS = {
     "hold": "actions:hold",
     "release": "actions:release",
     "rm": "actions:rm",
+    "qedit": "qedit:qedit",
     "config": "config:config_command",
     "drain": "machines:drain",
     "resume": "machines:resume",
@@ -54,7 +55,7 @@ class LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except FormatError as error:
-            click.echo(printable(str(error)), err=True)
+            click.echo(printable(str(error), keep_lines=True), err=True)
             ctx.exit(1)
 
 

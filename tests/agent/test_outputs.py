@@ -177,7 +177,7 @@ def test_full_storage_holds_the_job_and_keeps_what_fits(busy):
     token = busy.shell("printf 'too big' > a; printf 'bigger yet' > b; printf fits > c")
     result = busy.server.result(token)
     assert (result.hold_code, result.hold_subcode, result.exit_code) == (12, errno.EDQUOT, 0)
-    assert "'a' could not be returned. Your storage is full. Free some" in result.message
+    assert "'a' could not be returned. Your storage is full. Then release" in result.message
     assert busy.server.outputs(token) == {"c": b"fits"}
     assert busy.server.count(digest(b"bigger yet")) == 0
 

@@ -32,7 +32,8 @@ def test_every_page_of_an_imported_pool_opens(run, admin, dumps):
     assert {url: each.status_code for url, each in answers.items() if each.status_code != 200} == {}
     seen = [each.resolver_match.url_name for each in answers.values()]
     assert {"overview", "jobs", "job", "machines", "machine", "slots", "priorities"} <= set(seen)
-    assert seen.count("job") == pool.jobs.count()
+    job_pages = (each for each in answers.values() if each.resolver_match.url_name == "job")
+    assert len({each.context["job"].pk for each in job_pages}) == pool.jobs.count()
     assert not any("<b>\x1b" in each.text for each in answers.values())
     for page in pool_pages:
         if not page.pattern.regex.groups:
