@@ -24,6 +24,7 @@ REQUIREMENTS = Attribute("Requirements", "MY")
 # Unscoped, since HTCondor gives an ad with no Rank the value of the other's.
 RANK = Attribute("Rank")
 WITHIN_LIMITS = Attribute("WithinResourceLimits", "MY")
+EMULATED = Attribute("PlatformIsEmulated", "MY")
 
 
 class Claim(IntEnum):
@@ -39,10 +40,12 @@ def questions(policy: Policy, slots: Slots) -> Iterator[tuple[Expr, Side]]:
     """Every expression that a Judgement may evaluate."""
     for side in Side:
         yield from ((REQUIREMENTS, side), (RANK, side))
+    yield EMULATED, Side.PROBE
     asked = [WITHIN_LIMITS, policy.pre_job_rank, policy.post_job_rank]
     if slots.preemptable:
         asked += [policy.preemption_requirements, policy.preemption_rank]
     yield from ((expr, Side.ROW) for expr in asked)
+    yield from ((policy.strict_priority, side) for side in Side if policy.strict_priority)
 
 
 class Judgement:
@@ -74,12 +77,24 @@ class Judgement:
         return self.ask(RANK, Side.ROW).numbers(otherwise)
 
     def preferences(self) -> list[Floats]:
-        """The three ranks in order of weight."""
+        """The three ranks in order of weight, after the preference for running natively."""
         return [
+            *self._nativeness(),
             self.ask(self._policy.pre_job_rank, Side.ROW).numbers(-np.inf),
             self.ask(RANK, Side.PROBE).numbers(0),
             self.ask(self._policy.post_job_rank, Side.ROW).numbers(-np.inf),
         ]
+
+    def _nativeness(self) -> list[Floats]:
+        """Only for a job that some slot would emulate. It is no reason to evict another job."""
+        if not isinstance(self.probe.ad.lookup(EMULATED.key), Expr):
+            return []
+        slots = self._slots
+        emulated = filled(slots.table.evaluate(EMULATED, Side.PROBE, self.probe).holds, len(slots))
+        if not np.count_nonzero(emulated):
+            return []
+        key = -emulated.astype(np.float64) - slots.claimed
+        return [key[self._variant.rows] if self._variant else key]
 
     def victim_ranks(self) -> Floats:
         ranks = self.ask(self._policy.preemption_rank, Side.ROW).numbers(-np.inf)

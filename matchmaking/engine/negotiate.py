@@ -5,11 +5,12 @@ import heapq
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from matchmaking.classad.columns import EVERY_NAME
 from matchmaking.engine.accounts import Submitter
 from matchmaking.engine.groups import Group
+from matchmaking.engine.levels import each_level
 from matchmaking.engine.limits import TOLERANCE
 from matchmaking.engine.market import Market
 from matchmaking.engine.plan import Plan
@@ -40,27 +41,32 @@ def negotiate(snapshot: Snapshot, policy: Policy, now: float) -> Plan:
     guessed: frozenset[str] = frozenset()
     for _ in range(MOST_GUESSES):
         market = Market(snapshot, policy, now, guessed)
-        plan = _cycle(market)
+        plan = _cycle(market, now)
         if EVERY_NAME in guessed or market.slots.table.glimpsed <= guessed:
             return plan
         guessed |= market.slots.table.glimpsed
-    return _cycle(Market(snapshot, policy, now, frozenset([EVERY_NAME])))
+    return _cycle(Market(snapshot, policy, now, frozenset([EVERY_NAME])), now)
 
 
-def _cycle(market: Market) -> Plan:
-    policy = market.policy
-    submitters = [
-        submitter
-        for submitter in market.accounts.submitters.values()
-        if policy.considers_preemption or market.has_jobs(submitter)
-    ]
-    if policy.groups:
+def _cycle(market: Market, now: float) -> Plan:
+    policy, submitters = market.policy, list(market.accounts.submitters.values())
+    if policy.strict_priority:
+        for _ in each_level(market, policy.strict_priority, now):
+            _serve(market, submitters)
+    elif policy.considers_preemption:
+        _serve(market, submitters)
+    else:
+        _serve(market, list(filter(market.has_jobs, submitters)))
+    return Plan(market.matches, explain_waiting(market))
+
+
+def _serve(market: Market, submitters: Sequence[Submitter]) -> None:
+    if market.policy.groups:
         _serve_groups(market, submitters)
     else:
         Pie(market, market.accounts.total, cap=None).share_among(submitters)
     if (market.slots.open & ~market.slots.claimed).any():
         _fill_leftovers(market, submitters)
-    return Plan(market.matches, explain_waiting(market))
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,16 @@ class Pie:
     cap: float | None
 
     def share_among(self, submitters: Sequence[Submitter]) -> None:
+        if self.market.policy.strict_priority:
+            # A level's submitters first divide what the others have left, or one could take it all.
+            held = sum(it.usage for it in submitters if not self.market.has_jobs(it))
+            rivals = list(filter(self.market.has_jobs, submitters))
+            replace(self, total=self.total - held)._share(rivals)
+            if not any(map(self.market.has_jobs, rivals)):
+                return
+        self._share(submitters)
+
+    def _share(self, submitters: Sequence[Submitter]) -> None:
         """Each spin passes what some did not use to those who want more."""
         ordered = sorted(submitters, key=lambda it: (it.priority, it.usage, it.name))
         self._spin([it for it in ordered if it.usage < it.floor], first=True, up_to_floors=True)

@@ -9,6 +9,7 @@ from typing import Self
 from matchmaking.classad import ClassAdSyntaxError, Expr, as_number, evaluate, parse
 from matchmaking.formats.config.defaults import DEFAULTS
 
+STRICT = "NEGOTIATOR_STRICT_PRIORITY"
 _LIMIT = re.compile(r"(?P<name>.+)_limit")
 _FAMILY_LIMIT = re.compile(r"concurrency_limit_default_(?P<name>.+)")
 
@@ -54,6 +55,7 @@ class Policy:
     post_job_rank: Expr
     preemption_requirements: Expr
     preemption_rank: Expr
+    strict_priority: Expr | None  # of a job: its level
     considers_preemption: bool
     preempts_early: bool
     default_factor: float
@@ -70,6 +72,7 @@ class Policy:
             post_job_rank=given.expression("NEGOTIATOR_POST_JOB_RANK"),
             preemption_requirements=given.expression("PREEMPTION_REQUIREMENTS"),
             preemption_rank=given.expression("PREEMPTION_RANK"),
+            strict_priority=given.expression(STRICT) if given.text(STRICT) else None,
             considers_preemption=given.flag("NEGOTIATOR_CONSIDER_PREEMPTION"),
             preempts_early=given.flag("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION"),
             default_factor=given.number("DEFAULT_PRIO_FACTOR", least=1),

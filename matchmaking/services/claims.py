@@ -7,7 +7,7 @@ from functools import cached_property
 
 from django.db.models import OuterRef, Subquery
 
-from matchmaking.classad import ClassAd, Value
+from matchmaking.classad import ClassAd, Value, as_number
 from matchmaking.engine.plan import Match
 from matchmaking.engine.slot_states import retirement_left
 from matchmaking.models import Job, JobEvent, Machine, Pool, Reservation, Run, Slot, Submitter
@@ -94,6 +94,8 @@ class Claims:
         if match.submitter != user:
             claim["AccountingGroup"] = match.submitter
         copied = {name: ad.evaluate(name) for name in COPIED_FROM_JOB if name in ad}
+        if (runtime := as_number(ad.evaluate("ExpectedRuntime"))) is not None:
+            claim["RemoteExpectedRuntime"] = runtime
         return ClassAd(claim | copied).to_json()
 
     def save(self) -> None:
