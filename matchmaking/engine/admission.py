@@ -3,6 +3,7 @@
 from difflib import get_close_matches
 
 from matchmaking.classad import UNDEFINED, ClassAd, Expr, parse, unparse
+from matchmaking.engine.job_platforms import DERIVED, PlaceOf
 from matchmaking.engine.pool_settings import PoolSettings
 from matchmaking.formats import old_spellings
 from matchmaking.formats.errors import FormatError, Notice, Place
@@ -20,6 +21,7 @@ KEPT_BY_SERVER = frozenset(
         ("LastRemoteHost", "RemoteWallClockTime", "RemoteUserCpu", "SubmitterUserPrio"),
         ("JobStartDate", "JobCurrentStartExecutingDate", "JobRunCount", "NumShadowStarts"),
         ("ExitCode", "ExitSignal", "ExitBySignal"),
+        DERIVED,
         (
             "FileSystemDomain",
             "MayRunInPlace",
@@ -49,18 +51,23 @@ def admit(
             ad.own.pop(name, None)
     read.shared.update(Owner=owner, User=f"{owner}@{domain}", QDate=int(now), MyType="Job")
 
-    warnings: list[Notice] = []
-    for ad in ads:
-        if ad.own.get("jobuniverse", VANILLA) != VANILLA:
-            raise FormatError(read.place_of("JobUniverse"), "only the vanilla universe runs here")
-        if "jobprio" in ad.own:
-            _check_priority(ad, read.place_of("JobPrio"))
-        if not ad.own.keys().isdisjoint(("accountinggroup", "acctgroup", "acctgroupuser")):
-            _set_group(ad, owner, settings, read)
-        for name in ("requirements", "rank"):
-            if isinstance(expr := ad.own.get(name), Expr):
-                warnings += _respell(ad, name, expr, read.place_of(name))
+    warnings = (each for ad in ads for each in admit_ad(ad, owner, settings, read.place_of))
     return list(dict.fromkeys(warnings))
+
+
+def admit_ad(ad: ClassAd, owner: str, settings: PoolSettings, place_of: PlaceOf) -> list[Notice]:
+    """The part that an edit passes too. It looks at the ad's own attributes, not its parent's."""
+    warnings: list[Notice] = []
+    if ad.own.get("jobuniverse", VANILLA) != VANILLA:
+        raise FormatError(place_of("JobUniverse"), "only the vanilla universe runs here")
+    if "jobprio" in ad.own:
+        _check_priority(ad, place_of("JobPrio"))
+    if not ad.own.keys().isdisjoint(("accountinggroup", "acctgroup", "acctgroupuser")):
+        _set_group(ad, owner, settings, place_of)
+    for name in ("requirements", "rank"):
+        if isinstance(expr := ad.own.get(name), Expr):
+            warnings += _respell(ad, name, expr, place_of(name))
+    return warnings
 
 
 def _spelt(read: Submission, key: str) -> str:
@@ -73,14 +80,14 @@ def _check_priority(ad: ClassAd, place: Place) -> None:
         raise FormatError(place, "a job's priority is a whole number of at most nine digits")
 
 
-def _set_group(ad: ClassAd, owner: str, settings: PoolSettings, read: Submission) -> None:
+def _set_group(ad: ClassAd, owner: str, settings: PoolSettings, place_of: PlaceOf) -> None:
     """Usage is always charged to the job's own user, within a group or not."""
-    account, place = ad.get("AccountingGroup", UNDEFINED), read.place_of("AccountingGroup")
+    account, place = ad.get("AccountingGroup", UNDEFINED), place_of("AccountingGroup")
     if account is UNDEFINED or account == owner:
         # A policy may trust these two.
         for name, allowed in (("AcctGroup", UNDEFINED), ("AcctGroupUser", owner)):
             if ad.get(name, UNDEFINED) not in (UNDEFINED, allowed):
-                raise FormatError(read.place_of(name), f"set {name} with accounting_group")
+                raise FormatError(place_of(name), f"set {name} with accounting_group")
         return
     if not isinstance(account, str):
         raise FormatError(place, 'AccountingGroup must be plain text, such as "physics.ann"')

@@ -16,11 +16,11 @@ from matchmaking.engine.limits import TOLERANCE
 from matchmaking.engine.slots import Slots
 
 FIRST_SHORTLIST = 16
-ORDER_LENGTH = 5
+ORDER_LENGTH = 6
 
 
 class Offer(NamedTuple):
-    """The best sorts first. `order` is the three ranks, the claim and the preemption rank.
+    """The best sorts first. `order` is the preferences, the claim and the preemption rank.
 
     The ranks are negated.
     """

@@ -6,6 +6,7 @@ from typing import Self
 
 from matchmaking.classad import Expr, Literal
 from matchmaking.engine.job_policy import POOL_SETTINGS, PoolRules, Rule
+from matchmaking.engine.platforms import PlatformRules
 from matchmaking.engine.setting_values import expression, number, text_of, words
 from matchmaking.formats.macros import Macros
 
@@ -40,6 +41,7 @@ class PoolSettings:
     quotas_mb: Mapping[str, float]  # by the lower-case end of the setting's name
     groups: Mapping[str, Group]  # by lower-case name
     job_rules: PoolRules
+    platforms: PlatformRules
 
     @classmethod
     def read(cls, macros: Macros) -> Self:
@@ -63,6 +65,7 @@ class PoolSettings:
             },
             groups={group.name.lower(): group for group in groups},
             job_rules={name: _rules(macros, setting) for name, setting in POOL_SETTINGS.items()},
+            platforms=PlatformRules.read(macros),
         )
 
     def quota_mb(self, username: str) -> float:

@@ -97,12 +97,11 @@ def slot_ads(pool: Pool, slots: Iterable[Slot], scopes: Scopes, now: datetime) -
     for slot in slots:
         if slot.machine_id not in machines:
             machine = slot.machine
-            policy = (
-                scopes.for_machine(machine.name, machine.reported_hardware)
-                if pool.runs_jobs
-                else None
-            )
-            machines[slot.machine_id] = _ad(machine.ad, policy.common if policy else {}), policy
+            hardware = machine.reported_hardware if pool.runs_jobs else None
+            policy = scopes.for_machine(machine.name, hardware) if hardware else None
+            runs = scopes.settings.platforms.slot_attributes(hardware) if hardware else {}
+            live = {**runs, **policy.common} if policy else {}
+            machines[slot.machine_id] = _ad(machine.ad, live), policy
             if policy and policy.sibling_reads:
                 machines[slot.machine_id][0].update(_siblings(machine, policy.sibling_reads, now))
         shared, policy = machines[slot.machine_id]

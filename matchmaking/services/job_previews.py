@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from matchmaking.classad import ClassAd, references, unparse
+from matchmaking.engine.job_platforms import SUITS
 from matchmaking.engine.prospects import Prospect, prospects
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats import submit
@@ -51,6 +52,7 @@ def _complaint(read: submit.Submission, prospect: Prospect) -> Notice:
     job: ClassAd = read.jobs[prospect.jobs[0]]
     named = (each.name for clause in prospect.unmet for each in references(clause).attributes)
     requests = list(dict.fromkeys(name for name in named if name.lower().startswith("request")))
+    requests += ["JobPlatform"] * any(clause == SUITS for clause in prospect.unmet)
     values = "".join(f", with {name} = {unparse(job.evaluate(name))}" for name in requests)
     who = (
         "the jobs"

@@ -47,7 +47,7 @@ def job_hold(*, actor: User, pool: Pool, jobs: JobQuerySet, reason: str = "") ->
     sentence = _sentence("Held", actor, reason)
     with pool_locked(pool.pk):
         now = timezone.now()
-        jobs = _permitted(actor, pool, jobs)
+        jobs = jobs_permitted(actor, pool, jobs)
         movable = jobs.queued().exclude(status=Job.Status.HELD)
         outcome = _recorded(actor, "job.hold", pool, jobs, movable)
         jobs_leave_slots(pool, movable, sentence, now)
@@ -58,7 +58,7 @@ def job_hold(*, actor: User, pool: Pool, jobs: JobQuerySet, reason: str = "") ->
 def job_release(*, actor: User, pool: Pool, jobs: JobQuerySet, reason: str = "") -> Outcome:
     sentence = _sentence("Released", actor, reason)
     with pool_locked(pool.pk):
-        jobs = _permitted(actor, pool, jobs)
+        jobs = jobs_permitted(actor, pool, jobs)
         movable = jobs.filter(status=Job.Status.HELD)
         outcome = _recorded(actor, "job.release", pool, jobs, movable)
         jobs_release(movable, sentence, timezone.now())
@@ -70,7 +70,7 @@ def job_remove(*, actor: User, pool: Pool, jobs: JobQuerySet, reason: str = "") 
     sentence = _sentence("Removed", actor, reason)
     with pool_locked(pool.pk):
         now = timezone.now()
-        jobs = _permitted(actor, pool, jobs)
+        jobs = jobs_permitted(actor, pool, jobs)
         movable = jobs.queued()
         outcome = _recorded(actor, "job.remove", pool, jobs, movable)
         jobs_leave_slots(pool, movable, sentence, now)
@@ -83,7 +83,7 @@ def _sentence(verb: str, actor: User, reason: str) -> str:
     return f"{verb} by {actor}: {reason.strip()}" if reason.strip() else f"{verb} by {actor}."
 
 
-def _permitted(actor: User, pool: Pool, jobs: JobQuerySet) -> JobQuerySet:
+def jobs_permitted(actor: User, pool: Pool, jobs: JobQuerySet) -> JobQuerySet:
     """One job of someone else's refuses the whole request."""
     require_actions(pool)
     jobs = jobs.filter(pool=pool)

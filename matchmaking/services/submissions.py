@@ -1,11 +1,13 @@
 """Queueing the jobs of a submit file. The server's own disk and environment are never read."""
 
 import errno
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePosixPath
-from typing import cast
+from tempfile import TemporaryFile
+from typing import IO, cast
 
 from django.db.models import F
 from django.utils import timezone
@@ -20,12 +22,13 @@ from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.submit.inputs import DECIDING_KEYS
 from matchmaking.formats.text import storable
 from matchmaking.models import Job, Pool, Submission, User
-from matchmaking.models.files import content_chunks
+from matchmaking.models.files import content_chunks, content_path
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import batches
 from matchmaking.services.checks import require_actions, require_storable
 from matchmaking.services.errors import InvalidError, ServiceError
+from matchmaking.services.job_platforms import platforms_set
 from matchmaking.services.job_previews import SubmitPreview, submit_outlook
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.uploads import make_room, upload_store, uploads_missing
@@ -117,6 +120,7 @@ def _read(
         make_room(actor, to_come)
     now = timezone.now()
     hints = admit(read, actor.username, pool.domain, scopes.settings, now.timestamp())
+    platforms_set(pool, read, scopes.settings.platforms, partial(_opened, actor, request))
     admit_to_storage(read, actor.unix_account, scopes.settings)
     return submit_outlook(pool, read, hints, scopes, now)
 
@@ -154,6 +158,20 @@ def _listing_of(actor: User, request: SubmitRequest, sha256: str) -> bytes:
         if len(content) > MAX_LISTING_BYTES:
             raise OSError(errno.EFBIG, f"it is larger than {MAX_LISTING_BYTES // 2**20} MiB")
     return bytes(content)
+
+
+@contextmanager
+def _opened(actor: User, request: SubmitRequest, path: str) -> Iterator[IO[bytes] | None]:
+    sha256 = request.manifest.entries[path].sha256 or ""
+    if sha256 in request.attached:
+        with TemporaryFile() as copy:
+            copy.writelines(request.attached[sha256]())
+            yield copy
+    elif uploads_missing(user=actor, hashes=[sha256]):
+        yield None
+    else:
+        with content_path(sha256).open("rb") as file:
+            yield file
 
 
 def _records(

@@ -8,6 +8,7 @@ from django.shortcuts import render
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
+from matchmaking.engine.job_platforms import platform_summary
 from matchmaking.formats.errors import FormatError, Notice
 from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.models import Pool
@@ -74,7 +75,9 @@ def _request(form: SubmitForm) -> SubmitRequest:
 
 
 def _review(preview: SubmitPreview) -> dict[str, object]:
-    jobs = [asks_of(job) for job in preview.read.jobs[:JOBS_SHOWN]]
+    jobs = [
+        asks_of(job) | {"platform": platform_summary(job)} for job in preview.read.jobs[:JOBS_SHOWN]
+    ]
     for each in preview.prospects:
         for index in filter(lambda index: index < JOBS_SHOWN, each.jobs[:JOBS_SHOWN]):
             jobs[index] |= {"fitting": each.fitting, "refusing": each.fitting - each.willing}

@@ -107,7 +107,14 @@ class SimpleForm(SubmitForm):
         widget=forms.TextInput(CODE),
     )
     count = forms.IntegerField(label="Number of jobs", min_value=1, initial=1)
-    cores = forms.IntegerField(min_value=1, max_value=100_000, initial=1, help_text="For each job.")
+    scope = forms.ChoiceField(
+        label="Each job takes",
+        choices={"": "Cores", "socket": "One whole socket", "machine": "The whole machine"},
+        required=False,
+    )
+    cores = forms.IntegerField(
+        min_value=1, max_value=100_000, initial=1, help_text="If it takes cores."
+    )
     memory = forms.RegexField(
         r"(?i)\A[0-9]{1,9}(\.[0-9]{1,9})? ?([MGT]B?)?\Z",
         strip=True,
@@ -120,6 +127,11 @@ class SimpleForm(SubmitForm):
         min_value=-(2**31), max_value=2**31 - 1, initial=0, help_text="Your highest go first."
     )
     batch_name = LineField(required=False, max_length=200)
+    platform = LineField(
+        required=False,
+        help_text="If empty, a program's own, or the pool's usual one; Preview shows which.",
+        widget=forms.TextInput(CODE | {"placeholder": "LINUX X86_64, OSX arm64 13, or any"}),
+    )
     requirements = LineField(
         required=False,
         help_text='Optional. What a machine must meet, as in OpSys == "LINUX" && TotalCpus >= 8.',
@@ -132,6 +144,10 @@ class SimpleForm(SubmitForm):
             return shlex.split(self.cleaned_data["arguments"])
         except ValueError:
             raise forms.ValidationError("A quote is not closed, or a backslash ends it.") from None
+
+    def clean_platform(self) -> str:
+        text = self.cleaned_data["platform"]
+        return unparse(text) if text else ""
 
     def clean_requirements(self) -> str:
         text = self.cleaned_data["requirements"]
@@ -177,10 +193,11 @@ class SimpleForm(SubmitForm):
             quoted = quote_arguments(values["arguments"]).replace(literal(PROCESS), PROCESS)
             yield "arguments", f"arguments = {quoted}"
         for field, command in (
-            ("cores", "request_cpus"),
+            ("scope", "request_scope") if values["scope"] else ("cores", "request_cpus"),
             ("memory", "request_memory"),
             ("priority", "priority"),
             ("batch_name", "batch_name"),
+            ("platform", "+JobPlatform"),
             ("requirements", "requirements"),
             ("hold", "hold"),
         ):

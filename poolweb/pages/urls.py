@@ -6,6 +6,7 @@ from poolweb.pages import (
     imports,
     job,
     job_actions,
+    job_edits,
     jobs,
     machines,
     overview,
@@ -21,6 +22,7 @@ JOB = r"^jobs/(?P<name>[0-9]+\.[0-9]+)/"
 pool_pages = [
     path("", overview.overview, name="overview"),
     path("jobs/", jobs.jobs, name="jobs"),
+    path("jobs/edit/", job_edits.edit, name="jobs-edit"),
     re_path(r"^jobs/(?P<verb>hold|release|remove)/$", job_actions.act, name="jobs-act"),
     re_path(JOB + "$", job.job, name="job"),
     re_path(

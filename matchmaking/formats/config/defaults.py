@@ -40,6 +40,14 @@ DEFAULTS = {
     "CLAIM_WORKLIFE": "1200",
     "MATCH_TIMEOUT": "120",
     "KILLING_TIMEOUT": "30",
+    # Not HTCondor's: the programs that a machine runs besides those for its own system and CPU
+    "PLATFORM_COMPATIBILITY": (
+        "ANY      ANY     runs  ANY    if-detected\n"
+        "LINUX    X86_64  runs  INTEL  natively\n"
+        "OSX      X86_64  runs  INTEL  natively until 10.14\n"
+        "OSX      PPC64   runs  PPC    natively\n"
+        "WINDOWS  X86_64  runs  INTEL  natively"
+    ),
     # Timers
     "NEGOTIATOR_INTERVAL": "60",
     "NEGOTIATOR_CYCLE_DELAY": "20",
