@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import DateTimeField, F, QuerySet
 from django.utils import timezone
 
-from matchmaking.models import AuditRecord, Job, JobEvent, Pool, Preemption, Run, User
+from matchmaking.models import AuditRecord, Job, JobEvent, Pool, Preemption, Reservation, Run, User
 from matchmaking.services.bulk import save_all
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.outputs import runs_expire
@@ -54,6 +54,7 @@ def past_move(*, pool: Pool, by: timedelta) -> None:
             *(pool.cycles.all(), pool.submitters.all()),
             JobEvent.objects.filter(job__pool=pool),
             Preemption.objects.filter(job__pool=pool),
+            Reservation.objects.filter(job__pool=pool),
         ):
             _times_move(records, by)
         Pool.objects.filter(pk=pool.pk).update(usage_settled_at=F("usage_settled_at") + by)

@@ -39,7 +39,7 @@ def _numbered(name: str, count: int, hardware: Hardware) -> Iterator[tuple[str, 
 
 FLEET = dict(
     [
-        *_numbered("farm", 160, _like(LINUX, cpus=8, memory_mb=32768)),
+        *_numbered("farm", 160, LINUX),
         *_numbered("mac-ppc-10.3", 3, _mac("PPC", "10.3")),
         *_numbered("mac-ppc-10.4", 3, _mac("PPC", "10.4")),
         *_numbered("mac-intel-10.4", 3, _mac("INTEL", "10.4")),

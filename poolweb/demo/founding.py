@@ -35,8 +35,10 @@ def demo_open() -> Pool:
     policy_write(pool, User.objects.filter(is_superuser=True, is_active=True).earliest("pk"))
     _history_write(pool)
     _all_report(pool)
+    # The occasional ones are left to the simulator, so that they find their machines taken.
     for habit, count in habits_due(pool):
-        habit_follow(pool, habit, count)
+        if not habit.gap_minutes:
+            habit_follow(pool, habit, count)
     cycle_run_wanted(pool_id=pool.pk)
     pool_tick(pool_id=pool.pk)
     return pool

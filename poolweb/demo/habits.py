@@ -3,16 +3,19 @@
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 
-from django.db.models import Count
+from django.db.models import Count, Max
+from django.utils import timezone
 
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Job, Pool, User
 from matchmaking.services.submissions import SubmitRequest, submission_create
 
-ANN, BOB, CHEN, DARA, EMIL, FAY = USERNAMES = (
-    *("demo-ann", "demo-bob", "demo-chen", "demo-dara", "demo-emil", "demo-fay"),
-)
+USERNAMES = [
+    f"demo-{name}" for name in ("ann", "bob", "chen", "dara", "emil", "fay", "gus", "hana")
+]
+ANN, BOB, CHEN, DARA, EMIL, FAY, GUS, HANA = USERNAMES
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Habit:
     queued: int  # another batch follows when no more than half as many are left
     minutes: tuple[int, int]  # the least and the most that a job takes
     lines: tuple[str, ...] = ()
+    gap_minutes: int = 0  # at least, between batches
 
     def submit(self, pool: Pool, seconds: Iterable[int]) -> None:
         """One job for each run time."""
@@ -40,29 +44,52 @@ class Habit:
         submission_create(actor=user, pool=pool, request=request)
 
 
+def _four_cores(memory_gb: int) -> tuple[str, ...]:
+    return "request_cpus = 4", f"request_memory = {memory_gb} GB"
+
+
+def _built_for(platform: str) -> tuple[str, ...]:
+    return (f'+JobPlatform = "{platform}"',)
+
+
 FARM = (
-    Habit("genome-assembly", ANN, "farm", 50, (40, 180), ("request_cpus = 8",)),
-    Habit("climate-ensemble", BOB, "farm", 50, (60, 240), ("request_cpus = 8",)),
-    Habit("protein-docking", CHEN, "farm", 60, (20, 120), ("request_cpus = 4",)),
-    Habit("galaxy-survey", DARA, "farm", 30, (30, 150), ("request_cpus = 4",)),
+    Habit("genome-assembly", ANN, "farm", 80, (40, 180), _four_cores(14)),
+    Habit("climate-ensemble", BOB, "farm", 80, (60, 240), _four_cores(8)),
+    Habit("protein-docking", CHEN, "farm", 80, (20, 120), _four_cores(4)),
+    Habit("galaxy-survey", DARA, "farm", 80, (30, 150), _four_cores(12)),
 )
 HABITS = (
     *FARM,
-    Habit("sockets-one-core", CHEN, "sockets", 24, (2, 8)),
+    Habit("desktop-scavenger", EMIL, "desktop", 16, (20, 60)),
+    Habit("mac-ppc-10.3", ANN, "mac", 8, (10, 30), _built_for("OSX PPC 10.3")),
+    Habit("mac-ppc-10.4", ANN, "mac", 8, (10, 30), _built_for("OSX PPC 10.4")),
+    Habit("mac-intel-10.4", BOB, "mac", 4, (10, 30), _built_for("OSX INTEL 10.4")),
+    Habit("mac-needs-10.5", BOB, "mac", 1, (10, 30), _built_for("OSX INTEL 10.5")),
+    Habit("sockets-one-core", CHEN, "sockets", 30, (1, 8)),
+    Habit("sockets-one-socket", GUS, "sockets", 1, (4, 6), ("request_scope = socket",), 8),
+    Habit("sockets-whole-machine", HANA, "sockets", 1, (4, 6), ("request_scope = machine",), 12),
     Habit("fill-width-first", DARA, "fill", 16, (10, 30)),
     Habit("lane-long", BOB, "lane", 30, (120, 480)),
-    Habit("lane-short", FAY, "lane", 6, (2, 4)),
+    Habit("lane-overstays", FAY, "lane", 1, (4, 4), ("+SimulatedRuntime = 3600",), 1),
+    Habit("lane-short", FAY, "lane", 4, (2, 4), (), 6),
     Habit("priority-low", EMIL, "priority", 12, (5, 10), ("priority = -10",)),
-    Habit("desktop-scavenger", EMIL, "desktop", 16, (20, 60)),
+    Habit("priority-high", ANN, "priority", 8, (2, 3), ("priority = 10",), 15),
 )
 
 
 def habits_due(pool: Pool) -> list[tuple[Habit, int]]:
-    """Those whose queue has run low, and how many jobs each is short of."""
-    jobs = Job.objects.filter(pool=pool, submission__owner__in=USERNAMES).queued()
-    left = dict(jobs.order_by().values_list("submission__name").annotate(Count("pk")))
-    short = ((habit, habit.queued - left.get(habit.batch, 0)) for habit in HABITS)
-    return [(habit, missing) for habit, missing in short if 2 * missing >= habit.queued]
+    """Those whose queue has run low and whose gap is over, and how many jobs each is short of."""
+    theirs, now = pool.submissions.filter(owner__in=USERNAMES).order_by(), timezone.now()
+    queued = Job.objects.filter(pool=pool, submission__in=theirs).queued().order_by()
+    left = dict(queued.values_list("submission__name").annotate(Count("pk")))
+    latest = dict(theirs.values_list("name").annotate(Max("created_at")))
+    due = []
+    for habit in HABITS:
+        missing, last = habit.queued - left.get(habit.batch, 0), latest.get(habit.batch)
+        is_rested = last is None or now - last >= timedelta(minutes=habit.gap_minutes)
+        if is_rested and 2 * missing >= habit.queued:
+            due.append((habit, missing))
+    return due
 
 
 def habit_follow(pool: Pool, habit: Habit, count: int) -> None:

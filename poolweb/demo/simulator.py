@@ -31,17 +31,17 @@ class Simulator:
         self._reports: dict[int, Chore] = {
             each.pk: partial(report_for, each) for each in self._pool.machines.all()
         }
-        self._due: dict[Chore, datetime] = dict.fromkeys(
-            (self._negotiate, self._submit, self._forget), now
-        )
+        self._urgent: list[Chore] = [self._submit, self._negotiate]
+        self._due = dict.fromkeys([*self._urgent, self._forget], now)
         # Spread out, so that they do not all report in the same seconds ever after.
         gap = timedelta(seconds=QUIET_SECONDS / 2) / len(self._reports)
         self._due |= {chore: now + n * gap for n, chore in enumerate(self._reports.values())}
 
     def step(self) -> bool:
-        """Do what is most overdue. Returns False if nothing is due."""
+        """Do what is urgent, else what is most overdue. Returns False if nothing is due."""
         now = timezone.now()
-        chore = min(self._due, key=self._due.__getitem__)
+        urgent = [each for each in self._urgent if self._due[each] <= now]
+        chore = min(urgent or self._due, key=self._due.__getitem__)
         if self._due[chore] > now:
             return self._call_in(now)
         self._due[chore] = now + RETRY_AFTER

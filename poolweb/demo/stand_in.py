@@ -8,9 +8,10 @@ from matchmaking.classad import as_number
 from matchmaking.formats.protocol import Report, Result, RunReport
 from matchmaking.models import Machine, Run
 from matchmaking.models.ads import job_ad
+from matchmaking.models.machines import REPORT_INTERVAL
 from matchmaking.services.outputs import stream_store
 from matchmaking.services.reports import machine_report
-from poolweb.demo.fleet import DESKTOP, FLEET, readings_of
+from poolweb.demo.fleet import FLEET, readings_of
 
 UNDECLARED_SECONDS = 30
 # Half as often as an agent, which still keeps a machine present.
@@ -31,7 +32,8 @@ def report_for(machine: Machine) -> datetime:
             break
     running = (known[each.token] for each in orders.runs if each.want == "run")
     ends = (_declared_seconds(run) - run.run_seconds(now) for run in running)
-    pause = orders.report_seconds if machine.name.startswith(DESKTOP) else QUIET_SECONDS
+    is_quiet = orders.report_seconds >= REPORT_INTERVAL.total_seconds()
+    pause = QUIET_SECONDS if is_quiet else orders.report_seconds
     return now + timedelta(seconds=min([pause, *ends]))
 
 

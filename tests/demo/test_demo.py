@@ -1,3 +1,4 @@
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -16,8 +17,10 @@ from matchmaking.services.simulations import (
     simulation_create,
     simulations_hide,
 )
+from poolweb.demo.fleet import named
 from poolweb.demo.founding import demo_open
 from poolweb.demo.habits import HABITS, USERNAMES, habit_follow, habits_due
+from poolweb.demo.simulator import Simulator
 from poolweb.demo.stand_in import report_for
 from tests.support.pool import cycle, submit
 
@@ -115,10 +118,37 @@ def test_a_week_later_the_demo_carries_on_where_it_stopped(small, ann):
     assert job.latest_run.run_seconds(timezone.now()) // 3600 == 1
 
 
-def test_the_demo_opens_with_a_day_of_history_and_work_for_every_habit(pool, admin):
+def machines_running(pool, batch):
+    runs = pool.runs.filter(ended_at=None, job__submission__name=batch)
+    return Counter(name.rpartition("-")[0] for name in runs.values_list("machine__name", flat=True))
+
+
+def test_the_demo_has_a_day_of_history_and_shows_each_situation(pool, admin):
     demo, now = demo_open(), timezone.now()
     assert Machine.objects.filter(pool=demo).present(now).count() == 200
     done = demo.jobs.filter(status=Job.Status.COMPLETED)
     assert now - done.aggregate(first=Min("started_at"))["first"] > 23 * HOUR
+    assert set(machines_running(demo, "mac-ppc-10.4")) <= {"mac-ppc-10.4", "mac-rosetta-10.4"}
+    assert not machines_running(demo, "mac-needs-10.5")
+    assert machines_running(demo, "fill-width-first") == {
+        "fill-fast": 8,
+        "fill-medium": 4,
+        "fill-slow": 4,
+    }
+    assert machines_running(demo, "lane-long") == {"lane": 9}
+    assert machines_running(demo, "priority-low") == {"priority": 4}
+
+    simulator = Simulator()
+    simulator.step()  # the occasional batches arrive
+    simulator.step()  # a cycle
+    for machine in demo.machines.filter(name__in=named("priority")):
+        report_for(machine)
     assert not habits_due(demo)
+    assert machines_running(demo, "lane-short") == {"lane": 2}
+    assert machines_running(demo, "priority-high") == {"priority": 4}
+
+    past_move(pool=demo, by=-timedelta(minutes=10))
+    for machine in demo.machines.filter(name__in=named("lane")):
+        report_for(machine)
+    assert demo.jobs.get(submission__name="lane-overstays").status == Job.Status.HELD
     assert not pool.jobs.exists()
