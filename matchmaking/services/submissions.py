@@ -120,7 +120,7 @@ def _read(
         make_room(actor, to_come)
     now = timezone.now()
     hints = admit(read, actor.username, pool.domain, scopes.settings, now.timestamp())
-    platforms_set(pool, read, scopes.settings.platforms, partial(_opened, actor, request))
+    hints += platforms_set(pool, read, scopes.settings.platforms, partial(_opened, actor, request))
     admit_to_storage(read, actor.unix_account, scopes.settings)
     return submit_outlook(pool, read, hints, scopes, now)
 
