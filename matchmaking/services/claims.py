@@ -54,6 +54,9 @@ class Claims:
         claimed.claim = self._claim(match, job, job_ad) | retirement_terms(
             slot_ad, job_ad, 0, self.now
         )
+        # As START saw it, so that a job is held to the run time that got it the slot.
+        if (runtime := as_number(job_ad.evaluate("ExpectedRuntime", slot_ad))) is not None:
+            claimed.claim |= ClassAd({"RemoteExpectedRuntime": runtime}).to_json()
         claimed.enter(Slot.State.CLAIMED, Slot.Activity.BUSY, self.now)
 
         submitter = self.submitters[match.submitter]
@@ -94,8 +97,6 @@ class Claims:
         if match.submitter != user:
             claim["AccountingGroup"] = match.submitter
         copied = {name: ad.evaluate(name) for name in COPIED_FROM_JOB if name in ad}
-        if (runtime := as_number(ad.evaluate("ExpectedRuntime"))) is not None:
-            claim["RemoteExpectedRuntime"] = runtime
         return ClassAd(claim | copied).to_json()
 
     def save(self) -> None:

@@ -12,13 +12,23 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from matchmaking.formats.errors import FormatError
 from matchmaking.services.errors import InvalidError, ServiceError
 from matchmaking.services.policy import BadSettingError, UnconfirmedError
-from poolweb.api import agents, imports, job_edits, jobs, outputs, policy, pools, submissions
+from poolweb.api import (
+    agents,
+    imports,
+    job_edits,
+    jobs,
+    outputs,
+    policy,
+    pools,
+    recipes,
+    submissions,
+)
 from poolweb.api.common import UserToken
 
 api = NinjaAPI(
     title="poolweb", version=version("poolweb"), auth=UserToken(), docs_decorator=login_required
 )
-for module in (pools, jobs, job_edits, outputs, submissions, policy, imports):
+for module in (pools, jobs, job_edits, outputs, submissions, policy, recipes, imports):
     api.add_router("", module.router)
 api.add_router("agent", agents.router)
 

@@ -91,7 +91,8 @@ def slots(request: Request, pool: Pool) -> HttpResponse:
         "wanted": wanted,
         "states": states,
         "total": sum(states.values()),
-        "page": paged(request, rows),
+        "page": (page := paged(request, rows)),
+        "ads": list(zip(page, slot_ads(pool, page, scopes_of(pool), pool.now), strict=True)),
     }
     return render(request, "pages/slots.html", context)
 

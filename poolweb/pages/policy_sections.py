@@ -159,6 +159,10 @@ def _preemption(macros: Macros) -> Fieldsets:
                 "RemoteUserPrio > 1.2 * TARGET.SubmitterUserPrio && TotalJobRunTime > 3600.",
             ),
             Entry("PREEMPTION_RANK", "Of those jobs, the highest goes."),
+            Entry(
+                "NEGOTIATOR_STRICT_PRIORITY",
+                "A job's level, such as JobPrio. Higher levels go first, whoever owns them.",
+            ),
             switch(
                 "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION",
                 "Promise a slot to a job while the present one still has retirement time.",

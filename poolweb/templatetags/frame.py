@@ -24,7 +24,7 @@ POOL_MENU = (
     Entry("Submit", "submit", ("submit-file",), needs_actions=True),
     Entry("Machines", "machines", ("slots", "machine", "machine-add")),
     Entry("Priorities", "priorities"),
-    Entry("Policy", "policy", ("config-import",), needs_actions=True),
+    Entry("Policy", "policy", ("config-import", "recipes", "recipe"), needs_actions=True),
 )
 
 

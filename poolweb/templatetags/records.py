@@ -3,7 +3,9 @@
 from django import template
 from django.utils import timezone
 
-from matchmaking.models import Job, Machine, Submission, User
+from matchmaking.classad import ClassAd
+from matchmaking.engine.start_conditions import condition_on_jobs
+from matchmaking.models import Job, Machine, Pool, Slot, Submission, User
 
 register = template.Library()
 
@@ -21,3 +23,12 @@ def is_changeable_by(job: Job, user: User) -> bool:
 @register.filter
 def is_resting(machine: Machine) -> bool:
     return machine.resting_until is not None and machine.resting_until > timezone.now()
+
+
+@register.simple_tag
+def only_for(slot: Slot, ad: ClassAd, pool: Pool) -> str:
+    """What a free slot asks of a job, if anything."""
+    is_free = slot.state in (Slot.State.UNCLAIMED, Slot.State.OWNER) and slot.cpus
+    if not is_free or slot.machine.is_absent:
+        return ""
+    return str(condition_on_jobs(ad, pool.now.timestamp()) or "")

@@ -26,7 +26,7 @@ LIVE = {
     f"{MAIN}/jobs/1.0/": 9,
     f"{MAIN}/machines/": 7,
     f"{MAIN}/machines/node1/": 11,
-    f"{MAIN}/slots/": 7,
+    f"{MAIN}/slots/": 8,
     f"{MAIN}/priorities/": 6,
     f"{MAIN}/policy/": 9,
     f"{MAIN}/policy/?machine=node1": 10,

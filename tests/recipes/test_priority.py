@@ -51,6 +51,20 @@ def test_low_jobs_that_came_first_are_all_preempted_in_one_cycle(admin, ann, poo
     assert {each.job.label for each in Preemption.objects.all()} == {"2.0", "2.1"}
 
 
+def test_another_users_high_jobs_preempt_on_a_partitionable_slot_too(admin, ann, bob, pool):
+    node = Node(pool)
+    prioritise(admin, pool)
+    submit(ann, "priority = -10", count=6)
+    cycle()
+    node.report()
+    submit(bob, "priority = 10", count=6)
+    cycle()
+    node.report()
+    for name in list(node.runs):
+        node.end(name, "stopped")
+    assert running() == {2: 4}
+
+
 @pytest.mark.parametrize("level", ["JobPrio", "TARGET.JobPrio"])
 def test_strict_priority_holds_across_users(admin, ann, bob, node, level):
     set_policy(admin, NEGOTIATOR_STRICT_PRIORITY=level)

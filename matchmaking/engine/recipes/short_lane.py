@@ -56,6 +56,8 @@ class ShortLane(Recipe):
         }
         # On a shared machine, the lane is its last free cores and the jobs that may have had them.
         fits = f"TARGET.RequestCpus <= MY.Cpus - {self.slots}"
+        # A reservation gathers only what its job requests, so that job cannot leave more free.
+        fits += " || TARGET.ReservedSlot =?= MY.Name"
         if self.admits_whole_machine_jobs:
             fits += " || TARGET.RequestCpus >= MY.TotalCpus"
         beside = f'ifThenElse(MY.SlotType == "Dynamic", !({self._admits("MY.Remote")}), {fits})'

@@ -1,0 +1,105 @@
+"""Recipes, and holds in bulk."""
+
+from ninja import Field, Router, Schema
+from pydantic import JsonValue
+
+from matchmaking.engine.recipes import RECIPES
+from matchmaking.engine.recipes.editing import record_of
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.holds import BulkHold, bulk_holds, others_hold, others_release
+from matchmaking.services.machines import machine_named
+from matchmaking.services.policy import policy_preview
+from matchmaking.services.previews import Preview
+from matchmaking.services.recipes import recipe_apply, recipe_changes, recipe_remove
+from poolweb.api.common import UserRequest, pool_named
+
+router = Router(tags=["recipes"])
+
+
+class RecipeListed(Schema):
+    name: str
+    title: str
+    defaults: dict[str, JsonValue]
+    applied: dict[str, JsonValue] | None = Field(description="The options that differ; or null")
+
+
+class RecipeFilled(Schema):
+    options: dict[str, JsonValue] = {}
+    machine: str | None = None
+
+
+class RecipeWanted(RecipeFilled):
+    confirmed: bool = Field(False, description="Apply even if jobs are evicted or stranded")
+
+
+class RecipePreview(Schema):
+    changes: dict[str, str | None]
+    preview: Preview
+
+
+class Revised(Schema):
+    number: int | None = Field(description="null where nothing changed")
+
+
+class Favoured(Schema):
+    username: str
+
+
+class Released(Schema):
+    jobs: int
+
+
+@router.get("pools/{pool}/recipes")
+def list_recipes(request: UserRequest, pool: str, machine: str | None = None) -> list[RecipeListed]:
+    found = pool_named(pool)
+    own = scopes_of(found).own(machine_named(found, machine).name if machine else None)
+    return [
+        RecipeListed(
+            name=name,
+            title=kind.title,
+            defaults=kind().model_dump(),
+            applied=record.options if (record := record_of(kind, own)) else None,
+        )
+        for name, kind in RECIPES.items()
+    ]
+
+
+@router.post("pools/{pool}/recipes/{name}/preview")
+def preview_recipe(request: UserRequest, pool: str, name: str, form: RecipeFilled) -> RecipePreview:
+    found = pool_named(pool)
+    changes = recipe_changes(pool=found, name=name, **form.model_dump())
+    preview = policy_preview(actor=request.auth, pool=found, changes=changes, machine=form.machine)
+    return RecipePreview(changes=dict(changes), preview=preview)
+
+
+@router.post("pools/{pool}/recipes/{name}")
+def apply_recipe(request: UserRequest, pool: str, name: str, form: RecipeWanted) -> Revised:
+    made = recipe_apply(actor=request.auth, pool=pool_named(pool), name=name, **form.model_dump())
+    return Revised(number=made.number if made else None)
+
+
+@router.delete("pools/{pool}/recipes/{name}")
+def remove_recipe(
+    request: UserRequest, pool: str, name: str, machine: str | None = None, confirmed: bool = False
+) -> Revised:
+    made = recipe_remove(
+        actor=request.auth, pool=pool_named(pool), name=name, machine=machine, confirmed=confirmed
+    )
+    return Revised(number=made.number if made else None)
+
+
+@router.get("pools/{pool}/holds", response=list[BulkHold])
+def list_holds(request: UserRequest, pool: str) -> list[BulkHold]:
+    return bulk_holds(pool_named(pool))
+
+
+@router.post("pools/{pool}/holds", response=BulkHold)
+def hold_others(request: UserRequest, pool: str, favoured: Favoured) -> BulkHold:
+    """Hold the idle jobs of everyone but one user."""
+    return others_hold(actor=request.auth, pool=pool_named(pool), username=favoured.username)
+
+
+@router.delete("pools/{pool}/holds/{int:number}")
+def release_others(request: UserRequest, pool: str, number: int) -> Released:
+    """Release exactly the jobs that this hold still has."""
+    return Released(jobs=others_release(actor=request.auth, pool=pool_named(pool), number=number))
