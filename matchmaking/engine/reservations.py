@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from matchmaking.classad import ClassAd, as_number, is_true
+from matchmaking.classad import ClassAd, Expr, as_number, evaluate, is_true
 from matchmaking.engine.plan import Cause, Plan
 from matchmaking.engine.snapshot import Snapshot
 
@@ -23,20 +23,29 @@ class Wish(NamedTuple):
 def reservations_due(
     snapshot: Snapshot,
     plan: Plan,
+    level: Expr | None,
     served: Collection[str],
     reserved_slots: Collection[int],
     blocked_since: float,
     now: float,
 ) -> list[Wish]:
-    """At most one for each submitter who is under their share and is not among `served`."""
-    heads = {
-        name: job
-        for name, job in _first_blocked(snapshot, plan).items()
-        if name not in served
-        and _number(snapshot.jobs[job], "EnteredCurrentStatus") <= blocked_since
+    """At most one for each submitter who is under their share and is not among `served`.
+
+    Under strict priority, `level` gives each job's, and only the highest that waits has its turn.
+    """
+    blocked = _waiting(plan, Cause.BUSY)
+    overdue = {
+        at for at in blocked if _number(snapshot.jobs[at], "EnteredCurrentStatus") <= blocked_since
     }
-    if not heads:
+    if not overdue:
         return []
+    if level:
+        rivals = [*blocked, *_waiting(plan, Cause.OTHERS_AHEAD)]
+        levels = {at: _level(level, snapshot.jobs[at], now) for at in rivals}
+        highest = max(levels.values())
+        blocked = [at for at in blocked if levels[at] == highest]
+    firsts = _first_of_each(snapshot, blocked).items()
+    heads = {name: job for name, job in firsts if job in overdue and name not in served}
     taken = {*reserved_slots, *snapshot.closed}
     scattered = [
         at
@@ -56,10 +65,18 @@ def reservations_due(
     return wishes
 
 
-def _first_blocked(snapshot: Snapshot, plan: Plan) -> dict[str, int]:
-    """Each submitter's first job, in their own order, of those that fit no free slot."""
+def _waiting(plan: Plan, cause: Cause) -> list[int]:
+    return [job for each in plan.waiting if each.cause is cause for job in each.jobs]
+
+
+def _level(level: Expr, job: ClassAd, now: float) -> float:
+    number = as_number(evaluate(level, job, job, now=now))
+    return -math.inf if number is None or math.isnan(number) else number
+
+
+def _first_of_each(snapshot: Snapshot, blocked: list[int]) -> dict[str, int]:
+    """Each submitter's first job, in their own order."""
     jobs = snapshot.jobs
-    blocked = (job for each in plan.waiting if each.cause is Cause.BUSY for job in each.jobs)
     first: dict[str, int] = {}
     for job in sorted(blocked, key=lambda at: (-_number(jobs[at], "JobPrio"), at)):
         first.setdefault(_submitter(jobs[job], snapshot), job)

@@ -26,6 +26,7 @@ def reservations_update(
     wishes = reservations_due(
         snapshot,
         plan,
+        level=scopes.negotiator.strict_priority,
         served={each.submitter.name for each in records.reservations},
         reserved_slots=[at for at, slot in enumerate(records.slots) if slot.pk in reserved],
         blocked_since=now.timestamp() - delay,
@@ -36,14 +37,18 @@ def reservations_update(
 
 
 def _still_needed(records: PoolRecords, plan: Plan, scopes: Scopes) -> list[Reservation]:
-    """One that is complete and still did not start its job would block the slot for ever."""
+    """START may want more free than the job takes, so one ends unused only on an empty slot."""
     if not records.reservations or not scopes.settings.reservation_seconds:
         return []
     causes = (Cause.BUSY, Cause.OTHERS_AHEAD)
     blocked = {records.jobs[at].pk for w in plan.waiting if w.cause in causes for at in w.jobs}
+    busy = {slot.parent_id for slot in records.slots}
     gathering = {
-        slot.pk for slot in records.slots if slot.machine_id not in records.closed_machines
-    } - records.ready_slots.keys()
+        slot.pk
+        for slot in records.slots
+        if slot.machine_id not in records.closed_machines
+        and (slot.pk in busy or slot.pk not in records.ready_slots)
+    }
     return [r for r in records.reservations if r.job_id in blocked and r.slot_id in gathering]
 
 

@@ -191,3 +191,20 @@ def test_reservations_can_be_turned_off(admin, bob, stream):
     let_pass(600)
     assert len(end_a_small_job(stream)) == 4
     assert not Reservation.objects.exists()
+
+
+def test_under_strict_priority_a_big_job_waits_for_higher_levels(admin, bob, stream):
+    set_policy(admin, NEGOTIATOR_STRICT_PRIORITY="JobPrio")
+    submit(bob, MACHINE, "priority = -1")
+    let_pass(10)
+    end_a_small_job(stream)
+    assert not Reservation.objects.exists()
+
+
+def test_a_reservation_outlasts_a_start_that_keeps_a_core_free(admin, ann, bob, box):
+    set_policy(admin, START="TARGET.RequestCpus < Cpus")
+    submit(ann, count=40)
+    cores(box)
+    submit(bob, SOCKET)
+    let_pass(10)
+    assert any("2.0" in end_a_small_job(box) for _ in range(4))
