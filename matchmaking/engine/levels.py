@@ -22,7 +22,8 @@ def each_level(market: Market, level: Expr, now: float) -> Iterator[float]:
                 known[batch.shape] = _level_of(market, batch.shape, level, now)
             levels.setdefault(known[batch.shape], {}).setdefault(submitter, []).append(batch)
     for each in sorted(levels, reverse=True):
-        if not market.slots.open.any():
+        has_whole_slots = (market.slots.open & market.slots.whole).any()
+        if not has_whole_slots and not len(market.partitions.open_parts()):
             break
         market.queues = levels[each]
         yield each

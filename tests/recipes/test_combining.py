@@ -153,6 +153,10 @@ def test_the_lane_does_not_starve_a_job_that_has_a_reservation(admin, ann, bob, 
     submit(bob, "request_cpus = 2")
     pool.jobs.update(status_since=F("status_since") - timedelta(minutes=11))
     cycle()
-    node.end("1.0")
-    cycle()
+    for name in ("1.0", "1.1"):
+        node.end(name)
+        cycle()
     assert job("2.0").slot_name
+    submit(ann, "+ExpectedRuntime = 60")
+    cycle()
+    assert job("3.0").slot_name

@@ -7,6 +7,7 @@ from django.db.models import F
 
 from matchmaking.formats.protocol import Readings
 from matchmaking.models import Job, Slot
+from matchmaking.services.errors import ConflictError
 from matchmaking.services.recipes import recipe_apply
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
@@ -65,3 +66,14 @@ def test_what_happens_when_the_owner_is_back(admin, ann, pool, options, expected
     node = desk(admin, pool, **options)
     submit(ann)
     assert [wants(node, idle) for idle in (1000, 2)] == ["run", expected]
+
+
+def test_a_machine_may_differ_from_the_pool_in_numbers_but_not_in_kind(admin, ann, pool):
+    recipe_apply(actor=admin, pool=pool, name="desktop")
+    node = desk(admin, pool, idle_minutes=2)
+    submit(ann)
+    assert wants(node, idle=130) == "run"
+    options = {"on_return": "finish"}
+    for machine, other in ((None, "desk"), ("desk", "the pool")):
+        with pytest.raises(ConflictError, match=f"On {other} "):
+            recipe_apply(actor=admin, pool=pool, name="desktop", options=options, machine=machine)

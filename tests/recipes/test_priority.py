@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
-from matchmaking.models import Job, Preemption, Run, User
+from matchmaking.models import Preemption, Run, User
 from matchmaking.services.errors import ConflictError, InvalidError
+from matchmaking.services.job_edits import jobs_edit
 from matchmaking.services.recipes import recipe_apply
 from matchmaking.services.submitters import submitter_update
 from tests.support.pool import Node, cycle, job, set_policy, submit
@@ -111,7 +112,8 @@ def test_a_cap_survives_custom_attributes_and_later_edits(admin, ann, bob, pool,
     prioritise(admin, pool, caps=caps)
     submit(ann, "+JobPrio = 50", count=2)
     submit(bob, "priority = 1", count=2)
-    Job.objects.filter(pk=job("1.1").pk).update(priority=1000)
+    edits = ["JobPrio=1000", "RECIPE_PRIORITY_CAP=1000"]
+    assert jobs_edit(actor=ann, pool=pool, assignments=edits, names=["1.1"]) == 1
     assert running() == running() == {2: 2}
     assert not Preemption.objects.exists()
 

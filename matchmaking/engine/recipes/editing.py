@@ -46,6 +46,7 @@ def with_recipe(recipe: Recipe, scopes: Scopes, machine: str | None) -> Settings
         if not _uses(setting.own or "", macro):
             setting.terms = dict(sorted((setting.terms | {macro: join}).items()))
         settings = merged(settings, {name: setting.text(), macro: term})
+    _require_alike(type(recipe), settings, scopes, machine)
     # A dollar sign would be read as a macro.
     written = record.model_dump_json().replace("$", r"\u0024")
     return _checked(type(recipe), merged(settings, {recipe.macro(): written}))
@@ -81,6 +82,25 @@ def _without(kind: type[Recipe], settings: Settings) -> Settings:
         setting.terms = {it: join for it, join in setting.terms.items() if not _is_its(kind, it)}
         changes[name] = None if _is_its(kind, name) else setting.text()
     return merged(settings, changes)
+
+
+def _require_alike(
+    kind: type[Recipe], settings: Settings, scopes: Scopes, machine: str | None
+) -> None:
+    """A machine can give the pool's terms other numbers, but cannot undo them."""
+    others = {"the pool": scopes.pool} if machine else scopes.machines
+    for name, other in others.items():
+        if record_of(kind, other) and _macros(kind, other) != _macros(kind, settings):
+            raise RecipeConflictError(
+                f"On {name} this recipe works in another way. Choose the same way here, "
+                "or take it away there first."
+            )
+
+
+def _macros(kind: type[Recipe], settings: Settings) -> set[str]:
+    """Less its record, and its list of attributes, which adds up across scopes."""
+    names = {name.upper() for name in settings if _is_its(kind, name)}
+    return names - {kind.macro(), kind.macro("STARTD_ATTRS")}
 
 
 def _checked(kind: type[Recipe], settings: Settings) -> Settings:

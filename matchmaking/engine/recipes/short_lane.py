@@ -56,29 +56,31 @@ class ShortLane(Recipe):
         }
         # On a shared machine, the lane is its last free cores and the jobs that may have had them.
         fits = f"TARGET.RequestCpus <= MY.Cpus - {self.slots}"
-        # A reservation gathers only what its job requests, so that job cannot leave more free.
-        fits += " || TARGET.ReservedSlot =?= MY.Name"
         if self.admits_whole_machine_jobs:
             fits += " || TARGET.RequestCpus >= MY.TotalCpus"
-        beside = f'ifThenElse(MY.SlotType == "Dynamic", !({self._admits("MY.Remote")}), {fits})'
+        beside = f'ifThenElse(MY.SlotType == "Dynamic", !({self._has_admitted()}), {fits})'
         outside = f"ifThenElse($({shared}), {beside}, !$({lane}))"
-        joins = {"START": (Join.AND, f"({outside} || {self._admits('TARGET.')})")}
+        joins = {"START": (Join.AND, f"({outside} || {self._admits()})")}
         if self.users:
             return Part(sets, joins)
         overstayed = self.macro("OVERSTAYED")
         sets[overstayed] = (
             f'((MY.Activity == "Busy" || MY.Activity == "Retiring")'
             f" && time() - MY.EnteredCurrentActivity > {self.seconds}"
-            f" && ($({lane}) || $({shared})) && {self._admits('MY.Remote')})"
+            f" && ($({lane}) || $({shared})) && {self._has_admitted()})"
         )
         return Part(sets, joins | self._hold(f"$({overstayed})"))
 
-    def _admits(self, prefix: str) -> str:
-        """`MY.Remote` asks it of the slot's present job."""
-        if not self.users:
-            return f"({prefix}ExpectedRuntime <= {self.seconds}) =?= true"
-        owner = "TARGET.Owner" if prefix == "TARGET." else "splitUserName(MY.RemoteOwner)[0]"
-        return f'stringListIMember({owner}, "{self.users}")'
+    def _admits(self) -> str:
+        if self.users:
+            return f'stringListIMember(TARGET.Owner, "{self.users}")'
+        return f"TARGET.ExpectedRuntime <= {self.seconds}"
+
+    def _has_admitted(self) -> str:
+        """The same of the slot's present job."""
+        if self.users:
+            return f'stringListIMember(splitUserName(MY.RemoteOwner)[0], "{self.users}")'
+        return f"(MY.RemoteExpectedRuntime <= {self.seconds}) =?= true"
 
     def _hold(self, overstayed: str) -> dict[str, tuple[Join, str]]:
         reason = (
