@@ -11,7 +11,7 @@ from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.machines import machine_enrol
 from matchmaking.services.simulations import past_move, simulation_create, simulation_resume
 from matchmaking.services.upkeep import pool_tick
-from poolweb.demo.fleet import FLEET, named
+from poolweb.demo.fleet import FLEET, LINUX, named
 from poolweb.demo.habits import FARM, USERNAMES, habit_follow, habits_due
 from poolweb.demo.policy import policy_write
 from poolweb.demo.stand_in import report_for
@@ -19,8 +19,7 @@ from poolweb.demo.stand_in import report_for
 POOL_NAME = "demo"
 HISTORY = timedelta(days=1)
 HISTORY_ROUNDS = 8
-HISTORY_MACHINES = 2
-JOBS_IN_A_ROUND = (8, 16)
+HISTORY_MACHINES = 4
 
 
 @transaction.atomic
@@ -51,11 +50,11 @@ def _all_report(pool: Pool) -> None:
 
 def _history_write(pool: Pool) -> None:
     """Each round starts a batch, moves all that has happened back, and so finds the batch done."""
-    length = HISTORY / HISTORY_ROUNDS
+    length, cores = HISTORY / HISTORY_ROUNDS, HISTORY_MACHINES * LINUX.cpus
     for machine in pool.machines.filter(name__in=named("farm")[:HISTORY_MACHINES]):
         report_for(machine)
     for number in range(HISTORY_ROUNDS):
-        count = random.randint(*JOBS_IN_A_ROUND)
+        count = random.randint(cores // 2, cores)
         # One-core jobs share a machine, and so a report.
         habit = replace(FARM[number % len(FARM)], lines=())
         habit.submit(pool, [int(length.total_seconds())] * count)

@@ -35,7 +35,7 @@ class Habit:
             "arguments = $(seconds)",
             f"batch_name = {self.batch}",
             f'requirements = regexp("^{self.machines}-", Machine)',
-            "+ExpectedRuntime = $(seconds)",
+            "+SimulatedRuntime = $(seconds)",
             *self.lines,
             f"queue seconds in ({', '.join(map(str, seconds))})",
         )
@@ -52,6 +52,7 @@ def _built_for(platform: str) -> tuple[str, ...]:
     return (f'+JobPlatform = "{platform}"',)
 
 
+DECLARED_SHORT = ("+ExpectedRuntime = 240",)
 FARM = (
     Habit("genome-assembly", ANN, "farm", 80, (40, 180), _four_cores(14)),
     Habit("climate-ensemble", BOB, "farm", 80, (60, 240), _four_cores(8)),
@@ -70,8 +71,8 @@ HABITS = (
     Habit("sockets-whole-machine", HANA, "sockets", 1, (4, 6), ("request_scope = machine",), 12),
     Habit("fill-width-first", DARA, "fill", 16, (10, 30)),
     Habit("lane-long", BOB, "lane", 30, (120, 480)),
-    Habit("lane-overstays", FAY, "lane", 1, (4, 4), ("+SimulatedRuntime = 3600",), 1),
-    Habit("lane-short", FAY, "lane", 4, (2, 4), (), 6),
+    Habit("lane-overstays", FAY, "lane", 1, (60, 60), DECLARED_SHORT, 1),
+    Habit("lane-short", FAY, "lane", 4, (2, 4), DECLARED_SHORT, 6),
     Habit("priority-low", EMIL, "priority", 12, (5, 10), ("priority = -10",)),
     Habit("priority-high", ANN, "priority", 8, (2, 3), ("priority = 10",), 15),
 )

@@ -128,6 +128,7 @@ def test_the_demo_has_a_day_of_history_and_shows_each_situation(pool, admin):
     assert Machine.objects.filter(pool=demo).present(now).count() == 200
     done = demo.jobs.filter(status=Job.Status.COMPLETED)
     assert now - done.aggregate(first=Min("started_at"))["first"] > 23 * HOUR
+    assert not demo.jobs.queued().filter(submission__created_at__lt=now - HOUR)
     assert set(machines_running(demo, "mac-ppc-10.4")) <= {"mac-ppc-10.4", "mac-rosetta-10.4"}
     assert not machines_running(demo, "mac-needs-10.5")
     assert machines_running(demo, "fill-width-first") == {
