@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from matchmaking.classad import BudgetExceeded, Expr, as_number, evaluate_or_raise
+from matchmaking.classad import BudgetExceeded, Expr, Value, as_number, evaluate_or_raise
 from matchmaking.engine.accounts import Submitter
 from matchmaking.engine.market import Market
 from matchmaking.engine.shapes import Batch, Shape
@@ -35,8 +35,12 @@ def _level_of(market: Market, shape: Shape, level: Expr, now: float) -> float:
     if market.set_aside.reason(shape.ad):
         return LOWEST
     try:
-        number = as_number(evaluate_or_raise(level, shape.ad, shape.ad, now=now))
+        return as_level(evaluate_or_raise(level, shape.ad, shape.ad, now=now))
     except BudgetExceeded as failure:
         market.set_aside.add(shape.ad, failure)
         return LOWEST
+
+
+def as_level(value: Value) -> float:
+    number = as_number(value)
     return LOWEST if number is None or math.isnan(number) else number

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from matchmaking.classad import ClassAd, Expr, as_number, evaluate, is_true
+from matchmaking.engine.levels import as_level
 from matchmaking.engine.plan import Cause, Plan
 from matchmaking.engine.snapshot import Snapshot
 
@@ -41,7 +42,8 @@ def reservations_due(
         return []
     if level:
         rivals = [*blocked, *_waiting(plan, Cause.OTHERS_AHEAD)]
-        levels = {at: _level(level, snapshot.jobs[at], now) for at in rivals}
+        jobs = snapshot.jobs
+        levels = {at: as_level(evaluate(level, jobs[at], jobs[at], now=now)) for at in rivals}
         highest = max(levels.values())
         blocked = [at for at in blocked if levels[at] == highest]
     firsts = _first_of_each(snapshot, blocked).items()
@@ -67,11 +69,6 @@ def reservations_due(
 
 def _waiting(plan: Plan, cause: Cause) -> list[int]:
     return [job for each in plan.waiting if each.cause is cause for job in each.jobs]
-
-
-def _level(level: Expr, job: ClassAd, now: float) -> float:
-    number = as_number(evaluate(level, job, job, now=now))
-    return -math.inf if number is None or math.isnan(number) else number
 
 
 def _first_of_each(snapshot: Snapshot, blocked: list[int]) -> dict[str, int]:
