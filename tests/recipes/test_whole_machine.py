@@ -208,3 +208,19 @@ def test_a_reservation_outlasts_a_start_that_keeps_a_core_free(admin, ann, bob, 
     submit(bob, SOCKET)
     let_pass(10)
     assert any("2.0" in end_a_small_job(box) for _ in range(4))
+
+
+def test_machines_and_jobs_that_have_nothing_to_do_with_it_do_not_hide_a_big_job(
+    admin, ann, bob, pool, box
+):
+    here, there = 'requirements = Machine == "node1"', 'requirements = Machine == "single"'
+    Node(pool, "single", slots=1)
+    for number in range(21):
+        Node(pool, f"empty{number}", cpus=8)
+    set_policy(admin, NEGOTIATOR_STRICT_PRIORITY="JobPrio")
+    submit(ann, here, count=40)
+    submit(bob, there, "priority = 9", count=2)
+    cores(box)
+    submit(bob, here, MACHINE)
+    let_pass(10)
+    assert any("3.0" in end_a_small_job(box) for _ in range(5))
