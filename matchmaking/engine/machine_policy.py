@@ -14,6 +14,7 @@ from matchmaking.formats.macros import Macros
 SLOT_SETTINGS = {
     "START": "Start",
     "RANK": "Rank",
+    "RESERVATION_BACKFILL": "ReservationBackfill",
     "SLOT_WEIGHT": "SlotWeight",
     "MAXJOBRETIREMENTTIME": "MaxJobRetirementTime",
     "MachineMaxVacateTime": "MachineMaxVacateTime",

@@ -32,15 +32,3 @@ class Reservation(models.Model):
             f"{n} {k}" for k, n in self.amounts.items() if k not in ("Cpus", "Memory", "Disk")
         ]
         return " and ".join(parts)
-
-    def is_met_by(self, slot: Slot) -> bool:
-        free = slot.resources
-        enough = all(free.get(name, 0) >= amount for name, amount in self.amounts.items())
-        return enough and set(self.cores) <= set(slot.cores)
-
-    def withhold_from(self, slot: Slot) -> None:
-        """In memory only: leave the slot just what other jobs may have."""
-        left = {k: max(0, free - self.amounts.get(k, 0)) for k, free in slot.resources.items()}
-        slot.cores = [core for core in slot.cores if core not in self.cores]
-        spare_cores = len(slot.cores) - max(0, self.amounts["Cpus"] - len(self.cores))
-        slot.resources = left | {"Cpus": max(0, spare_cores)}

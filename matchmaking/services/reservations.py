@@ -16,7 +16,10 @@ def reservations_update(
     records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes, now: datetime
 ) -> None:
     """After a plan's commit: end those that are done or pointless, and make those that are due."""
-    delay, kept = scopes.settings.reservation_seconds, _still_needed(records, plan, scopes)
+    delay, kept = (
+        scopes.settings.reservation_seconds,
+        _still_needed(records, snapshot, plan, scopes),
+    )
     ended = [each.pk for each in records.reservations if each not in kept]
     if Reservation.objects.filter(pk__in=ended).delete()[0]:
         cycle_request(records.pool)
@@ -36,20 +39,15 @@ def reservations_update(
         _reserve(records, wish, now)
 
 
-def _still_needed(records: PoolRecords, plan: Plan, scopes: Scopes) -> list[Reservation]:
-    """START may want more free than the job takes, so one ends unused only on an empty slot."""
+def _still_needed(
+    records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes
+) -> list[Reservation]:
     if not records.reservations or not scopes.settings.reservation_seconds:
         return []
     causes = (Cause.BUSY, Cause.OTHERS_AHEAD)
     blocked = {records.jobs[at].pk for w in plan.waiting if w.cause in causes for at in w.jobs}
-    busy = {slot.parent_id for slot in records.slots}
-    gathering = {
-        slot.pk
-        for slot in records.slots
-        if slot.machine_id not in records.closed_machines
-        and (slot.pk in busy or slot.pk not in records.ready_slots)
-    }
-    return [r for r in records.reservations if r.job_id in blocked and r.slot_id in gathering]
+    useful = (each.reservation for each in records.reserved_slots(snapshot))
+    return [each for each in useful if each.job_id in blocked]
 
 
 def _reserve(records: PoolRecords, wish: Wish, now: datetime) -> None:

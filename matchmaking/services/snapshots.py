@@ -3,16 +3,14 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from matchmaking.classad import Binary, as_expr, parse
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Plan
 from matchmaking.engine.pool_settings import NICE_GROUP
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot, Standing
-from matchmaking.models import Job, Machine, Pool, Reservation, Slot
+from matchmaking.models import Job, Machine, Pool, Reservation, Run, Slot
 from matchmaking.models.ads import job_ads, slot_ads
-
-IS_RESERVED_FOR_JOB = parse("TARGET.ReservedSlot =?= MY.Name")
+from matchmaking.services.reserved_slots import ReservedSlot
 
 
 @dataclass(frozen=True)
@@ -26,8 +24,7 @@ class PoolRecords:
     standings: dict[str, Standing]
     closed_machines: set[int]  # absent, draining, resting or changing their slots
     reservations: list[Reservation]
-    # The job of each slot whose reservation is complete. The others' slots show only the rest.
-    ready_slots: dict[int, int]
+    tenants: list[Run]  # on the reserved slots
 
     def plan(self, scopes: Scopes) -> tuple[Snapshot, Plan]:
         snapshot = Snapshot(
@@ -37,17 +34,26 @@ class PoolRecords:
             domain=self.pool.domain,
             closed=[at for at, slot in enumerate(self.slots) if self._is_closed(slot)],
         )
-        if self.ready_slots:
-            self._keep_ready_slots(snapshot)
+        for reserved in self.reserved_slots(snapshot):
+            reserved.guard(scopes.negotiator.strict_priority)
         return snapshot, negotiate(snapshot, scopes.negotiator, self.now.timestamp())
 
-    def _keep_ready_slots(self, snapshot: Snapshot) -> None:
-        """For this one cycle such a slot takes only its job, which quotas and limits still bind."""
-        jobs = dict(zip((job.pk for job in self.jobs), snapshot.jobs, strict=True))
+    def reserved_slots(self, snapshot: Snapshot) -> list[ReservedSlot]:
+        """Those that are open, and whose job still waits and could still use them."""
+        if not self.reservations:
+            return []
+        jobs = {job.pk: ad for job, ad in zip(self.jobs, snapshot.jobs, strict=True)}
+        by_slot = {each.slot_id: each for each in self.reservations if each.job_id in jobs}
+        found = []
         for slot, ad in zip(self.slots, snapshot.slots, strict=True):
-            if job := jobs.get(self.ready_slots.get(slot.pk, 0)):
-                job["ReservedSlot"] = slot.name
-                ad["Requirements"] = Binary("&&", IS_RESERVED_FOR_JOB, as_expr(ad["Requirements"]))
+            if (each := by_slot.get(slot.pk)) and not self._is_closed(slot):
+                tenants = [
+                    run for run in self.tenants if run.slot and run.slot.parent_id == slot.pk
+                ]
+                found.append(
+                    ReservedSlot(each, slot, ad, jobs[each.job_id], tenants, self.now.timestamp())
+                )
+        return [each for each in found if each.is_of_use()]
 
     def _is_closed(self, slot: Slot) -> bool:
         return slot.machine_id in self.closed_machines or slot.state == Slot.State.PREEMPTING
@@ -75,6 +81,7 @@ def records_read(pool: Pool, now: datetime) -> PoolRecords:
     reservations = list(
         Reservation.objects.filter(slot__pool=pool).select_related("slot", "submitter")
     )
+    tenants = Run.objects.filter(slot__parent__in=[each.slot_id for each in reservations])
     return PoolRecords(
         pool=pool,
         now=now,
@@ -83,16 +90,5 @@ def records_read(pool: Pool, now: datetime) -> PoolRecords:
         standings=standings,
         closed_machines=closed,
         reservations=reservations,
-        ready_slots=_withhold(reservations, rows),
+        tenants=list(tenants.select_related("slot", "job__submission")),
     )
-
-
-def _withhold(reservations: list[Reservation], slots: list[Slot]) -> dict[int, int]:
-    by_slot, ready = {each.slot_id: each for each in reservations}, {}
-    for slot in slots:
-        if reservation := by_slot.get(slot.pk):
-            if reservation.is_met_by(slot):
-                ready[slot.pk] = reservation.job_id
-            else:
-                reservation.withhold_from(slot)
-    return ready

@@ -45,7 +45,7 @@ def test_a_form_that_changed_after_it_was_shown_is_shown_again(admin, pool):
 
 
 def test_a_mistake_is_shown_beside_its_box(admin, pool):
-    page = as_user(admin).post(f"{LIST}short-lane/", {"slots": 0, "seconds": 5})
+    page = as_user(admin).post(f"{LIST}short-lane/", {"slots": 0, "seconds": 5, "memory_mb": 0})
     assert "greater than or equal to 1" in error_beside(page, "slots")
 
 

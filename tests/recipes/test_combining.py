@@ -160,3 +160,37 @@ def test_the_lane_does_not_starve_a_job_that_has_a_reservation(admin, ann, bob, 
     submit(ann, "+ExpectedRuntime = 60")
     cycle()
     assert job("3.0").slot_name
+
+
+@pytest.mark.parametrize("wish", ["request_cpus = 2", "request_scope = machine"])
+def test_a_reservation_leaves_the_lane_open_and_short_jobs_do_not_starve_it(
+    admin, ann, bob, pool, wish
+):
+    node = Node(pool, cpus=4)
+    recipe_apply(actor=admin, pool=pool, name="short-lane")
+    submit(ann, count=9)
+    cycle()
+    submit(bob, wish)
+    job("2.0").submission.jobs.update(status_since=F("status_since") - timedelta(hours=1))
+    cycle()
+    assert job("2.0").reservation
+    submit(ann, "+ExpectedRuntime = 60", count=50)
+    cycle()
+    node.report()
+    assert sorted(node.runs) == ["1.0", "1.1", "1.2", "3.0"]
+    for _ in range(10):
+        if "2.0" not in node.runs:
+            node.end(min(node.runs))
+            cycle()
+            node.report()
+    assert "2.0" in node.runs
+
+
+@pytest.mark.parametrize("line", ["request_cpus = 0", "request_memory = 4096"])
+def test_long_jobs_take_neither_the_lanes_core_nor_its_memory(admin, ann, pool, line):
+    Node(pool, cpus=4, memory_mb=8192)
+    recipe_apply(actor=admin, pool=pool, name="short-lane")
+    submit(ann, line, count=9)
+    cycle()
+    submit(ann, "+ExpectedRuntime = 60")
+    assert cycle().matches == 1

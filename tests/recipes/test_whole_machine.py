@@ -224,3 +224,19 @@ def test_machines_and_jobs_that_have_nothing_to_do_with_it_do_not_hide_a_big_job
     submit(bob, here, MACHINE)
     let_pass(10)
     assert any("3.0" in end_a_small_job(box) for _ in range(5))
+
+
+def test_a_reservation_yields_to_a_higher_level(admin, ann, reserved):
+    set_policy(admin, NEGOTIATOR_STRICT_PRIORITY="JobPrio")
+    submit(ann, "priority = 10", count=9)
+    for _ in range(5):
+        running = end_a_small_job(reserved)
+        assert (len(running), "2.0" in running) == (4, False)
+
+
+def test_a_reservation_ends_when_its_machine_no_longer_suits_the_job(admin, ann, pool, reserved):
+    Node(pool, "other", slots=1)
+    set_policy(admin, "node1", START='TARGET.Owner != "bob"')
+    cycle()
+    assert not Reservation.objects.exists()
+    assert len(end_a_small_job(reserved)) == 4

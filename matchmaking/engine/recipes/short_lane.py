@@ -27,6 +27,13 @@ class ShortLane(Recipe):
         title="Longest run, in seconds",
         description="A job declares its own with +ExpectedRuntime, and is held if it overstays.",
     )
+    memory_mb: int = Field(
+        512,
+        ge=0,
+        le=2**20,
+        title="Memory for each, in MB",
+        description="Kept with each core of the lane, on a machine that is one partitionable slot.",
+    )
     users: str = Field(
         "",
         title="Or only for these users",
@@ -55,7 +62,10 @@ class ShortLane(Recipe):
             f" && MY.TotalCpus > {self.slots})",
         }
         # On a shared machine, the lane is its last free cores and the jobs that may have had them.
-        fits = f"TARGET.RequestCpus <= MY.Cpus - {self.slots}"
+        fits = (
+            f"(MY.Cpus > {self.slots} && TARGET.RequestCpus <= MY.Cpus - {self.slots}"
+            f" && TARGET.RequestMemory <= MY.Memory - {self.slots * self.memory_mb})"
+        )
         if self.admits_whole_machine_jobs:
             fits += " || TARGET.RequestCpus >= MY.TotalCpus"
         beside = f'ifThenElse(MY.SlotType == "Dynamic", !({self._has_admitted()}), {fits})'
@@ -63,6 +73,7 @@ class ShortLane(Recipe):
         joins = {"START": (Join.AND, f"({outside} || {self._admits()})")}
         if self.users:
             return Part(sets, joins)
+        sets["RESERVATION_BACKFILL"] = self._admits()
         overstayed = self.macro("OVERSTAYED")
         sets[overstayed] = (
             f'((MY.Activity == "Busy" || MY.Activity == "Retiring")'
