@@ -25,7 +25,7 @@ from matchmaking.models import Machine, Pool
 from matchmaking.services.accounts import console_access
 from matchmaking.services.cycles import leases_break
 from matchmaking.services.machines import machine_enrol
-from matchmaking.services.simulations import simulations_hide
+from matchmaking.services.simulated_pools import simulated_pools_hide
 from matchmaking.services.upkeep import pool_tick
 from poolweb.celery import app
 from poolweb.data_folder import CONNECTION_FILE, write_private
@@ -56,7 +56,7 @@ def serve(
     url = _url_of(listener)
     call_command("migrate", verbosity=0)
     leases_break()
-    simulations_hide()
+    simulated_pools_hide()
     pool = Pool.objects.filter(kind=Pool.Kind.NATIVE).earliest("pk")
     pool_tick(pool_id=pool.pk)
 
@@ -105,7 +105,7 @@ def _demo() -> Iterator[None]:
         with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
             yield
     finally:
-        simulations_hide()
+        simulated_pools_hide()
 
 
 @contextmanager

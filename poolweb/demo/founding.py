@@ -9,7 +9,11 @@ from django.db import transaction
 from matchmaking.models import Pool, User
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.machines import machine_enrol
-from matchmaking.services.simulations import past_move, simulation_create, simulation_resume
+from matchmaking.services.simulated_pools import (
+    past_move,
+    simulated_pool_create,
+    simulated_pool_resume,
+)
 from matchmaking.services.upkeep import pool_tick
 from poolweb.demo.fleet import FLEET, LINUX, named
 from poolweb.demo.habits import FARM, USERNAMES, habit_follow, habits_due
@@ -25,10 +29,10 @@ HISTORY_MACHINES = 4
 @transaction.atomic
 def demo_open() -> Pool:
     """Make the pool or carry it on. It is one transaction, so no half-made pool is ever left."""
-    if pool := simulation_resume(name=POOL_NAME):
+    if pool := simulated_pool_resume(name=POOL_NAME):
         _all_report(pool)
         return pool
-    pool = simulation_create(name=POOL_NAME, usernames=USERNAMES)
+    pool = simulated_pool_create(name=POOL_NAME, usernames=USERNAMES)
     for name in FLEET:
         machine_enrol(pool=pool, name=name)
     policy_write(pool, User.objects.filter(is_superuser=True, is_active=True).earliest("pk"))

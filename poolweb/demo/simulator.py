@@ -9,7 +9,7 @@ from django.utils import timezone
 from matchmaking.models import Machine, Pool, User
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.periodic_rules import periodic_rules_run
-from matchmaking.services.simulations import past_forget
+from matchmaking.services.simulated_pools import past_forget
 from matchmaking.services.upkeep import pool_tick
 from poolweb.demo.founding import HISTORY, POOL_NAME
 from poolweb.demo.habits import USERNAMES, habit_follow, habits_due

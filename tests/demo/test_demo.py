@@ -11,11 +11,11 @@ from matchmaking.models import Job, Machine, Pool, User
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.imports import imports_have_work
 from matchmaking.services.machines import join_token_create
-from matchmaking.services.simulations import (
+from matchmaking.services.simulated_pools import (
     past_forget,
     past_move,
-    simulation_create,
-    simulations_hide,
+    simulated_pool_create,
+    simulated_pools_hide,
 )
 from poolweb.demo.fleet import named
 from poolweb.demo.founding import demo_open
@@ -30,7 +30,7 @@ HOUR = timedelta(hours=1)
 @pytest.fixture
 def small(pool):
     """A simulated pool with one of the demo's machines."""
-    small = simulation_create(name="demo", usernames=USERNAMES)
+    small = simulated_pool_create(name="demo", usernames=USERNAMES)
     report_for(Machine.objects.create(pool=small, name="farm-001"))
     return small
 
@@ -85,9 +85,9 @@ def test_no_agent_can_join_and_no_simulated_user_can_sign_in(small, admin):
 
 def test_a_real_user_or_pool_is_never_taken_over(pool, ann):
     with pytest.raises(ConflictError, match="user name ann"):
-        simulation_create(name="demo", usernames=["ann"])
+        simulated_pool_create(name="demo", usernames=["ann"])
     with pytest.raises(ConflictError, match="has the name main"):
-        simulation_create(name="main", usernames=[])
+        simulated_pool_create(name="main", usernames=[])
 
 
 @pytest.mark.parametrize("page", ["overview", "jobs", "submit", "machines", "priorities", "policy"])
@@ -100,7 +100,7 @@ def test_pages_say_which_pool_is_simulated(small, admin, client, page):
 def test_the_worker_leaves_a_simulated_pool_alone_and_a_hidden_one_is_not_purged(small):
     tasks.tick()
     assert Pool.objects.get(name="demo").ticked_at == small.ticked_at
-    simulations_hide()
+    simulated_pools_hide()
     assert [each.name for each in Pool.objects.all()] == ["main"]
     assert not imports_have_work()
 
@@ -111,7 +111,7 @@ def test_a_week_later_the_demo_carries_on_where_it_stopped(small, ann):
     week = timedelta(days=7)
     past_move(pool=small, by=-week)
     Pool.objects.filter(name="demo").update(ticked_at=timezone.now() - week)
-    simulations_hide()
+    simulated_pools_hide()
     assert demo_open() == small
     job.refresh_from_db()
     assert job.status == Job.Status.RUNNING

@@ -18,7 +18,7 @@ CLAIM_TIMES = ("JobStart", "JobRetiresAt")
 
 
 @transaction.atomic
-def simulation_create(*, name: str, usernames: Iterable[str]) -> Pool:
+def simulated_pool_create(*, name: str, usernames: Iterable[str]) -> Pool:
     """Its users are deactivated from the start, so nobody can sign in as one."""
     if Pool.with_hidden.filter(name=name).exists():
         raise ConflictError(f"A pool that is not simulated has the name {name}.")
@@ -29,13 +29,13 @@ def simulation_create(*, name: str, usernames: Iterable[str]) -> Pool:
     return pool_create(name=name, kind=Pool.Kind.SIMULATED)
 
 
-def simulations_hide() -> None:
+def simulated_pools_hide() -> None:
     """With no simulator, their machines would all show as absent."""
     Pool.objects.filter(kind=Pool.Kind.SIMULATED).update(is_hidden=True)
 
 
 @transaction.atomic
-def simulation_resume(*, name: str) -> Pool | None:
+def simulated_pool_resume(*, name: str) -> Pool | None:
     """Show the pool again, if there is one, as though no time had passed since its last tick."""
     pools, now = Pool.with_hidden.filter(name=name, kind=Pool.Kind.SIMULATED), timezone.now()
     if (pool := pools.first()) is None:

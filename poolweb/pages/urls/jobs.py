@@ -1,0 +1,19 @@
+from django.urls import path, re_path
+
+from poolweb.pages import job, job_actions, job_edits, jobs, submit
+
+JOB = r"^jobs/(?P<name>[0-9]+\.[0-9]+)/"
+
+pool_pages = [
+    path("jobs/", jobs.jobs, name="jobs"),
+    path("jobs/edit/", job_edits.edit, name="jobs-edit"),
+    re_path(r"^jobs/(?P<verb>hold|release|remove)/$", job_actions.act, name="jobs-act"),
+    re_path(JOB + "$", job.job, name="job"),
+    re_path(
+        JOB + r"runs/(?P<run>[0-9]+)/(?P<stream>stdout|stderr)$", job.download_stream, name="output"
+    ),
+    re_path(JOB + r"files/(?P<file>[0-9]+)$", job.download_file, name="output-file"),
+    re_path(JOB + r"discard/$", job.discard, name="output-discard"),
+    path("submit/", submit.simple, name="submit"),
+    path("submit/file/", submit.from_file, name="submit-file"),
+]

@@ -1,0 +1,15 @@
+from django.urls import path
+
+from poolweb.pages import imports, overview, priorities
+
+pool_pages = [
+    path("", overview.overview, name="overview"),
+    path("priorities/", priorities.priorities, name="priorities"),
+    path("delete/", imports.delete, name="pool-delete"),
+]
+
+site_pages = [
+    path("", overview.home, name="home"),
+    path("imports/", imports.imports, name="imports"),
+    path("imports/<int:number>/", imports.progress, name="import"),
+]
