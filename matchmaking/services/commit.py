@@ -19,7 +19,7 @@ def plan_commit(
     records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes, now: datetime
 ) -> list[Match]:
     """Returns the matches that became runs or preemptions."""
-    _note_reasons(records, plan)
+    reasons_note(records, plan)
     if not plan.matches:
         return []
     pool = records.pool
@@ -74,7 +74,7 @@ def _open_slots(pool: Pool, slot_ids: set[int], now: datetime) -> dict[int, Slot
     return {slot.pk: slot for ids in batches(slot_ids) for slot in slots.filter(pk__in=ids)}
 
 
-def _note_reasons(records: PoolRecords, plan: Plan) -> None:
+def reasons_note(records: PoolRecords, plan: Plan) -> None:
     changed: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     reserved = {each.job_id for each in records.reservations}
     for waiting in plan.waiting:

@@ -41,6 +41,8 @@ class ReservedSlot:
             own = max(as_level(evaluate(level, self.job, self.job, now=self.now)), -1e300)
             ways_in.append(f"(({unparse(level)}) > {unparse(own)}) =?= true")
         guard = parse(" || ".join(f"({way})" for way in ways_in))
+        self.ad["ReservedFor"] = self.reservation.job.label
+        self.ad["UnreservedRequirements"] = self.ad["Requirements"]
         self.ad["Requirements"] = Binary("&&", guard, as_expr(self.ad["Requirements"]))
 
     def _is_backfill(self, run: Run) -> bool:

@@ -1,8 +1,10 @@
 """Reading a pool for the engine. No lock is held: the commit checks each match again."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from matchmaking.classad import ClassAd
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Plan
 from matchmaking.engine.pool_settings import NICE_GROUP
@@ -25,10 +27,16 @@ class PoolRecords:
     closed_machines: set[int]  # absent, draining, resting or changing their slots
     reservations: list[Reservation]
     tenants: list[Run]  # on the reserved slots
+    overlay: Callable[[Sequence[ClassAd]], Sequence[ClassAd]] | None = None  # edits the slots' ads
 
     def plan(self, scopes: Scopes) -> tuple[Snapshot, Plan]:
+        snapshot = self.snapshot(scopes)
+        return snapshot, negotiate(snapshot, scopes.negotiator, self.now.timestamp())
+
+    def snapshot(self, scopes: Scopes) -> Snapshot:
+        slots = list(slot_ads(self.pool, self.slots, scopes, self.now))
         snapshot = Snapshot(
-            slots=list(slot_ads(self.pool, self.slots, scopes, self.now)),
+            slots=self.overlay(slots) if self.overlay else slots,
             jobs=list(job_ads(self.jobs)),
             standings=self.standings,
             domain=self.pool.domain,
@@ -36,7 +44,7 @@ class PoolRecords:
         )
         for reserved in self.reserved_slots(snapshot):
             reserved.guard(scopes.negotiator.strict_priority)
-        return snapshot, negotiate(snapshot, scopes.negotiator, self.now.timestamp())
+        return snapshot
 
     def reserved_slots(self, snapshot: Snapshot) -> list[ReservedSlot]:
         """Those that are open, and whose job still waits and could still use them."""
@@ -59,8 +67,9 @@ class PoolRecords:
         return slot.machine_id in self.closed_machines or slot.state == Slot.State.PREEMPTING
 
 
-def records_read(pool: Pool, now: datetime) -> PoolRecords:
-    jobs = Job.objects.filter(pool=pool).matchable().defer("inputs")
+def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -> PoolRecords:
+    """With `jobs`, those stand in for the queue."""
+    queue = Job.objects.filter(pool=pool).matchable().defer("inputs")
     standings = {
         each.name: Standing(each.effective_priority, each.factor, each.floor, each.ceiling)
         for each in pool.submitters.all()
@@ -86,7 +95,7 @@ def records_read(pool: Pool, now: datetime) -> PoolRecords:
         pool=pool,
         now=now,
         slots=rows,
-        jobs=list(jobs.prefetch_related("submission")),
+        jobs=list(queue.prefetch_related("submission") if jobs is None else jobs),
         standings=standings,
         closed_machines=closed,
         reservations=reservations,
