@@ -1,6 +1,6 @@
 """A pool's settings by scope. A machine's win over the pool's, and extend them with $(NAME)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -57,6 +57,10 @@ class Scopes:
         if machine is None:
             return Scopes(settings, self.machines)
         return Scopes(self.pool, {**self.machines, machine: settings})
+
+    def layers(self, machine: str) -> Sequence[Settings]:
+        """The typed settings that bear on a machine, widest first."""
+        return [self.pool, self.own(machine)]
 
     def macros(self, machine: str | None = None) -> Macros:
         """The settings in force, with a stand-in for the machine's hardware."""

@@ -63,6 +63,15 @@ def policy_preview(
     return preview_of(pool, before, after, policy_warnings(after, machine, changes))
 
 
+def policy_edited(
+    *, pool: Pool, changes: Changes, machine: str | None = None, group: str | None = None
+) -> Scopes:
+    """The pool's settings with this edit in them, checked. Nothing is saved."""
+    if group is not None:
+        raise InvalidError(f"There is no machine group {group}.", "group")
+    return _edited(pool, scopes_of(pool), changes, machine)
+
+
 def policy_warnings(scopes: Scopes, machine: str | None, changes: Changes) -> list[str]:
     """About the changed settings, once they are in `scopes`."""
     edited = [name for name in changes if name in scopes.own(machine)]
