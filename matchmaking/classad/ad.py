@@ -48,7 +48,15 @@ class ClassAd(MutableMapping[str, Stored]):
 
     def copy(self) -> "ClassAd":
         """An ad with the same attributes and the same parent."""
-        return ClassAd(dict(self.own_items()), self.parent)
+        return self.over(self.parent)
+
+    def over(self, parent: "ClassAd | None") -> "ClassAd":
+        """An ad with the same attributes and another parent."""
+        twin = object.__new__(ClassAd)
+        names = self._spellings
+        twin._spellings = dict(names) if isinstance(names, dict) else names
+        twin.own, twin.parent = self.own.copy(), parent
+        return twin
 
     def evaluate(
         self, name: str, target: "ClassAd | None" = None, *, now: float | None = None

@@ -1,6 +1,6 @@
 """Records as ClassAds, under HTCondor's attribute names."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from matchmaking.classad import ClassAd, Expr, Value
@@ -26,7 +26,7 @@ def job_ads(jobs: Iterable[Job], reader: User | None = None) -> Iterator[ClassAd
             whole = reader is None or job.submission.is_managed_by(reader)
             shared[job.submission_id] = ClassAd.from_json(_visible(job.submission.ad, whole)), whole
         parent, whole = shared[job.submission_id]
-        state = {} if job.submission.is_imported else _job_state(job)
+        state = {} if job.submission.is_imported else job_state(job)
         yield _ad(_visible(job.ad, whole), state, parent)
 
 
@@ -40,7 +40,7 @@ def _visible(stored: dict[str, object], whole: bool) -> dict[str, object]:
     return {k: v for k, v in stored.items() if k.lower() not in PRIVATE_JOB_ATTRIBUTES}
 
 
-def _job_state(job: Job) -> dict[str, Value]:
+def job_state(job: Job) -> dict[str, Value]:
     state: dict[str, Value] = {
         "ProcId": job.proc_id,
         "JobStatus": int(job.status),
@@ -91,33 +91,59 @@ def _status_details(job: Job) -> dict[str, Value]:
     return {}
 
 
-def slot_ads(pool: Pool, slots: Iterable[Slot], scopes: Scopes, now: datetime) -> Iterator[ClassAd]:
-    """Policy is laid over the slots as they are read, so an edit rewrites no slot's row."""
+def slot_ads(
+    pool: Pool,
+    slots: Iterable[Slot],
+    scopes: Scopes,
+    now: datetime,
+    facts_of: Callable[[Slot], ClassAd] | None = None,
+) -> Iterator[ClassAd]:
+    """Policy is laid over the slots as they are read, so an edit rewrites no slot's row.
+
+    `facts_of` is for a caller that has kept what `slot_facts` gave.
+    """
     machines: dict[int, tuple[ClassAd, MachinePolicy | None]] = {}
     for slot in slots:
         if slot.machine_id not in machines:
-            machine = slot.machine
-            hardware = machine.reported_hardware if pool.runs_jobs else None
-            policy = scopes.for_machine(machine.name, hardware) if hardware else None
-            runs = scopes.settings.platforms.slot_attributes(hardware) if hardware else {}
-            live = {**runs, **policy.common} if policy else {}
-            machines[slot.machine_id] = _ad(machine.ad, live), policy
-            if policy and policy.sibling_reads:
-                machines[slot.machine_id][0].update(_siblings(machine, policy.sibling_reads, now))
+            machines[slot.machine_id] = _machine_ad(pool, slot.machine, scopes, now)
         shared, policy = machines[slot.machine_id]
-        own = policy.for_slot(slot.number, slot.type_number) if policy else {}
-        state = _slot_state(slot, now) if pool.runs_jobs else {}
-        yield _ad(slot.ad | slot.claim, {**own, **state}, shared)
+        ad = (facts_of(slot) if facts_of else slot_facts(pool, slot)).over(shared)
+        if policy and (own := policy.for_slot(slot.number, slot.type_number)):
+            ad.update({**own, **_slot_state(slot)})
+        if policy and slot.claim:
+            ad.update(_claim_clocks(slot, now))
+        yield ad
+
+
+def slot_facts(pool: Pool, slot: Slot) -> ClassAd:
+    """What depends on the slot's row alone."""
+    return _ad(slot.ad | slot.claim, _slot_state(slot) if pool.runs_jobs else {})
+
+
+def _machine_ad(
+    pool: Pool, machine: Machine, scopes: Scopes, now: datetime
+) -> tuple[ClassAd, MachinePolicy | None]:
+    if not pool.runs_jobs:
+        return ClassAd.from_json(machine.ad), None
+    hardware = machine.reported_hardware
+    policy = scopes.for_machine(machine.name, hardware)
+    ad = _ad(machine.ad, {**scopes.settings.platforms.slot_attributes(hardware), **policy.common})
+    if policy.sibling_reads:
+        ad.update(_siblings(machine, policy.sibling_reads, now))
+    return ad, policy
 
 
 def _siblings(machine: Machine, wanted: set[tuple[int, str]], now: datetime) -> dict[str, Value]:
     slots = Slot.objects.filter(machine=machine, parent=None, number__in={n for n, _ in wanted})
-    ads = {slot.number: _ad(slot.ad | slot.claim, _slot_state(slot, now)) for slot in slots}
+    ads = {
+        slot.number: _ad(slot.ad | slot.claim, {**_slot_state(slot), **_claim_clocks(slot, now)})
+        for slot in slots
+    }
     return {f"slot{n}_{name}": ads[n].evaluate(name) for n, name in wanted if n in ads}
 
 
-def _slot_state(slot: Slot, now: datetime) -> dict[str, Value]:
-    state: dict[str, Value] = {
+def _slot_state(slot: Slot) -> dict[str, Value]:
+    return {
         **identity_attributes(slot.name, slot.number, slot.type_number, str(slot.kind)),
         "State": str(slot.state),
         "Activity": str(slot.activity),
@@ -125,14 +151,17 @@ def _slot_state(slot: Slot, now: datetime) -> dict[str, Value]:
         "EnteredCurrentActivity": _seconds(slot.activity_since),
         "Sockets": len(whole_sockets(slot.cores, slot.ad["CoresPerSocket"])),
         **slot.resources,
+        **({} if slot.claim else {"CurrentRank": 0.0}),
     }
-    if not slot.claim:
-        state["CurrentRank"] = 0.0
-    elif "JobStart" in slot.claim:
-        state["TotalJobRunTime"] = _seconds(now) - slot.claim["JobStart"]
+
+
+def _claim_clocks(slot: Slot, now: datetime) -> dict[str, Value]:
+    clocks: dict[str, Value] = {}
+    if "JobStart" in slot.claim:
+        clocks["TotalJobRunTime"] = _seconds(now) - slot.claim["JobStart"]
     if "JobRetiresAt" in slot.claim:
-        state["RetirementTimeRemaining"] = max(0, slot.claim["JobRetiresAt"] - _seconds(now))
-    return state
+        clocks["RetirementTimeRemaining"] = max(0, slot.claim["JobRetiresAt"] - _seconds(now))
+    return clocks
 
 
 def submitter_ad(submitter: Submitter) -> ClassAd:

@@ -23,7 +23,7 @@ def plan_commit(
     if not plan.matches:
         return []
     pool = records.pool
-    versions = _matchable_versions([records.jobs[match.job].pk for match in plan.matches])
+    jobs = _matchable_jobs([records.jobs[match.job].pk for match in plan.matches])
     slots = _open_slots(pool, {records.slots[match.slot].pk for match in plan.matches}, now)
     claims = Claims(
         pool,
@@ -33,13 +33,9 @@ def plan_commit(
     )
     kept, preempting, disturbed = [], [], set[int]()
     for match in plan.matches:
-        job, job_ad, seen = (
-            records.jobs[match.job],
-            snapshot.jobs[match.job],
-            records.slots[match.slot],
-        )
-        slot = slots.get(seen.pk)
-        if slot is None or versions.get(job.pk) != job.version or slot.machine_id in disturbed:
+        queued, seen = records.jobs[match.job], records.slots[match.slot]
+        job, job_ad, slot = jobs.get(queued.pk), snapshot.jobs[match.job], slots.get(seen.pk)
+        if not (job and slot) or job.version != queued.version or slot.machine_id in disturbed:
             continue
         # Its siblings were judged by the state that this match ends.
         if _reads_siblings(seen.machine, scopes):
@@ -64,9 +60,10 @@ def _same_claim(slot: Slot, seen: Slot) -> bool:
     return bool(slot.claim) and all(slot.claim.get(name) == seen.claim.get(name) for name in names)
 
 
-def _matchable_versions(job_ids: list[int]) -> dict[int, int]:
-    matchable = Job.objects.matchable().values_list("pk", "version")
-    return {pk: version for ids in batches(job_ids) for pk, version in matchable.filter(pk__in=ids)}
+def _matchable_jobs(job_ids: list[int]) -> dict[int, Job]:
+    narrow = Job.objects.matchable().select_related("submission")
+    narrow = narrow.only("version", "proc_id", "submission__cluster_id", "submission__owner")
+    return {job.pk: job for ids in batches(job_ids) for job in narrow.filter(pk__in=ids)}
 
 
 def _open_slots(pool: Pool, slot_ids: set[int], now: datetime) -> dict[int, Slot]:

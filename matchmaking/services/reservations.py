@@ -62,7 +62,7 @@ def _reserve(records: PoolRecords, wish: Wish, now: datetime) -> None:
     sockets.sort(key=lambda socket: len(set(socket).difference(slot.cores)))
     reservation = Reservation.objects.create(
         slot=slot,
-        job=seen,
+        job_id=seen.pk,
         submitter=pool.submitters.get(name=wish.submitter),
         amounts={name: amount for name, amount in wish.amounts.items() if name != "Sockets"},
         cores=[core for socket in sockets[: wish.amounts.get("Sockets", 0)] for core in socket],

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 
 from matchmaking.classad import ClassAd
 from matchmaking.engine.negotiate import negotiate
@@ -11,22 +12,27 @@ from matchmaking.engine.pool_settings import NICE_GROUP
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot, Standing
 from matchmaking.models import Job, Machine, Pool, Reservation, Run, Slot
-from matchmaking.models.ads import job_ads, slot_ads
+from matchmaking.models.ads import slot_ads
+from matchmaking.services.queue_reading import QueuedJob, QueueReader
 from matchmaking.services.reserved_slots import ReservedSlot
+from matchmaking.services.slot_reading import SlotReader
+
+POOLS_KEPT = 3
 
 
 @dataclass(frozen=True)
 class PoolRecords:
-    """The rows behind a snapshot, in its order."""
+    """The rows behind a snapshot, in its order. Later reads share them, so change only copies."""
 
     pool: Pool
     now: datetime
     slots: list[Slot]
-    jobs: list[Job]
+    jobs: list[QueuedJob]
     standings: dict[str, Standing]
     closed_machines: set[int]  # absent, draining, resting or changing their slots
     reservations: list[Reservation]
     tenants: list[Run]  # on the reserved slots
+    facts_of: Callable[[Slot], ClassAd]
     overlay: Callable[[Sequence[ClassAd]], Sequence[ClassAd]] | None = None  # edits the slots' ads
 
     def plan(self, scopes: Scopes) -> tuple[Snapshot, Plan]:
@@ -34,10 +40,10 @@ class PoolRecords:
         return snapshot, negotiate(snapshot, scopes.negotiator, self.now.timestamp())
 
     def snapshot(self, scopes: Scopes) -> Snapshot:
-        slots = list(slot_ads(self.pool, self.slots, scopes, self.now))
+        slots = list(slot_ads(self.pool, self.slots, scopes, self.now, self.facts_of))
         snapshot = Snapshot(
             slots=self.overlay(slots) if self.overlay else slots,
-            jobs=list(job_ads(self.jobs)),
+            jobs=self._job_ads(),
             standings=self.standings,
             domain=self.pool.domain,
             closed=[at for at, slot in enumerate(self.slots) if self._is_closed(slot)],
@@ -63,13 +69,18 @@ class PoolRecords:
                 )
         return [each for each in found if each.is_of_use()]
 
+    def _job_ads(self) -> list[ClassAd]:
+        """A reservation's guard writes to its job's ad."""
+        reserving = {each.job_id for each in self.reservations}
+        return [job.ad.copy() if job.pk in reserving else job.ad for job in self.jobs]
+
     def _is_closed(self, slot: Slot) -> bool:
         return slot.machine_id in self.closed_machines or slot.state == Slot.State.PREEMPTING
 
 
 def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -> PoolRecords:
     """With `jobs`, those stand in for the queue."""
-    queue = Job.objects.filter(pool=pool).matchable().defer("inputs")
+    slot_reader, queue_reader = _readers(pool, pool.created_at)
     standings = {
         each.name: Standing(each.effective_priority, each.factor, each.floor, each.ceiling)
         for each in pool.submitters.all()
@@ -86,18 +97,27 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
         closed = set(
             machines.exclude(pk__in=machines.open_for_jobs(now)).values_list("pk", flat=True)
         )
-    rows = list(slots.prefetch_related("machine"))
+    rows = slot_reader.read(slots)
     reservations = list(
-        Reservation.objects.filter(slot__pool=pool).select_related("slot", "submitter")
+        Reservation.objects.filter(slot__pool=pool).select_related(
+            "slot", "submitter", "job__submission"
+        )
     )
     tenants = Run.objects.filter(slot__parent__in=[each.slot_id for each in reservations])
     return PoolRecords(
         pool=pool,
         now=now,
         slots=rows,
-        jobs=list(queue.prefetch_related("submission") if jobs is None else jobs),
+        jobs=queue_reader.read(pool) if jobs is None else list(map(QueuedJob.of, jobs)),
         standings=standings,
         closed_machines=closed,
         reservations=reservations,
         tenants=list(tenants.select_related("slot", "job__submission")),
+        facts_of=slot_reader.facts_of,
     )
+
+
+@lru_cache(maxsize=POOLS_KEPT)
+def _readers(pool: Pool, created_at: datetime) -> tuple[SlotReader, QueueReader]:
+    """The time tells a pool from an earlier one that had its key."""
+    return SlotReader(pool), QueueReader()

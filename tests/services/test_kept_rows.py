@@ -1,0 +1,71 @@
+"""What a process keeps between reads is always what a fresh read would give."""
+
+import pytest
+from django.db.models import F
+
+from matchmaking.models import Job, Machine, Slot, Submission
+from matchmaking.models.ads import job_ads, slot_ads
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.jobs import job_hold
+from matchmaking.services.snapshots import records_read
+from tests.support.pool import Node, act, cycle, set_policy, submit
+
+
+def assert_read_is_fresh(pool):
+    now, scopes = pool.now, scopes_of(pool)
+    records = records_read(pool, now)
+    snapshot, idle = records.snapshot(scopes), pool.jobs.matchable()
+    assert snapshot.slots == list(slot_ads(pool, pool.slots.all(), scopes, now))
+    fresh = list(job_ads(idle))
+    for ad in fresh:
+        ad.own.pop("waitreason", None)
+    assert snapshot.jobs == fresh
+    assert [each[:4] for each in records.jobs] == [
+        (j.pk, j.version, j.label, j.reason) for j in idle
+    ]
+    return records
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda: Slot.objects.filter(number=1).update(memory_mb=F("memory_mb") - 1),
+        lambda: Slot.objects.filter(number=2).delete(),
+        lambda: Machine.objects.update(ad={"Colour": "red"}),
+        lambda: Submission.objects.update(ad={"Owner": "ann", "RequestMemory": 1.0}),
+        lambda: Job.objects.filter(proc_id=1).update(priority=5),
+        lambda: Job.objects.filter(proc_id=1).update(ad={"Size": True, "JobPrio": 9}),
+        lambda: Job.objects.filter(proc_id=2).update(memory_mb=70, reason="Busy."),
+    ],
+)
+def test_a_change_by_any_means_shows_in_the_next_read(pool, ann, node, change):
+    submit(ann, "+Size = $(Process)", count=4)
+    assert_read_is_fresh(pool)
+    change()
+    assert_read_is_fresh(pool)
+
+
+def test_reads_follow_a_pool_at_work(pool, admin, ann, bob, node):
+    for step in (
+        lambda: submit(ann, count=8),
+        cycle,
+        node.report,
+        lambda: Node(pool, "node2"),
+        lambda: submit(bob, "priority = $(Process)", count=3),
+        lambda: set_policy(admin, MAXJOBRETIREMENTTIME="600"),
+        cycle,
+        lambda: node.end("1.0"),
+        lambda: act(job_hold, ann, "1.7"),
+    ):
+        step()
+        assert_read_is_fresh(pool)
+
+
+def test_rows_that_have_not_changed_are_not_made_again(pool, ann, node):
+    submit(ann, count=2)
+    before = assert_read_is_fresh(pool)
+    node.report()
+    Job.objects.filter(proc_id=1).update(priority=1)
+    after = assert_read_is_fresh(pool)
+    assert after.slots[0] is before.slots[0]
+    assert [a.ad is b.ad for a, b in zip(after.jobs, before.jobs, strict=True)] == [True, False]
