@@ -6,19 +6,23 @@ after one, two, three ... jobs of the shape.
 """
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
-from itertools import repeat
-from typing import NamedTuple
+from itertools import tee
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from matchmaking.classad.columns import Floats, Probe, Rows, spread
 from matchmaking.engine.judging import Claim, best_of
-from matchmaking.engine.offers import FIRST_SHORTLIST, Allowance, Offer, listed, orders
+from matchmaking.engine.offers import FIRST_SHORTLIST, Allowance, Offer, Order, listed, orders
 from matchmaking.engine.partitions import Partitions
 
 MOST_RUNGS = 64
+_UNCLAIMED = Claim.UNCLAIMED  # quicker than asking the class for each offer
+
+# An offer before its rivals are known: order, slot, weight, the slot's rank, and what is taken.
+_Bid: TypeAlias = tuple[Order, int, float, float, Mapping[str, float]]
 
 
 class _States:
@@ -31,17 +35,16 @@ class _States:
         if np.count_nonzero(self.usable):
             self.keys, self._slot_ranks = judgement.preferences(), judgement.slot_ranks()
 
-    def offers(self, lanes: Rows | slice) -> Iterator[Offer]:
+    def bids(self, lanes: Rows | slice) -> Iterator[_Bid]:
         rows = self._partitions.rows[self.parts[lanes]].tolist()
         takes = zip(*self.takes[:, lanes].tolist(), strict=True)
-        return map(
-            Offer,
+        return zip(
             orders(self.keys, lanes),
             rows,
-            repeat(Claim.UNCLAIMED),
             listed(self.weights, lanes),
             listed(self._slot_ranks, lanes),
             map(self._partitions.named, rows, takes),
+            strict=False,
         )
 
 
@@ -53,11 +56,11 @@ class _Ladder(NamedTuple):
 
 
 class _Climb(NamedTuple):
-    """A slot's next offer, and those that follow if it is taken."""
+    """A slot's next bid, and those that follow if it is taken."""
 
-    offer: Offer
-    further: Iterator[Offer]
-    fresh: bool
+    bid: _Bid
+    further: Iterator[_Bid]
+    next_fresh: _Bid | None  # for a slot's first bid: the first bid of the next slot, if any
 
 
 class Carving:
@@ -65,18 +68,23 @@ class Carving:
 
     def __init__(self, partitions: Partitions, probe: Probe, allowance: Allowance) -> None:
         self._partitions, self._probe, self._allowance = partitions, probe, allowance
+        self._suited = 0
 
     def offers(self) -> Iterator[Offer]:
         """Best first. A slot whose offer is turned down makes no other."""
         fresh = self._fresh_climbs()
         heap = [first] if (first := next(fresh, None)) else []
         while heap:
-            climb = heapq.heappop(heap)
+            (order, slot, weight, slot_rank, takes), further, next_fresh = heapq.heappop(heap)
+            rival = next_fresh
+            if heap and (rival is None or heap[0].bid < rival):
+                rival = heap[0].bid
             carvings = self._partitions.carvings
-            yield climb.offer
-            if self._partitions.carvings > carvings and (offer := next(climb.further, None)):
-                heapq.heappush(heap, _Climb(offer, climb.further, fresh=False))
-            if climb.fresh and (following := next(fresh, None)):
+            rivals = (rival[:2],) if rival else ()
+            yield Offer(order, slot, _UNCLAIMED, weight, slot_rank, takes, self._suited, rivals)
+            if self._partitions.carvings > carvings and (bid := next(further, None)):
+                heapq.heappush(heap, _Climb(bid, further, None))
+            if next_fresh and (following := next(fresh, None)):
                 heapq.heappush(heap, following)
 
     def _fresh_climbs(self) -> Iterator[_Climb]:
@@ -88,13 +96,15 @@ class Carving:
         )
         waiting, count = now.usable.copy(), FIRST_SHORTLIST
         while len(lanes := self._allowance.unclaimed_among(waiting, now.weights)):
-            best = best_of(now.keys, lanes, count)[:count]
+            self._suited = self._suited or len(lanes)
+            ranked = best_of(now.keys, lanes, count + 1)[: count + 1]
+            best = ranked[:count]
             waiting[best] = False
             ladder = cache(partial(self._ladder, now, best))
-            for place, (part, offer) in enumerate(
-                zip(parts[best].tolist(), now.offers(best), strict=True)
-            ):
-                yield _Climb(offer, self._rungs(part, ladder, place), fresh=True)
+            bids, following = tee(now.bids(ranked))
+            next(following)
+            for place, part in enumerate(parts[best].tolist()):
+                yield _Climb(next(bids), self._rungs(part, ladder, place), next(following, None))
             count *= 4
 
     def _ladder(self, below: _States, lanes: Rows) -> _Ladder:
@@ -110,17 +120,17 @@ class Carving:
         starts = [0, *heights.cumsum().tolist()]
         return _Ladder(states, starts, states.usable.tolist(), steady.tolist())
 
-    def _rungs(self, part: int, first_ladder: Callable[[], _Ladder], place: int) -> Iterator[Offer]:
+    def _rungs(self, part: int, first_ladder: Callable[[], _Ladder], place: int) -> Iterator[_Bid]:
         if not self._partitions.has_room.item(part):
             return
         ladder = first_ladder()
         while ladder.usable[start := ladder.starts[place]]:
             end = ladder.starts[place + 1]
-            offers = ladder.states.offers(slice(start, end))
+            bids = ladder.states.bids(slice(start, end))
             for lane in range(start, end):
                 if not ladder.usable[lane]:
                     return
-                yield next(offers)
+                yield next(bids)
                 if not ladder.steady[lane]:
                     break
             ladder, place = self._ladder(ladder.states, np.array([lane])), 0

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import chain, islice, repeat, tee
 from operator import neg
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,27 +16,50 @@ from matchmaking.engine.limits import TOLERANCE
 from matchmaking.engine.slots import Slots
 
 FIRST_SHORTLIST = 16
-ORDER_LENGTH = 6
+PREFERENCES, ORDER_LENGTH = 4, 6
+
+Order: TypeAlias = tuple[float, ...]
+Place: TypeAlias = tuple[Order, int]  # how an offer sorts, and its slot
 
 
 class Offer(NamedTuple):
-    """The best sorts first. `order` is the preferences, the claim and the preemption rank.
+    """The best sorts first. `order` is the four preferences, the claim and the preemption rank.
 
-    The ranks are negated.
+    The ranks are negated. `suited` and `rivals` decide nothing: they explain the match.
     """
 
-    order: tuple[float, ...]
+    order: Order
     slot: int
     claim: int
     weight: float
     slot_rank: float
-    takes: Mapping[str, float] | None = None
+    takes: Mapping[str, float] | None
+    suited: int  # the slots on offer to the shape when they were ranked
+    rivals: tuple[Place, ...]  # the best other slot among the whole ones, the carved ones, or each
 
 
-def orders(keys: Sequence[Floats], lanes: Rows | slice) -> Iterator[tuple[float, ...]]:
+def orders(
+    preferences: Sequence[Floats], lanes: Rows | slice, claims: Sequence[Floats] = ()
+) -> Iterator[Order]:
     """Each lane's `Offer.order`, from keys in which the best is highest."""
-    columns = [map(neg, listed(key, lanes)) for key in keys]
-    return zip(*columns, *[repeat(0)] * (ORDER_LENGTH - len(keys)), strict=False)
+    columns = [map(neg, listed(key, lanes)) for key in (*preferences, *claims)]
+    before = [repeat(0)] * (PREFERENCES - len(preferences))
+    after = [repeat(0)] * (ORDER_LENGTH - PREFERENCES - len(claims))
+    return zip(*before, *columns, *after, strict=False)
+
+
+def best_first(one: Iterator[Offer], other: Iterator[Offer]) -> Iterator[Offer]:
+    """Merges two sorted runs of offers. Each offer learns what the other run had against it."""
+    ahead, behind = next(one, None), next(other, None)
+    while ahead and behind:
+        if behind < ahead:
+            ahead, behind, one, other = behind, ahead, other, one
+        rivals = (*ahead.rivals, (behind.order, behind.slot))
+        yield ahead._replace(suited=ahead.suited + behind.suited, rivals=rivals)
+        ahead = next(one, None)
+    if last := ahead or behind:
+        yield last
+        yield from one if ahead else other
 
 
 def listed(numbers: Floats, lanes: Rows | slice) -> Iterable[float]:
@@ -105,16 +128,23 @@ class WholeSlots:
             return allowance.unclaimed_among(candidates, slots.weights)
         return allowance.among(candidates, slots.weights, self._claims, slots.holder_groups)
 
-    def _shortlist(self, rows: Rows, count: int) -> Iterator[Offer]:
-        keys, claims = self._judgement.preferences(), self._claims
-        if claims is not None and np.count_nonzero(claims.take(rows)):
-            keys += [-claims.astype(np.float64), self._judgement.victim_ranks()]
-        rows = best_of(keys, rows, count)
+    def _shortlist(self, admitted: Rows, count: int) -> Iterator[Offer]:
+        preferences, claims, of_claims = self._judgement.preferences(), self._claims, []
+        if claims is not None and np.count_nonzero(claims.take(admitted)):
+            of_claims = [-claims.astype(np.float64), self._judgement.victim_ranks()]
+        rows = best_of(preferences + of_claims, admitted, count + 1)
+        own, following = tee(orders(preferences, rows, of_claims))
+        slots = rows.tolist()
+        rivals = zip(islice(zip(following, slots, strict=False), 1, None))
         return map(
             Offer,
-            orders(keys, rows),
-            rows.tolist(),
+            own,
+            slots,
             repeat(Claim.UNCLAIMED) if claims is None else claims.take(rows).tolist(),
             listed(self._slots.weights, rows),
             listed(self._judgement.slot_ranks(), rows),
+            repeat(None),
+            repeat(len(admitted)),
+            # Where more are to come, the last of these is listed only as a rival.
+            chain(rivals, [()]) if len(rows) == len(admitted) else rivals,
         )

@@ -50,6 +50,7 @@ class Run(models.Model):
     submitter = models.ForeignKey(Submitter, models.RESTRICT, related_name="runs")
     weight = models.FloatField()
     token = models.CharField(max_length=32, unique=True, default=new_run_token)
+    placement = models.JSONField(null=True, blank=True, help_text="Why it got this slot.")
 
     phase = models.CharField(max_length=16, choices=Phase, default=Phase.MATCHED)
     want = models.CharField(max_length=16, choices=Want, default=Want.RUN)
@@ -123,6 +124,7 @@ class Preemption(models.Model):
     slot = models.OneToOneField(Slot, models.CASCADE, related_name="preemption")
     job = models.OneToOneField(Job, models.CASCADE, related_name="preemption")
     cause = models.CharField(max_length=16, help_text='"rank" or "priority"')
+    placement = models.JSONField(null=True, blank=True, help_text="For the run that follows.")
     created_at = models.DateTimeField()
 
     def __str__(self) -> str:

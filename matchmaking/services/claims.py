@@ -42,7 +42,13 @@ class Claims:
     runs: list[Run] = field(default_factory=list)
 
     def add(
-        self, match: Match, job: Job, job_ad: ClassAd, slot: Slot, slot_ad: ClassAd
+        self,
+        match: Match,
+        job: Job,
+        job_ad: ClassAd,
+        slot: Slot,
+        slot_ad: ClassAd,
+        placement: Mapping[str, object] | None = None,
     ) -> Slot | None:
         """Returns the claimed slot, or None where the resources are no longer free."""
         claimed = slot if match.takes is None else self._carve(slot, match.takes, job)
@@ -72,6 +78,7 @@ class Claims:
             submitter=submitter,
             weight=match.weight,
             matched_at=self.now,
+            placement=placement,
         )
         self.runs.append(run)
         return claimed
