@@ -1,0 +1,168 @@
+"""Why a free slot has no job."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple, TypeAlias
+
+from matchmaking.classad import BudgetExceeded
+from matchmaking.classad.columns import EVERY_NAME
+from matchmaking.engine.market import Market
+from matchmaking.engine.negotiate import negotiate
+from matchmaking.engine.plan import Cause, Plan
+from matchmaking.engine.policy import Policy
+from matchmaking.engine.slot_funnel import FailingClause, Shortage, SlotFunnel
+from matchmaking.engine.snapshot import Snapshot
+
+CLAUSE_IN_A_SENTENCE = 200
+_UNITS = {"cpus": "cores", "memory": "MB of memory", "disk": "KB of disk"}
+
+
+class Idleness(StrEnum):
+    # Read from the records
+    IN_USE = "in-use"
+    PROMISED = "promised"
+    ABSENT = "absent"
+    DRAINING = "draining"
+    RESTING = "resting"
+    NEW_LAYOUT = "new-layout"
+    PAUSED = "paused"
+    # Found by judging the queue
+    OWNER = "owner"
+    NO_JOBS = "no-jobs"
+    REFUSES = "refuses"
+    UNWANTED = "unwanted"
+    TOO_LITTLE = "too-little"
+    RESERVED = "reserved"
+    QUOTA = "quota"
+    CEILING = "ceiling"
+    LIMIT = "limit"
+    PASSED_OVER = "passed-over"
+    NEXT_CYCLE = "next-cycle"
+    BAD_EXPRESSION = "bad-expression"
+
+
+Reason: TypeAlias = tuple[Idleness, str]
+_BOUNDS = {
+    Cause.QUOTA: Idleness.QUOTA,
+    Cause.CEILING: Idleness.CEILING,
+    Cause.LIMIT: Idleness.LIMIT,
+}
+
+
+class Stage(NamedTuple):
+    label: str
+    jobs: int
+
+
+@dataclass(frozen=True)
+class SlotVerdict:
+    """Jobs are named by their index in the snapshot."""
+
+    cause: Idleness
+    sentence: str
+    job: int | None = None  # the one that the next cycle would put here first
+    funnel: Sequence[Stage] = field(default_factory=list)
+    slot_clauses: Sequence[FailingClause] = field(default_factory=list)
+    job_clauses: Sequence[FailingClause] = field(default_factory=list)
+
+
+def explain_idle(
+    snapshot: Snapshot, policy: Policy, row: int, now: float, label: Callable[[int], str]
+) -> SlotVerdict:
+    """For a slot that is open and unclaimed. A cycle is run only if some job suits it."""
+    market = Market(snapshot, policy, now, frozenset([EVERY_NAME]))
+    slot = snapshot.slots[row]
+    is_owners = slot.text("State") == "Owner"
+    if not market.queues:
+        if is_owners:
+            return SlotVerdict(Idleness.OWNER, "It is in the Owner state, and no job is waiting.")
+        return SlotVerdict(Idleness.NO_JOBS, "No job is waiting to be matched.")
+    try:
+        funnel = SlotFunnel(market, slot, row, now)
+        clauses = funnel.slot_clauses(funnel.idle), funnel.job_clauses()
+        reason = _unsuited(funnel, clauses[1], slot.text("ReservedFor"), is_owners=is_owners)
+    except BudgetExceeded:
+        return SlotVerdict(Idleness.BAD_EXPRESSION, "Its expressions cost too much to evaluate.")
+    coming: list[int] = []
+    if reason is None:
+        plan = negotiate(snapshot, policy, now)
+        coming = [match.job for match in plan.matches if match.slot == row]
+        suiting = funnel.jobs(funnel.suiting)
+        reason = _coming(coming, label) if coming else _kept_away(plan, suiting, label)
+    stages = [
+        Stage("are idle", funnel.count(funnel.idle)),
+        Stage("want this slot", funnel.count(funnel.wanting)),
+        Stage("pass its START", funnel.count(funnel.accepted)),
+        Stage("fit in what it has free", funnel.count(funnel.fitting)),
+        *[Stage("may pass its reservation", funnel.count(funnel.suiting))] * ("ReservedFor" in slot),
+        Stage("would get it in the next cycle", len(coming)),
+    ]
+    return SlotVerdict(*reason, next(iter(coming), None), stages, *clauses)
+
+
+def _unsuited(
+    funnel: SlotFunnel, job_clauses: Sequence[FailingClause], reserved_for: str, *, is_owners: bool
+) -> Reason | None:
+    if funnel.suiting.any():
+        return None
+    if reserved_for:
+        return Idleness.RESERVED, f"It is kept for job {reserved_for}, until enough of it is free."
+    if not funnel.passing_start.any():
+        refusal = f"START refuses every idle job{_blame(funnel.slot_clauses(funnel.idle))}"
+        if is_owners:
+            return Idleness.OWNER, f"It is in the Owner state, and its {refusal}"
+        return Idleness.REFUSES, f"Its {refusal}"
+    if not funnel.wanting.any():
+        return Idleness.UNWANTED, f"No idle job's Requirements accept it{_blame(job_clauses)}"
+    if not funnel.accepted.any():
+        blame = _blame(funnel.slot_clauses(funnel.wanting))
+        return Idleness.REFUSES, f"Its START refuses every job that wants it{blame}"
+    if lacks := "; ".join(map(_lack, funnel.shortages())):
+        return Idleness.TOO_LITTLE, f"Too little of it is left: {lacks}."
+    clauses = [*funnel.slot_clauses(funnel.accepted), *job_clauses]
+    return Idleness.TOO_LITTLE, f"It has too little for the jobs that want it{_blame(clauses)}"
+
+
+def _blame(clauses: Sequence[FailingClause]) -> str:
+    """Ends a sentence with the first of the clauses."""
+    if not clauses:
+        return "."
+    worst = clauses[0]
+    text = worst.text[:CLAUSE_IN_A_SENTENCE] + "…" * (len(worst.text) > CLAUSE_IN_A_SENTENCE)
+    if worst.undefined < worst.failures:
+        return f": {text} fails for {_jobs(worst.failures)}."
+    lack = f", for lack of {' or '.join(worst.missing[:3])}" if worst.missing else ""
+    return f": {text} is undefined for {_jobs(worst.failures)}{lack}."
+
+
+def _lack(shortage: Shortage) -> str:
+    name, left, least, jobs = shortage
+    unit = _UNITS.get(name.lower(), name)
+    needs = f"need{'s' * (jobs == 1)} at least {least:,.12g} {unit}"
+    return f"{_jobs(jobs)} {needs}, and it has {left:,.12g}"
+
+
+def _coming(jobs: Sequence[int], label: Callable[[int], str]) -> Reason:
+    more = f" and {len(jobs) - 1:,} more" if len(jobs) > 1 else ""
+    sentence = f"A cycle run now would give it to job {label(jobs[0])}{more}."
+    return Idleness.NEXT_CYCLE, sentence
+
+
+def _kept_away(plan: Plan, suiting: set[int], label: Callable[[int], str]) -> Reason:
+    """Some jobs suit the slot, and yet the plan leaves it free."""
+    left = {at: suiting.intersection(it.jobs) for at, it in enumerate(plan.waiting)}
+    sizes = Counter({at: len(jobs) for at, jobs in left.items() if jobs})
+    if not sizes:
+        sentence = "A cycle run now would give every job that suits it a slot that ranks no lower."
+        return Idleness.PASSED_OVER, sentence
+    commonest = [at for at, _ in sizes.most_common()]
+    at = next((at for at in commonest if plan.waiting[at].cause in _BOUNDS), commonest[0])
+    waiting = plan.waiting[at]
+    sentence = f"Job {label(min(left[at]))} suits it, but is held back. {waiting.sentence}"
+    return _BOUNDS.get(waiting.cause, Idleness.PASSED_OVER), sentence
+
+
+def _jobs(count: int) -> str:
+    return f"{count:,} job{'s' * (count != 1)}"

@@ -1,0 +1,121 @@
+"""Why each job went where it did, in JSON's terms. docs/why-slots.md lists the keys."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+from matchmaking.classad import ClassAd, as_number
+from matchmaking.classad.columns import EVERY_NAME
+from matchmaking.engine.accounts import Accounts
+from matchmaking.engine.market import Market
+from matchmaking.engine.offers import Allowance, Offer, Order, orders
+from matchmaking.engine.plan import Match, Plan
+from matchmaking.engine.policy import Policy
+from matchmaking.engine.snapshot import Snapshot
+
+Placement: TypeAlias = dict[str, Any]
+
+# What each place of an Offer.order stands for. Where all are equal, the earlier slot wins.
+CRITERIA = ("native", "pre_job_rank", "job_rank", "post_job_rank", "claim", "preemption_rank")
+TIE = "tie"
+OF_A_CLAIM = ("remote", "preempting", "accountinggroup")  # how the names begin
+
+
+def placements(snapshot: Snapshot, policy: Policy, plan: Plan, revision: int) -> list[Placement]:
+    """One for each match, from the offer that it took. Nothing is judged again."""
+    accounts, slots, ranks = Accounts(snapshot, policy, 0), snapshot.slots, cache(_ranks)
+    gone: set[int] = set()
+    found = []
+    for match, offer in zip(plan.matches, plan.offers, strict=True):
+        placement = {
+            "ranks": ranks(offer.order),
+            "slot_rank": _finite(offer.slot_rank),
+            "suited": offer.suited,
+            "priority": accounts.submitter(match.submitter).priority,
+            "policy": revision,
+        }
+        if offer.rivals:
+            order, rival = min(offer.rivals)
+            # A job of another shape may have taken it since the slots were ranked.
+            if rival not in gone:
+                placement["runner_up"] = {
+                    "slot": slots[rival].text("Name"),
+                    "ranks": ranks(order),
+                    "decided_by": _decisive(offer.order, order),
+                }
+        if match.preempts:
+            placement["preempts"] = _victim(match, slots[match.slot], accounts)
+        if match.takes is None:
+            gone.add(match.slot)
+        found.append(placement)
+    return found
+
+
+def reckoned_placement(
+    job: ClassAd, slot: ClassAd, row: int, pool: Snapshot, policy: Policy, now: float
+) -> Placement:
+    """Where no decision was recorded: the job's slot, as if free, beside the best that is free.
+
+    `slot` stands in for the slot in that `row`. May raise BudgetExceeded.
+    """
+    idle = ClassAd({"JobStatus": 1}, job)
+    freed = ClassAd({k: v for k, v in slot.items() if not k.lower().startswith(OF_A_CLAIM)})
+    slots = [*pool.slots, freed]
+    closed = [*pool.closed, *_claimed(pool.slots), row, len(pool.slots)]
+    snapshot = Snapshot(slots, [idle], pool.standings, pool.domain, closed)
+    market = Market(snapshot, policy, now, frozenset([EVERY_NAME]))
+    [(submitter, [batch])] = market.queues.items()
+    judgement, own = market.judgement(batch.shape), slice(-1, None)
+    order = next(orders(judgement.preferences(), own))
+    best: Offer | None = next(market.offers(batch.shape, Allowance(submitter)), None)
+    placement = {
+        "reckoned": True,
+        "ranks": _ranks(order),
+        "slot_rank": _finite(judgement.slot_ranks().flat[-1].item()),
+        "suited": best.suited if best else 0,
+        "priority": submitter.priority,
+    }
+    if best:
+        placement["runner_up"] = {
+            "slot": slots[best.slot].text("Name"),
+            "ranks": _ranks(best.order),
+            "decided_by": _decisive(order, best.order),
+            "is_better": best.order < order,
+        }
+    return placement
+
+
+def _claimed(slots: Sequence[ClassAd]) -> list[int]:
+    return [row for row, slot in enumerate(slots) if slot.lookup("remoteuser") is not None]
+
+
+def _ranks(order: Order) -> dict[str, float | None]:
+    return {
+        "pre_job_rank": _finite(0 - order[1]),
+        "job_rank": _finite(0 - order[2]),
+        "post_job_rank": _finite(0 - order[3]),
+    }
+
+
+def _decisive(one: Order, other: Order) -> str:
+    for place, criterion in enumerate(CRITERIA):
+        if one[place] != other[place]:
+            return criterion
+    return TIE
+
+
+def _victim(match: Match, slot: ClassAd, accounts: Accounts) -> dict[str, object]:
+    user = slot.text("AccountingGroup") or slot.text("RemoteUser")
+    return {
+        "job": slot.text("JobId"),
+        "user": user,
+        "cause": str(match.preempts),
+        "slot_rank": _finite(as_number(slot.evaluate("CurrentRank")) or 0),
+        "priority": accounts.submitter(user).priority,
+    }
+
+
+def _finite(number: float) -> float | None:
+    """JSON has no infinity, which is also what a rank that is no number counts as."""
+    return number if math.isfinite(number) else None
