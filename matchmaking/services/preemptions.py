@@ -3,7 +3,7 @@
 Callers hold the pool's lock.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from django.db.models import F, QuerySet
@@ -50,11 +50,15 @@ def preemptions_cancel(preemptions: QuerySet[Preemption]) -> None:
     if not slots:
         return
     for slot in slots:
-        slot.claim = {k: v for k, v in slot.claim.items() if not k.startswith("Preempting")}
+        slot.claim = without_promise(slot.claim)
     promised = Job.objects.filter(preemption__in=preemptions)
     promised.update(wait_cause="", reason="", version=F("version") + 1)
     preemptions.delete()
     _save_claims(slots)
+
+
+def without_promise(claim: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in claim.items() if not name.startswith("Preempting")}
 
 
 def _save_claims(slots: list[Slot]) -> None:
@@ -65,20 +69,27 @@ def _save_claims(slots: list[Slot]) -> None:
 
 def promises_review(pool: Pool, scopes: Scopes, now: datetime) -> None:
     """After an edit: end the promises that the new settings would not have made."""
-    promises = list(
-        Preemption.objects.filter(slot__pool=pool).select_related(
-            "slot__machine", "job__submission"
-        )
-    )
-    slots = slot_ads(pool, [each.slot for each in promises], scopes, now)
-    broken = [
-        promise.pk
-        for promise, slot in zip(promises, slots, strict=True)
-        if promise.slot.machine.layout_is_stale
-        or not scopes.negotiator.considers_preemption
-        or not is_true(slot.evaluate("Requirements", job_ad(promise.job), now=now.timestamp()))
-    ]
+    slots = list(pool.slots.exclude(preemption=None).select_related("machine"))
+    broken = [each.pk for each in promises_broken(pool, slots, scopes, now)]
     preemptions_cancel(Preemption.objects.filter(pk__in=broken))
+
+
+def promises_broken(
+    pool: Pool, slots: Sequence[Slot], scopes: Scopes, now: datetime
+) -> list[Preemption]:
+    """Of the promises of these slots, which may be edited copies."""
+    promises = Preemption.objects.filter(slot__pool=pool).select_related("job__submission")
+    by_slot = {each.slot_id: each for each in promises}
+    return [
+        promise
+        for slot, ad in zip(slots, slot_ads(pool, slots, scopes, now), strict=True)
+        if (promise := by_slot.get(slot.pk))
+        and (
+            slot.machine.layout_is_stale
+            or not scopes.negotiator.considers_preemption
+            or not is_true(ad.evaluate("Requirements", job_ad(promise.job), now=now.timestamp()))
+        )
+    ]
 
 
 def slot_hand_over(

@@ -1,119 +1,89 @@
 """What an edit would do to the jobs in the pool, by the engine that runs the real cycle."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from datetime import datetime
-from itertools import groupby
+from collections.abc import Sequence
 
-from django.utils import timezone
-
-from matchmaking.classad import ClassAd, as_number
-from matchmaking.engine.layout import lay_out
-from matchmaking.engine.plan import HOPELESS
+from matchmaking.classad import ClassAd
+from matchmaking.engine.comparison import compare
+from matchmaking.engine.outlook import Outlook
+from matchmaking.engine.overlay import Overlay
+from matchmaking.engine.plan import Plan
+from matchmaking.engine.preview import Preview
+from matchmaking.engine.reservations import Wish, reservations_due
 from matchmaking.engine.scopes import Scopes
-from matchmaking.engine.slot_states import next_step
-from matchmaking.models import Pool, Run, Slot
+from matchmaking.engine.snapshot import Snapshot
+from matchmaking.models import Pool
 from matchmaking.models.ads import slot_ads
-from matchmaking.services.claims import retirement_terms
-from matchmaking.services.slot_states import running_ad, tenancy_of
-from matchmaking.services.slots import new_slot
+from matchmaking.services.edited_records import (
+    RunningJobs,
+    claims_review,
+    records_edited,
+    slots_wanted,
+)
+from matchmaking.services.pools import pool_locked
 from matchmaking.services.snapshots import PoolRecords, records_read
+from matchmaking.services.usage import usage_settle
 
-
-@dataclass(frozen=True, slots=True)
-class Preview:
-    """What would happen with the edit, and would not happen without it."""
-
-    starting: list[str]  # jobs
-    evicted: list[str]
-    stranded: list[str]  # idle jobs that lose their last possible machine
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def does_harm(self) -> bool:
-        return bool(self.evicted or self.stranded)
-
-
-@dataclass(frozen=True, slots=True)
-class _Outlook:
-    starting: set[str]
-    evicted: set[str]
-    hopeless: set[str]
+__all__ = ["Preview", "claims_review", "preview_of", "records_edited"]
 
 
 def preview_of(pool: Pool, before: Scopes, after: Scopes, warnings: list[str]) -> Preview:
-    records = records_read(pool, timezone.now())
-    old = _outlook(records, before)
-    claims_review(pool, records.slots, after, records.now)
-    new = _outlook(_laid_out(records, after), after)
-    return Preview(
-        starting=_in_order(new.starting - old.starting),
-        evicted=_in_order(new.evicted - old.evicted),
-        stranded=_in_order(new.hopeless - old.hopeless),
-        warnings=warnings,
+    if pool.runs_jobs:
+        # As a cycle does first. The least change of a priority can move a slot between equals.
+        with pool_locked(pool.pk) as locked:
+            usage_settle(locked, before, pool.now)
+    records = records_read(pool, pool.now)
+    running = RunningJobs(pool, records.now)
+    edited = records_edited(records, before, after, running)
+    old, new = _outlook(records, before, running), _outlook(edited, after, running)
+    if isinstance(edited.overlay, Overlay):
+        warnings = warnings + edited.overlay.warnings(old.snapshot.slots)
+    return compare(old, new, warnings)
+
+
+def _outlook(records: PoolRecords, scopes: Scopes, running: RunningJobs) -> Outlook:
+    snapshot, plan = records.plan(scopes)
+    is_dump = not records.pool.runs_jobs
+    return Outlook(
+        snapshot,
+        plan,
+        scopes.negotiator,
+        records.now.timestamp(),
+        label=lambda at: records.jobs[at].label,
+        tenants=running.on_dumped(snapshot.slots) if is_dump else running.on(records.slots),
+        wishes=() if is_dump else _wishes(records, snapshot, plan, scopes),
+        lasting_slots=None if is_dump else _lasting_slots(records, snapshot, scopes),
     )
 
 
-def claims_review(pool: Pool, slots: list[Slot], scopes: Scopes, now: datetime) -> None:
-    """Rank the running jobs anew, in memory.
-
-    Left at their old rank, they would be preempted by jobs just like them.
-    """
-    for run, slot, slot_ad, job_ad in _tenants(pool, slots, scopes, now):
-        rank = as_number(slot_ad.evaluate("Rank", job_ad, now=now.timestamp())) or 0.0
-        slot.claim |= ClassAd({"CurrentRank": rank}).to_json()
-        slot.claim |= retirement_terms(slot_ad, job_ad, run.run_seconds(now), now)
-
-
-def _laid_out(records: PoolRecords, scopes: Scopes) -> PoolRecords:
-    """With the slots that the settings ask for. On a busy machine they stay closed for now."""
-    if not records.pool.runs_jobs:
-        return records
-    slots: list[Slot] = []
-    closed = set(records.closed_machines)
-    for machine, group in groupby(records.slots, lambda slot: slot.machine):
-        present, hardware = list(group), machine.reported_hardware
-        specs = lay_out(scopes.for_machine(machine.name, hardware).macros, hardware)
-        if [spec.describe() for spec in specs] != machine.layout:
-            claimed = [slot for slot in present if slot.claim]
-            for slot in claimed:  # It ends with its job, so no other can hope for it.
-                slot.ad |= {"Requirements": False}
-            closed |= {machine.pk} if claimed else set()
-            present = claimed + [new_slot(machine, spec, records.now) for spec in specs]
-        slots += present
-    return replace(records, slots=slots, closed_machines=closed)
-
-
-def _outlook(records: PoolRecords, scopes: Scopes) -> _Outlook:
-    _, plan = records.plan(scopes)
-    now, jobs = records.now, records.jobs
-    evicted = {records.slots[each.slot].claim["JobId"] for each in plan.matches if each.preempts}
-    for run, slot, slot_ad, job_ad in _tenants(records.pool, records.slots, scopes, now):
-        if next_step(slot_ad, job_ad, tenancy_of(run, slot, now), now.timestamp()).evicted:
-            evicted.add(run.job.label)
-    hopeless = (each for each in plan.waiting if each.cause in HOPELESS)
-    return _Outlook(
-        starting={jobs[match.job].label for match in plan.matches},
-        evicted=evicted,
-        hopeless={jobs[index].label for each in hopeless for index in each.jobs},
+def _wishes(records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes) -> list[Wish]:
+    if not (delay := scopes.settings.reservation_seconds):
+        return []
+    reserved = {each.slot_id for each in records.reservations}
+    return reservations_due(
+        snapshot,
+        plan,
+        level=scopes.negotiator.strict_priority,
+        served={each.submitter.name for each in records.reservations},
+        reserved_slots=[at for at, slot in enumerate(records.slots) if slot.pk in reserved],
+        blocked_since=records.now.timestamp() - delay,
+        now=records.now.timestamp(),
     )
 
 
-def _tenants(
-    pool: Pool, slots: list[Slot], scopes: Scopes, now: datetime
-) -> Iterator[tuple[Run, Slot, ClassAd, ClassAd]]:
-    by_id: dict[int | None, Slot] = {slot.pk: slot for slot in slots if slot.claim}
-    live = (
-        Run.objects.live()
-        .filter(pool=pool)
-        .select_related("job")
-        .prefetch_related("job__submission")
-    )
-    runs = [run for run in live if run.slot_id in by_id]
-    held = [by_id[run.slot_id] for run in runs]
-    ads = slot_ads(pool, held, scopes, now), map(running_ad, runs)
-    return zip(runs, held, *ads, strict=True)
-
-
-def _in_order(labels: set[str]) -> list[str]:
-    return sorted(labels, key=lambda label: [(len(part), part) for part in label.split(".")])
+def _lasting_slots(
+    records: PoolRecords, snapshot: Snapshot, scopes: Scopes
+) -> Sequence[ClassAd] | None:
+    """A job is stranded by what will last: not by a reservation, nor by slots about to go."""
+    closed = (slot for slot in records.slots if slot.machine_id in records.closed_machines)
+    changing = {slot.machine_id: slot.machine for slot in closed if slot.machine.layout_is_stale}
+    if not changing and not records.reservations:
+        return None
+    coming = [slot for it in changing.values() for slot in slots_wanted(it, scopes, records.now)]
+    staying = [
+        ClassAd({"Requirements": ad["UnreservedRequirements"]}, ad)
+        if ad.lookup("unreservedrequirements") is not None
+        else ad
+        for slot, ad in zip(records.slots, snapshot.slots, strict=True)
+        if slot.machine_id not in changing
+    ]
+    return [*staying, *slot_ads(records.pool, coming, scopes, records.now)]
