@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
@@ -67,12 +67,20 @@ class SignInRequired(LoginRequiredMiddleware):
         if request.path_info.startswith("/api/"):
             return None
         refusal = super().process_view(request, view_func, view_args, view_kwargs)
+        if refusal is not None and _wants_json(request):
+            expired = {"error": "Your sign-in has expired."}
+            return JsonResponse(expired, status=HTTPStatus.UNAUTHORIZED)
         if refusal is not None and is_htmx(request):
             # htmx would follow a redirect, and put the sign-in form into the middle of a page.
             return HttpResponse("Sign in again.", "text/plain", status=HTTPStatus.UNAUTHORIZED)
         if refusal is not None and request.method == "POST":
             return redirect_to_login(_referring_path(request))
         return refusal
+
+
+def _wants_json(request: HttpRequest) -> bool:
+    """Whether a page's own script is asking."""
+    return request.headers.get("Accept") == "application/json"
 
 
 def _referring_path(request: HttpRequest) -> str:
@@ -87,5 +95,7 @@ class RefusalPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, ServiceError):
             return None
+        if _wants_json(request):
+            return JsonResponse({"error": str(error)}, status=error.status)
         context = {"heading": HTTPStatus(error.status).phrase, "sentence": str(error)}
         return render(request, "refusal.html", context, status=error.status)
