@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from matchmaking.classad import Attribute, Expr
+from matchmaking.classad import Attribute, Expr, parse
 from matchmaking.classad.columns import (
     Codes,
     Column,
@@ -24,6 +24,8 @@ REQUIREMENTS = Attribute("Requirements", "MY")
 # Unscoped, since HTCondor gives an ad with no Rank the value of the other's.
 RANK = Attribute("Rank")
 WITHIN_LIMITS = Attribute("WithinResourceLimits", "MY")
+# A reserved slot's Requirements, less the clause that keeps other jobs off it.
+UNRESERVED = parse("MY.ReservedFor =?= undefined ? MY.Requirements : MY.UnreservedRequirements")
 EMULATED = Attribute("PlatformIsEmulated", "MY")
 
 
@@ -49,11 +51,20 @@ def questions(policy: Policy, slots: Slots) -> Iterator[tuple[Expr, Side]]:
 
 
 class Judgement:
-    """One shape against every slot, or against the rows of a variant. May raise BudgetExceeded."""
+    """One shape against every slot, or against the rows of a variant. May raise BudgetExceeded.
+
+    `consent` is what a slot must say yes to.
+    """
 
     def __init__(
-        self, policy: Policy, slots: Slots, probe: Probe, variant: Variant | None = None
+        self,
+        policy: Policy,
+        slots: Slots,
+        probe: Probe,
+        variant: Variant | None = None,
+        consent: Expr = REQUIREMENTS,
     ) -> None:
+        self._consent = consent
         self._policy, self._slots, self.probe, self._variant = policy, slots, probe, variant
         self._size = len(variant.rows if variant else slots)
         self._agreed: Mask | None = None
@@ -66,7 +77,7 @@ class Judgement:
         if self._agreed is None:
             wanted = self.ask(REQUIREMENTS, Side.PROBE).holds
             if np.count_nonzero(wanted):
-                wanted = wanted & self.ask(REQUIREMENTS, Side.ROW).holds
+                wanted = wanted & self.ask(self._consent, Side.ROW).holds
             self._agreed = filled(wanted, self._size)
         return self._agreed
 

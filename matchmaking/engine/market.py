@@ -3,8 +3,12 @@
 import heapq
 import math
 from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
 
 from matchmaking.classad import ClassAd
+from matchmaking.classad.columns import Rows
 from matchmaking.engine.accounts import Submitter
 from matchmaking.engine.carving import Carving
 from matchmaking.engine.judging import Claim, Judgement, questions
@@ -46,6 +50,12 @@ class Market:
         weights = self.slots.weights.copy()
         weights[self.partitions.rows[~self.partitions.has_policy]] = 1
         return float(weights.min(initial=math.inf))
+
+    @cached_property
+    def reserved_parts(self) -> Rows:
+        """The partitionable slots that are being kept for a big job."""
+        rows = self.partitions.rows
+        return np.flatnonzero(self.slots.table.has("ReservedFor")[rows]) if len(rows) else rows
 
     def waiting(self, submitter: Submitter) -> Iterator[Batch]:
         return (batch for batch in self.queues.get(submitter, ()) if batch.jobs)

@@ -17,7 +17,7 @@ from matchmaking.classad.columns import (
     Variant,
     by_identity,
 )
-from matchmaking.engine.judging import Judgement
+from matchmaking.engine.judging import REQUIREMENTS, Judgement
 from matchmaking.engine.limits import TOLERANCE
 from matchmaking.engine.policy import Policy
 from matchmaking.engine.slots import Slots
@@ -96,18 +96,17 @@ class Partitions:
                     self.has_room[part] = False
 
     @cached_property
-    def _whole(self) -> Floats:
+    def empty(self) -> Floats:
         """Each slot with nothing running on it, as far as its ad says."""
         whole = self._amounts("TotalSlot{}", np.nan)
         whole = np.where(np.isnan(whole), self._amounts("Total{}", np.nan), whole)
         return np.fmax(whole, self.left_at_first)
 
-    def when_empty(self, probe: Probe) -> Verdicts:
-        return self.judge(probe, np.arange(len(self.rows)), self._whole)
-
-    def judge(self, probe: Probe, parts: Rows, left: Floats) -> Verdicts:
+    def judge(
+        self, probe: Probe, parts: Rows, left: Floats, consent: Expr = REQUIREMENTS
+    ) -> Verdicts:
         variant = self._variant(parts, left)
-        judgement = Judgement(self._policy, self._slots, probe, variant)
+        judgement = Judgement(self._policy, self._slots, probe, variant, consent)
         takes = self._takes(probe, parts, variant)
         # A job that takes nothing would fit for ever.
         fits = usable = (takes.sum(axis=0) > 0) & ~(takes - TOLERANCE > left).any(axis=0)

@@ -18,6 +18,7 @@ class Cause(StrEnum):
     CLOSED = "closed"
     BUSY = "busy"
     OTHERS_AHEAD = "others-ahead"
+    RESERVED = "reserved-for-other"
     QUOTA = "quota"
     CEILING = "ceiling"
     LIMIT = "limit"
@@ -26,6 +27,8 @@ class Cause(StrEnum):
 
 # No amount of waiting helps these jobs.
 HOPELESS = (Cause.NO_SLOTS, Cause.NOTHING_FITS, Cause.REFUSED, Cause.BAD_EXPRESSION)
+# Only other jobs are in the way of these.
+BLOCKED = (Cause.BUSY, Cause.OTHERS_AHEAD, Cause.RESERVED)
 
 
 class Match(NamedTuple):

@@ -1,0 +1,83 @@
+"""Puts an explanation's parts together."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from matchmaking.classad import BudgetExceeded, ClassAd
+from matchmaking.classad.ad import Stored
+from matchmaking.classad.columns import EVERY_NAME
+from matchmaking.engine.explain.case import Case
+from matchmaking.engine.explain.changes import Changes, Editor
+from matchmaking.engine.explain.report import Analysis, Rival
+from matchmaking.engine.explain.tables import Tables
+from matchmaking.engine.market import Market
+from matchmaking.engine.policy import Policy
+from matchmaking.engine.snapshot import Snapshot
+
+MOST_RIVALS = 10
+
+
+def _overlaid(job: ClassAd, changes: Mapping[str, Stored]) -> ClassAd:
+    return ClassAd(changes, job)
+
+
+def analyse(
+    snapshot: Snapshot,
+    policy: Policy,
+    job: ClassAd,
+    now: float,
+    *,
+    waiting: Collection[str] = (),
+    editor: Editor = _overlaid,
+    is_out_of_time: Callable[[], bool] = lambda: False,
+) -> Analysis:
+    """The snapshot's own jobs are not read. `waiting` names the submitters who have idle jobs."""
+    alone = replace(snapshot, jobs=[ClassAd({"JobStatus": 1}, job)])
+    market = Market(alone, policy, now, frozenset([EVERY_NAME]))
+    ((batch,),) = market.queues.values()
+    case, submitter = Case(alone, market, batch.shape, now, is_out_of_time), batch.shape.submitter
+    if not len(market.slots):
+        return Analysis(submitter.name, submitter.priority)
+    try:
+        funnel, tables = case.funnel(), Tables(case)
+        listed, changes = tables.all(), Changes(case, editor).helpful(tables.starts)
+    except BudgetExceeded as failure:
+        return Analysis(submitter.name, submitter.priority, notes=[str(failure)])
+    cut_short = "Its expressions are costly, so not every clause and change was tried."
+    return Analysis(
+        submitter=submitter.name,
+        priority=submitter.priority,
+        partitionable=len(market.partitions.rows),
+        funnel=funnel,
+        tables=listed,
+        changes=changes,
+        rivals=_rivals(case, waiting),
+        notes=[cut_short] if is_out_of_time() else [],
+    )
+
+
+def _rivals(case: Case, waiting: Collection[str]) -> list[Rival]:
+    """Those who hold the slots that suit it, and those who are served before its submitter."""
+    slots, accounts, own = case.market.slots, case.market.accounts, case.shape.submitter
+    suiting = case.trial.suiting
+    if not suiting.any():
+        return []
+    if len(case.market.partitions.rows):
+        # What fills a partitionable slot is in the way, though it may be too small to suit.
+        machines = case.sheet.cells("machine")
+        full = suiting & slots.partitionable & ~case.trial.now.willing & machines.present
+        dynamic = slots.table.attribute("DynamicSlot").holds
+        suiting = suiting | (np.isin(machines.which, machines.which[full]) & dynamic)
+    better = {it for it in map(accounts.submitter, waiting) if it.priority < own.priority}
+    numbers = slots.holder_numbers[suiting & slots.claimed]
+    held = np.bincount(numbers, minlength=len(accounts.submitters)).tolist()
+    rivals = [
+        Rival(it.name, it.priority, held[it.number], it in better)
+        for it in accounts.submitters.values()
+        if held[it.number] or it in better
+    ]
+    most = sorted(rivals, key=lambda it: (-it.slots, it.priority, it.name))[: MOST_RIVALS // 2]
+    rivals.sort(key=lambda it: (it not in most, not it.is_waiting, it.priority, it.name))
+    return sorted(rivals[:MOST_RIVALS], key=lambda it: (it.priority, it.name))
