@@ -28,7 +28,7 @@ from matchmaking.classad.values import ERROR, UNDEFINED, Value, fold
 Code: TypeAlias = Callable[[Context], Value]
 
 # For each operator that may skip its right side: whether the left side alone decides.
-_DECIDES: dict[str, Callable[[Value], bool]] = {
+DECIDES: dict[str, Callable[[Value], bool]] = {
     "&&": lambda left: left is False or (left is not True and truth(left) in (False, ERROR)),
     "||": lambda left: left is True or (left is not False and truth(left) in (True, ERROR)),
     "?:": lambda left: left is not UNDEFINED,
@@ -86,8 +86,8 @@ def _unary(expr: Unary) -> Code:
 def _binary(expr: Binary) -> Code:
     leftmost, links = expr.chain()
     first = compiled(leftmost)
-    steps = [(BINARY_OPERATORS[it.op], _DECIDES.get(it.op), compiled(it.right)) for it in links]
-    if len(steps) == 1 and expr.op not in _DECIDES:
+    steps = [(BINARY_OPERATORS[it.op], DECIDES.get(it.op), compiled(it.right)) for it in links]
+    if len(steps) == 1 and expr.op not in DECIDES:
         apply, _, second = steps[0]
         return lambda context: apply(first(context), second(context))
 

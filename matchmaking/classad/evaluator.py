@@ -40,20 +40,20 @@ def evaluate_or_raise(
         context.other.other = context
     try:
         value = context.value_of(expr)
-        return value if type(value) in SCALAR_TYPES else _plain(value, evaluation, ())
+        return value if type(value) in SCALAR_TYPES else plain(value, evaluation, ())
     except RecursionError:  # The caller had already used much of the stack.
         raise BudgetExceeded(TOO_DEEP) from None
     finally:
         context.other = None  # Leaves no cycle for the garbage collector.
 
 
-def _plain(value: Value, evaluation: Evaluation, within: tuple[int, ...]) -> Value:
+def plain(value: Value, evaluation: Evaluation, within: tuple[int, ...]) -> Value:
     """Evaluates all through a list or an ad, leaving data that depends on no other ad."""
     if len(within) > MAX_NESTING:
         raise BudgetExceeded(TOO_DEEP)
     evaluation.spend(1)
     if isinstance(value, list):
-        return [_plain(item, evaluation, (*within, id(value))) for item in value]
+        return [plain(item, evaluation, (*within, id(value))) for item in value]
     if not isinstance(value, BoundAd):
         return value
     context = value.context
@@ -61,5 +61,5 @@ def _plain(value: Value, evaluation: Evaluation, within: tuple[int, ...]) -> Val
         return UNDEFINED
     within = (*within, id(context.ad))
     return ClassAd(
-        {name: _plain(context.value_of(held), evaluation, within) for name, held in value.items()}
+        {name: plain(context.value_of(held), evaluation, within) for name, held in value.items()}
     )

@@ -11,16 +11,23 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from matchmaking.formats.errors import FormatError
 from matchmaking.services.errors import InvalidError, ServiceError
+from matchmaking.services.playground import BadExpressionError
 from matchmaking.services.policy import BadSettingError, UnconfirmedError
 from poolweb.api import (
     agents,
     imports,
     job_edits,
+    job_reasons,
     jobs,
+    lint,
+    machine_groups,
     outputs,
+    playground,
     policy,
     pools,
     recipes,
+    simulations,
+    slot_reasons,
     submissions,
 )
 from poolweb.api.common import UserToken
@@ -28,7 +35,11 @@ from poolweb.api.common import UserToken
 api = NinjaAPI(
     title="poolweb", version=version("poolweb"), auth=UserToken(), docs_decorator=login_required
 )
-for module in (pools, jobs, job_edits, outputs, submissions, policy, recipes, imports):
+for module in (
+    *(pools, machine_groups, slot_reasons, imports),
+    *(jobs, job_edits, job_reasons, outputs, submissions),
+    *(policy, lint, playground, recipes, simulations),
+):
     api.add_router("", module.router)
 api.add_router("agent", agents.router)
 
@@ -43,7 +54,7 @@ def service_refused(request: HttpRequest, error: ServiceError) -> HttpResponse:
     details: dict[str, object] = {}
     if isinstance(error, InvalidError):
         details |= {"field": error.field}
-    if isinstance(error, BadSettingError):
+    if isinstance(error, BadSettingError | BadExpressionError):
         details |= {"text": error.text, "offset": error.offset}
     if isinstance(error, UnconfirmedError):
         details |= {"preview": asdict(error.preview)}

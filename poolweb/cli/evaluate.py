@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -14,6 +15,7 @@ from matchmaking.classad import (
     BudgetExceeded,
     ClassAd,
     ClassAdSyntaxError,
+    Expr,
     RelTime,
     Special,
     Value,
@@ -23,9 +25,12 @@ from matchmaking.classad import (
     parse_ad,
     unparse,
 )
+from matchmaking.classad.breakdown import Part, breakdown
 from matchmaking.formats.errors import FormatError, Place
+from poolweb.cli.terminal import printable
 
 _AD_FILE = click.Path(path_type=Path)
+_FOUND = {"my": "in MY", "target": "in TARGET", "nowhere": "not found", "built-in": "built in"}
 _TYPE_NAMES = {
     bool: "boolean",
     int: "integer",
@@ -49,13 +54,22 @@ _TYPE_NAMES = {
     is_flag=True,
     help='Answer each {"expr", "my", "target"} line of standard input with {"type", "value"}.',
 )
-def evaluate_command(expr: str | None, my: Path | None, target: Path | None, jsonl: bool) -> None:
+@click.option("--explain", is_flag=True, help="Print each part's value, as a tree.")
+def evaluate_command(
+    expr: str | None, my: Path | None, target: Path | None, jsonl: bool, explain: bool
+) -> None:
     """Print the value of a ClassAd expression."""
     if jsonl == (expr is not None):
         raise click.UsageError("Give either an expression or --jsonl.")
+    if jsonl and explain:
+        raise click.UsageError("--explain takes an expression, not --jsonl.")
     ads = {"my": _read_ad(my), "target": _read_ad(target)}
+    if expr is not None and explain:
+        for row in _tree(breakdown(_parsed(expr), ads["my"], ads["target"])):
+            click.echo(printable(row))
+        return
     if expr is not None:
-        click.echo(unparse(_value(expr, ads)))
+        click.echo(unparse(_value(_parsed(expr), ads)))
         return
     for number, line in enumerate(sys.stdin.buffer, 1):
         if line.strip():
@@ -73,11 +87,34 @@ def _read_ad(path: Path | None) -> ClassAd:
         raise _refusal(str(path), error) from None
 
 
-def _value(text: str, ads: dict[str, ClassAd]) -> Value:
+def _parsed(text: str) -> Expr:
     try:
-        return evaluate_or_raise(parse(text), ads["my"], ads["target"])
+        return parse(text)
     except ClassAdSyntaxError as error:
         raise _refusal("<expression>", error) from None
+
+
+def _tree(part: Part, indent: str = "") -> Iterator[str]:
+    remarks = [_FOUND[part.found]] if part.found else []
+    if part.skipped:
+        remarks.append("skipped")
+    yield f"{indent}{part.text}  ->  {part.value}" + (
+        f"  ({', '.join(remarks)})" if remarks else ""
+    )
+    indent += "  "
+    if part.definition:
+        yield f"{indent}= {part.definition}"
+    if part.note:
+        yield f"{indent}{part.note}"
+    for each in part.parts:
+        yield from _tree(each, indent)
+    if part.cut:
+        yield f"{indent}Further parts are left out."
+
+
+def _value(expr: Expr, ads: dict[str, ClassAd]) -> Value:
+    try:
+        return evaluate_or_raise(expr, ads["my"], ads["target"])
     except BudgetExceeded as limit:
         click.echo(limit, err=True)
         return ERROR

@@ -26,12 +26,12 @@ export class Checker {
     if (this.#isAsking) return;
     const edits = this.#edits;
     const isForm = this.subject instanceof HTMLFormElement;
-    const fields = isForm ? [...this.subject.elements].filter((each) => each.dataset.editor === "setting") : [this.subject];
+    const fields = isForm ? [...this.subject.querySelectorAll("[data-editor=setting]")] : [this.subject];
     const question = {
       kind: isForm ? "setting" : this.subject.dataset.editor,
       texts: Object.fromEntries(fields.map((each) => [each.name, each.value.toWellFormed?.() ?? each.value])),
-      machine: this.subject.dataset.machine ?? "",
-      group: this.subject.dataset.group ?? "",
+      machine: this.subject.getAttribute("data-machine") ?? "",
+      group: this.subject.getAttribute("data-group") ?? "",
     };
     this.#isAsking = true;
     const { findings, error } = await fetchFindings(question).catch((error) => ({ error }));
