@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from matchmaking.engine.scopes import Scopes, merged
+from matchmaking.engine.scopes import AnyScope, Scopes, as_scope, merged
 from matchmaking.engine.setting_checks import effective_names, no_effect, remarks
 from matchmaking.formats.config.reader import Config
 from matchmaking.formats.errors import Notice, Place
@@ -39,7 +39,7 @@ class SortedConfig:
     places: dict[str, Place]  # by lower-case name, in today's spelling
 
 
-def sort_config(config: Config, scopes: Scopes, machine: str | None) -> SortedConfig:
+def sort_config(config: Config, scopes: Scopes, scope: AnyScope) -> SortedConfig:
     """Raises FormatError for macros that cannot be expanded."""
     config.knobs()
     typed, places = config.typed.copy(), dict(config.places)
@@ -53,10 +53,10 @@ def sort_config(config: Config, scopes: Scopes, machine: str | None) -> SortedCo
             del names[name.lower()]
     settings = {name: typed.raw(name) or "" for name in names.values()}
 
-    whole = scopes.replacing(machine, merged(scopes.own(machine), settings))
-    effective = effective_names(whole.macros(machine), pool_wide=machine is None)
+    whole = scopes.replacing(scope, merged(scopes.own(scope), settings))
+    effective = effective_names(whole.macros(scope), pool_wide=as_scope(scope).is_pool)
     taken = {k: text for k, text in settings.items() if modern_name(k).lower() in effective}
-    notes = [Notice(places[name.lower()], note) for name, note in remarks(whole, machine, taken)]
+    notes = [Notice(places[name.lower()], note) for name, note in remarks(whole, scope, taken)]
     return SortedConfig(
         taken=taken,
         left_out=[LeftOut(k, places[k.lower()], _why(k)) for k in settings if k not in taken],

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from matchmaking.classad import Expr, Literal, parse
+from matchmaking.classad import Conditional, Expr, Literal, parse
 from matchmaking.engine.layout import BASIC, resource_names, type_numbers
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.setting_values import expression, text_of, words
+from matchmaking.engine.slot_scope import branch_for
 from matchmaking.formats.macros import Macros
 
 # The settings that become attributes of a slot. SLOT_TYPE_N_ in front sets one for that type.
@@ -58,14 +59,17 @@ class MachinePolicy:
 
     def for_slot(self, number: int, type_number: int) -> dict[str, Expr]:
         """Where one slot differs from `common`."""
-        if not self._has_prefixes:
+        if not self._has_prefixes and not self._choices:
             return {}
         if (number, type_number) not in self._for_slots:
             own, of_type = f"SLOT{number}_", f"SLOT_TYPE_{type_number}_"
             listed = [*(self._listed(of_type) or self._listed("")), *self._listed(own)]
             settings = {name: self._first_set(own + name, of_type + name, name) for name in listed}
             settings |= {attribute: of_type + name for name, attribute in SLOT_SETTINGS.items()}
-            self._for_slots[number, type_number] = self._parsed(settings)
+            self._for_slots[number, type_number] = {
+                attribute: branch_for(expr, number)
+                for attribute, expr in (self._choices | self._parsed(settings)).items()
+            }
         return self._for_slots[number, type_number]
 
     @cached_property
@@ -86,6 +90,11 @@ class MachinePolicy:
         texts = (self.macros.raw(name) or "" for name in self.macros.names())
         found = (each for text in texts for each in SIBLING.finditer(text))
         return {(int(each[1]), each[2].lower()) for each in found}
+
+    @cached_property
+    def _choices(self) -> dict[str, Expr]:
+        """What may begin with a test of SlotID."""
+        return {name: it for name, it in self.common.items() if isinstance(it, Conditional)}
 
     @cached_property
     def _has_prefixes(self) -> bool:

@@ -1,15 +1,19 @@
-"""A pool's settings by scope. A machine's win over the pool's, and extend them with $(NAME)."""
+"""A pool's settings by scope. The narrower wins, and extends the wider with $(NAME)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import takewhile
+from typing import TypedDict
 
 from matchmaking.classad import Conditional, Literal, parse
+from matchmaking.engine.machine_groups import Group
 from matchmaking.engine.machine_policy import MachinePolicy
 from matchmaking.engine.policy import Policy
 from matchmaking.engine.pool_settings import PoolSettings
 from matchmaking.engine.setting_values import text_of
 from matchmaking.engine.slot_ads import detected_macros
+from matchmaking.engine.slot_scope import slot_tests
 from matchmaking.formats.config.defaults import DEFAULTS, IMPLIED
 from matchmaking.formats.macros import Macros
 from matchmaking.formats.old_spellings import modern_expression, modern_name
@@ -39,42 +43,114 @@ def merged(settings: Settings, changes: Mapping[str, str | None]) -> dict[str, s
     return kept | {name: text for name, text in changed.values() if text is not None}
 
 
+class ScopeKeywords(TypedDict):
+    machine: str | None
+    group: str | None
+    slot: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyScope:
+    """The whole pool, a machine group, a machine, or one slot of a machine."""
+
+    machine: str | None = None
+    group: str | None = None
+    slot: int | None = None
+
+    def __str__(self) -> str:
+        if self.slot:
+            return f"slot {self.slot} of {self.machine}"
+        return f"group {self.group}" if self.group else self.machine or "the whole pool"
+
+    @property
+    def is_pool(self) -> bool:
+        return self == WHOLE_POOL
+
+    @property
+    def keywords(self) -> ScopeKeywords:
+        """As services take it."""
+        return {"machine": self.machine, "group": self.group, "slot": self.slot}
+
+
+WHOLE_POOL = PolicyScope()
+# A machine's name stands for its scope, and None for the whole pool.
+AnyScope = PolicyScope | str | None
+
+
+def as_scope(scope: AnyScope) -> PolicyScope:
+    return scope if isinstance(scope, PolicyScope) else PolicyScope(machine=scope)
+
+
 @dataclass(frozen=True)
 class Scopes:
-    """Where a method takes a machine's name, None stands for the whole pool.
-
-    It caches as it is read, so threads do not share one.
-    """
+    """It caches as it is read, so threads do not share one."""
 
     pool: Settings = field(default_factory=dict)
     machines: Mapping[str, Settings] = field(default_factory=dict)
+    groups: Mapping[str, Settings] = field(default_factory=dict)
+    slots: Mapping[str, Mapping[int, Settings]] = field(default_factory=dict)  # by machine
+    grouping: Sequence[Group] = ()  # a later group wins over an earlier one
     _policies: dict[object, MachinePolicy] = field(default_factory=dict, init=False, compare=False)
 
-    def own(self, machine: str | None) -> Settings:
-        return self.pool if machine is None else self.machines.get(machine, {})
+    def own(self, scope: AnyScope) -> Settings:
+        at = as_scope(scope)
+        if at.group:
+            return self.groups.get(at.group, {})
+        if at.machine and at.slot:
+            return self.slots.get(at.machine, {}).get(at.slot, {})
+        return self.machines.get(at.machine, {}) if at.machine else self.pool
 
-    def replacing(self, machine: str | None, settings: Settings) -> "Scopes":
-        if machine is None:
-            return Scopes(settings, self.machines)
-        return Scopes(self.pool, {**self.machines, machine: settings})
+    def replacing(self, scope: AnyScope, settings: Settings) -> "Scopes":
+        at = as_scope(scope)
+        if at.group:
+            return replace(self, groups={**self.groups, at.group: settings})
+        if at.machine and at.slot:
+            slots = {**self.slots.get(at.machine, {}), at.slot: settings}
+            return replace(self, slots={**self.slots, at.machine: slots})
+        if at.machine:
+            return replace(self, machines={**self.machines, at.machine: settings})
+        return replace(self, pool=settings)
+
+    def narrower(self) -> list[PolicyScope]:
+        """The groups, machines and slots that have settings of their own."""
+        found = [PolicyScope(group=group.name) for group in self.grouping]
+        for name in sorted({*self.machines, *self.slots}):
+            found += [PolicyScope(name, slot=n) for n in (None, *sorted(self.slots.get(name, {})))]
+        return [scope for scope in found if self.own(scope)]
+
+    def chain(self, scope: AnyScope) -> list[PolicyScope]:
+        """The scopes that it inherits from, widest first, and then itself."""
+        at = as_scope(scope)
+        if at.group:
+            return [WHOLE_POOL, *self._groups_around(at.group), at]
+        if at.machine is None:
+            return [WHOLE_POOL]
+        groups = (PolicyScope(group=it.name) for it in self.grouping if it.holds(at.machine))
+        return [WHOLE_POOL, *groups, PolicyScope(at.machine), *([at] if at.slot else [])]
 
     def layers(self, machine: str) -> Sequence[Settings]:
-        """The typed settings that bear on a machine, widest first."""
-        return [self.pool, self.own(machine)]
+        """The settings that bear on a machine, widest first. Its slots' come as tests of SlotID."""
+        typed = [self.own(scope) for scope in self.chain(machine)]
+        if machine not in self.slots:
+            return typed
+        return [*typed, slot_tests(self.macros(machine), self.slots[machine])]
 
-    def macros(self, machine: str | None = None) -> Macros:
-        """The settings in force, with a stand-in for the machine's hardware."""
-        own = self.machines.get(machine) if machine else None
-        return _layered(self._pool_macros, own) if own else self._pool_macros
+    def macros(self, scope: AnyScope = None) -> Macros:
+        """The settings in force, with a stand-in for hardware. A machine's lack its slots' own."""
+        layers = filter(None, map(self.own, self.chain(scope)[1:]))
+        return reduce(layered, layers, self._pool_macros)
 
     def for_machine(self, name: str, hardware: Hardware) -> MachinePolicy:
-        own, detected = self.machines.get(name, {}), detected_macros(name, hardware)
-        if not own and not self._reads_host_name:
+        own, slots = self.machines.get(name, {}), self.slots.get(name, {})
+        groups = [group.name for group in self._groups_with_settings if group.holds(name, hardware)]
+        detected = detected_macros(name, hardware)
+        if not own and not slots and not self._reads_host_name:
             del detected["HOSTNAME"], detected["FULL_HOSTNAME"]
-        key = tuple(detected.values())
+        key = tuple(detected.values()), tuple(groups)
         if key not in self._policies:
-            macros = _layered(_layered(Macros(BASE | detected), self.pool), own)
-            self._policies[key] = MachinePolicy(macros)
+            layers = [self.pool, *(self.groups[group] for group in groups), own]
+            macros = reduce(layered, layers, Macros(BASE | detected))
+            self._policies[key] = MachinePolicy(layered(macros, slot_tests(macros, slots)))
         return self._policies[key]
 
     @cached_property
@@ -92,14 +168,25 @@ class Scopes:
 
     @cached_property
     def _pool_macros(self) -> Macros:
-        return _layered(Macros(BASE), self.pool)
+        return layered(Macros(BASE), self.pool)
 
     @cached_property
     def _reads_host_name(self) -> bool:
-        return any("hostname" in text.lower() for text in self.pool.values())
+        shared = (self.pool, *self.groups.values())
+        return any("hostname" in text.lower() for each in shared for text in each.values())
+
+    @cached_property
+    def _groups_with_settings(self) -> list[Group]:
+        return [group for group in self.grouping if self.groups.get(group.name)]
+
+    def _groups_around(self, name: str) -> list[PolicyScope]:
+        """The earlier groups that hold all of its machines."""
+        members = next((group.members for group in self.grouping if group.name == name), None)
+        earlier = takewhile(lambda group: group.name != name, self.grouping)
+        return [PolicyScope(group=it.name) for it in earlier if members and members <= it.members]
 
 
-def _layered(wider: Macros, settings: Settings) -> Macros:
+def layered(wider: Macros, settings: Settings) -> Macros:
     macros = wider.copy()
     for name, text in settings.items():
         macros.define(modern_name(name), modern_expression(text))

@@ -8,7 +8,7 @@ from matchmaking.engine.job_policy import POOL_SETTINGS
 from matchmaking.engine.layout import lay_out
 from matchmaking.engine.machine_policy import SLOT_SETTINGS, MachinePolicy
 from matchmaking.engine.policy import SettingError
-from matchmaking.engine.scopes import ANY_MACHINE, Scopes
+from matchmaking.engine.scopes import ANY_MACHINE, AnyScope, PolicyScope, Scopes, as_scope
 from matchmaking.engine.setting_values import expression, text_of, words
 from matchmaking.formats import old_spellings
 from matchmaking.formats.config.defaults import DEFAULTS
@@ -66,8 +66,10 @@ def check_scopes(scopes: Scopes, machines: Mapping[str, Hardware]) -> None:
         expression(macros, name)
     _ = scopes.negotiator, scopes.settings
     check_machine(MachinePolicy(macros), ANY_MACHINE)
+    for scope in scopes.narrower():
+        _check_alone(scopes, scope, machines)
     checked = set()
-    for name, hardware in (dict.fromkeys(scopes.machines, ANY_MACHINE) | dict(machines)).items():
+    for name, hardware in machines.items():
         policy = scopes.for_machine(name, hardware)
         if (key := (policy, len(hardware.gpu_ids), hardware.slots)) not in checked:
             checked.add(key)
@@ -76,6 +78,30 @@ def check_scopes(scopes: Scopes, machines: Mapping[str, Hardware]) -> None:
             except SettingError as error:
                 error.message += f" (on {name})"
                 raise
+
+
+def _check_alone(scopes: Scopes, scope: PolicyScope, machines: Mapping[str, Hardware]) -> None:
+    """So that a scope is checked even before a machine of it has reported."""
+    try:
+        if scope.slot:
+            _check_slot(scopes.own(scope), scopes.macros(scope))
+        elif scope.machine not in machines:
+            check_machine(MachinePolicy(scopes.macros(scope)), ANY_MACHINE)
+    except SettingError as error:
+        error.message += f" (on {scope})"
+        raise
+
+
+def _check_slot(names: Iterable[str], macros: Macros) -> None:
+    for name in names:
+        if not is_slot_setting(name):
+            raise SettingError(name, "cannot be set for one slot; set it for the machine")
+        if expression(macros, name) is None:
+            raise SettingError(name, "cannot be empty")
+
+
+def is_slot_setting(name: str) -> bool:
+    return name.upper() in map(str.upper, SLOT_SETTINGS)
 
 
 def check_machine(policy: MachinePolicy, hardware: Hardware) -> None:
@@ -115,15 +141,16 @@ def _pool_wide_names(macros: Macros) -> set[str]:
     return {name.lower() for name in names}
 
 
-def remarks(scopes: Scopes, machine: str | None, names: Iterable[str]) -> list[tuple[str, str]]:
+def remarks(scopes: Scopes, scope: AnyScope, names: Iterable[str]) -> list[tuple[str, str]]:
     """Each of the scope's `names` that will not do quite what it says, and why."""
-    narrower = scopes.machines if machine is None else [machine]
-    effective = effective_names(scopes.macros(machine), pool_wide=machine is None)
-    for each in narrower:
-        effective |= effective_names(scopes.macros(each), pool_wide=False)
+    at = as_scope(scope)
+    effective = effective_names(scopes.macros(at), pool_wide=at.is_pool)
+    for each in scopes.narrower():
+        if at in scopes.chain(each):
+            effective |= effective_names(scopes.macros(each), pool_wide=False)
     found = []
     for name in names:
-        modern, text = old_spellings.modern_name(name), scopes.own(machine)[name]
+        modern, text = old_spellings.modern_name(name), scopes.own(at)[name]
         sentences = old_spellings.hints(text)
         sentences += [old_spellings.hint(name, modern)] if modern != name else []
         sentences += [f"{name} {no_effect(modern)}"] if modern.lower() not in effective else []
@@ -135,13 +162,13 @@ def remarks(scopes: Scopes, machine: str | None, names: Iterable[str]) -> list[t
 def no_effect(name: str) -> str:
     """The end of a sentence about a setting that nothing reads."""
     if name.upper() in (*POOL_WIDE, *POOL_SETTINGS.values()) or FREELY_NAMED.fullmatch(name):
-        return "is for the whole pool, and has no effect on one machine."
+        return "is for the whole pool, and has no effect on one machine or group."
     if re.match(rf"GROUP_({'|'.join(FOR_EACH_GROUP)})_", name, re.I):
         return "has no effect: it must end in a name from GROUP_NAMES, and be set for the pool."
     if re.match(rf"({'|'.join(POOL_SETTINGS.values())})_", name, re.I):
         return "has no effect: its rule's _NAMES must list it, and it must be set for the pool."
     if re.fullmatch(r"SLOT\d+_(START|RANK)", name, re.I):
-        return "has no effect, as in HTCondor: test SlotID in START or RANK, or use a slot type."
+        return "has no effect, as in HTCondor: test SlotID, use a slot type, or edit that slot."
     if name.upper() == "CLAIM_WORKLIFE":
         return "has no effect: no claim is reused here."
     if name.upper().startswith("MACHINE_RESOURCE_INVENTORY_"):

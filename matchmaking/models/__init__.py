@@ -6,11 +6,13 @@ from matchmaking.models.cycles import Cycle
 from matchmaking.models.files import OutputFile, Upload
 from matchmaking.models.imports import Import
 from matchmaking.models.jobs import Job, JobEvent, Submission
+from matchmaking.models.machine_groups import MachineGroup
 from matchmaking.models.machines import JoinToken, Machine, Slot
 from matchmaking.models.policy import PolicyRevision
 from matchmaking.models.pools import Pool
 from matchmaking.models.reservations import Reservation
 from matchmaking.models.runs import Preemption, Run
+from matchmaking.models.simulations import Simulation
 from matchmaking.models.submitters import Submitter
 
 __all__ = [
@@ -23,12 +25,14 @@ __all__ = [
     "JobEvent",
     "JoinToken",
     "Machine",
+    "MachineGroup",
     "OutputFile",
     "PolicyRevision",
     "Pool",
     "Preemption",
     "Reservation",
     "Run",
+    "Simulation",
     "Slot",
     "Submission",
     "Submitter",

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from matchmaking.engine.config_import import SortedConfig, sort_config
-from matchmaking.engine.scopes import BASE, Scopes
+from matchmaking.engine.scopes import BASE, PolicyScope, Scopes, layered
+from matchmaking.engine.slot_scope import slot_tests
 from matchmaking.formats.config.reader import read_config
 from matchmaking.formats.config.writer import write_config
 from matchmaking.formats.errors import FormatError, Place
@@ -16,7 +17,7 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.machines import machine_named
-from matchmaking.services.policy import policy_apply, policy_preview
+from matchmaking.services.policy import Changes, policy_apply, policy_preview, scope_named
 from matchmaking.services.previews import Preview
 
 
@@ -43,20 +44,22 @@ def config_import(
     pool: Pool,
     upload: ConfigUpload,
     machine: str | None = None,
+    group: str | None = None,
     dry_run: bool = False,
     confirmed: bool = False,
 ) -> ConfigImport:
     """The file's settings join those of the scope. A refused file raises FormatError."""
     require_admin(actor, "import a config")
-    scopes = scopes_of(pool)
-    wider = scopes.pool if machine else {}
-    start = Scopes(wider).macros()
+    scopes, scope = scopes_of(pool), scope_named(pool, machine, group)
+    wider = replace(scopes.replacing(scope, {}), slots={})
+    inherited = [*BASE, *wider.macros(scope).names()]
+    start = wider.macros(scope)
     if machine and (found := machine_named(pool, machine)).hardware:
-        start = Scopes(wider).for_machine(machine, found.reported_hardware).macros
-    config = read_config(upload.text, upload.name, start, upload.included, [*BASE, *wider])
-    settings = sort_config(config, scopes, machine)
+        start = wider.for_machine(machine, found.reported_hardware).macros
+    config = read_config(upload.text, upload.name, start, upload.included, inherited)
+    settings = sort_config(config, scopes, scope)
     try:
-        preview = policy_preview(actor=actor, pool=pool, changes=settings.taken, machine=machine)
+        preview = policy_preview(actor=actor, pool=pool, changes=settings.taken, **scope.keywords)
     except InvalidError as error:
         place = settings.places.get((error.field or "").lower(), Place(upload.name))
         raise FormatError(place, str(error)) from None
@@ -67,25 +70,40 @@ def config_import(
         pool=pool,
         changes=settings.taken,
         machine=machine,
+        group=group,
         comment=f"Imported from {upload.name}"[:200],
         confirmed=confirmed,
     )
     return ConfigImport(settings, preview, revision)
 
 
-def config_export(pool: Pool, machine: Machine | None = None) -> str:
+def config_export(pool: Pool, machine: Machine | None = None, group: str | None = None) -> str:
     """The settings in force, each with what it inherits written out."""
-    macros = scopes_of(pool).macros(machine.name if machine else None)
+    scopes, scope = scopes_of(pool), scope_named(pool, machine.name if machine else None, group)
+    macros = scopes.macros(scope)
+    macros = layered(macros, slot_tests(macros, scopes.slots.get(scope.machine or "", {})))
     settings = _slots_option(machine, macros) | {
         name: macros.raw(name) or "" for name in macros.names()
     }
-    # A startd stops at the spaces in `cpus = 2`, which we allow.
+    whose = "" if scope.is_pool else f"machine {scope} in " if machine else f"{scope} in "
+    heading = f"The policy of {whose}pool {pool}, at revision {pool.policy_number}."
+    return write_config(_for_a_startd(settings), heading)
+
+
+def config_snippet(scopes: Scopes, scope: PolicyScope, changes: Changes) -> str:
+    """The edit as lines to add to the end of an HTCondor config."""
+    settings = {name: text for name, text in changes.items() if text is not None}
+    if scope.slot:
+        settings = slot_tests(scopes.macros(scope.machine), {scope.slot: settings})
+    heading = [f"For {scope}. Add it to the end of the config, then run condor_reconfig."]
+    heading += [f"Delete the line for {name}." for name, text in changes.items() if text is None]
+    return write_config(_for_a_startd(settings), "\n".join(heading))
+
+
+def _for_a_startd(settings: dict[str, str]) -> dict[str, str]:
+    """It stops at the spaces in `cpus = 2`, which we allow."""
     sizes = (name for name in settings if re.fullmatch(r"(?i)SLOT_TYPE_\d+", name))
-    settings |= {name: "=".join(map(str.strip, settings[name].split("="))) for name in sizes}
-    whose = f"machine {machine} in " if machine else ""
-    return write_config(
-        settings, f"The policy of {whose}pool {pool}, at revision {pool.policy_number}."
-    )
+    return settings | {name: "=".join(map(str.strip, settings[name].split("="))) for name in sizes}
 
 
 def _slots_option(machine: Machine | None, macros: Macros) -> dict[str, str]:

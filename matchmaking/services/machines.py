@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from matchmaking.models import JoinToken, Machine, Pool, User
+from matchmaking.models import JoinToken, Machine, MachineGroup, Pool, User
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_admin
 from matchmaking.services.errors import (
@@ -64,6 +64,13 @@ def machine_named(pool: Pool, name: str) -> Machine:
     if machine is None:
         raise NotFoundError(f"There is no machine named {name}.")
     return machine
+
+
+def group_named(pool: Pool, name: str) -> MachineGroup:
+    group = pool.machine_groups.filter(name=name).first() if name.isprintable() else None
+    if group is None:
+        raise NotFoundError(f"There is no machine group named {name}.")
+    return group
 
 
 def machine_authenticate(credential: str) -> Machine | None:

@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from django.utils import timezone
 
 from matchmaking.engine.policy import SettingError
-from matchmaking.engine.scopes import Scopes, merged
+from matchmaking.engine.scopes import PolicyScope, Scopes, merged
 from matchmaking.engine.setting_checks import check_scopes, remarks
 from matchmaking.engine.setting_values import SettingSyntaxError
 from matchmaking.formats.macros import MacroError
 from matchmaking.models import PolicyRevision, Pool, User
-from matchmaking.models.policy import scopes_of
+from matchmaking.models.policy import scope_columns, scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import save_all
 from matchmaking.services.checks import require_actions, require_admin, require_storable
 from matchmaking.services.errors import ConflictError, InvalidError
-from matchmaking.services.machines import machine_named
+from matchmaking.services.machines import group_named, machine_named
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.preemptions import promises_review
 from matchmaking.services.previews import Preview, claims_review, preview_of
@@ -26,6 +26,7 @@ SETTING_NAME = re.compile(
     r"(?!(if|elif|else|endif|use|include)\Z)[a-z_][a-z0-9_.]{0,199}", re.I | re.A
 )
 MAX_SETTING_LENGTH = 100_000
+MAX_SLOT_ID = 16_384
 
 # A setting's new text, or None to inherit it from the wider scope again.
 Changes = Mapping[str, str | None]
@@ -54,28 +55,67 @@ class UnconfirmedError(ConflictError):
         self.preview = preview
 
 
-def policy_preview(
-    *, actor: User, pool: Pool, changes: Changes, machine: str | None = None
-) -> Preview:
-    require_admin(actor, "edit policy")
-    before = scopes_of(pool)
-    after = _edited(pool, before, changes, machine)
-    return preview_of(pool, before, after, policy_warnings(after, machine, changes))
+class StaleError(ConflictError):
+    def __init__(self, newer: PolicyRevision) -> None:
+        super().__init__(
+            f"{newer.author or 'Someone'} changed these settings meanwhile, in {newer}. "
+            "Compare, then apply again."
+        )
+
+
+def scope_named(
+    pool: Pool, machine: str | None = None, group: str | None = None, slot: int | None = None
+) -> PolicyScope:
+    if machine is not None and group is not None:
+        raise InvalidError("Name a machine or a group, not both.", "group")
+    if slot is not None and machine is None:
+        raise InvalidError("A slot needs its machine's name too.", "slot")
+    if slot is not None and not 1 <= slot <= MAX_SLOT_ID:
+        raise InvalidError(f"A slot's number is from 1 to {MAX_SLOT_ID:,}.", "slot")
+    if machine is not None:
+        machine_named(pool, machine)
+    if group is not None:
+        group_named(pool, group)
+    return PolicyScope(machine, group, slot)
 
 
 def policy_edited(
-    *, pool: Pool, changes: Changes, machine: str | None = None, group: str | None = None
+    *,
+    pool: Pool,
+    changes: Changes,
+    machine: str | None = None,
+    group: str | None = None,
+    slot: int | None = None,
 ) -> Scopes:
     """The pool's settings with this edit in them, checked. Nothing is saved."""
-    if group is not None:
-        raise InvalidError(f"There is no machine group {group}.", "group")
-    return _edited(pool, scopes_of(pool), changes, machine)
+    return _edited(pool, scopes_of(pool), changes, scope_named(pool, machine, group, slot))
 
 
-def policy_warnings(scopes: Scopes, machine: str | None, changes: Changes) -> list[str]:
+def policy_preview(
+    *,
+    actor: User,
+    pool: Pool,
+    changes: Changes,
+    machine: str | None = None,
+    group: str | None = None,
+    slot: int | None = None,
+) -> Preview:
+    require_admin(actor, "edit policy")
+    before, scope = scopes_of(pool), scope_named(pool, machine, group, slot)
+    after = _edited(pool, before, changes, scope)
+    return preview_of(pool, before, after, policy_warnings(pool, after, scope, changes))
+
+
+def policy_warnings(pool: Pool, scopes: Scopes, scope: PolicyScope, changes: Changes) -> list[str]:
     """About the changed settings, once they are in `scopes`."""
-    edited = [name for name in changes if name in scopes.own(machine)]
-    return [sentence for _, sentence in remarks(scopes, machine, edited)]
+    edited = [name for name in changes if name in scopes.own(scope)]
+    sentences = [sentence for _, sentence in remarks(scopes, scope, edited)]
+    if (
+        scope.slot
+        and not pool.slots.filter(machine__name=scope.machine, number=scope.slot).exists()
+    ):
+        sentences.append(f"{scope.machine} has no slot {scope.slot} at present.")
+    return sentences
 
 
 def policy_apply(
@@ -84,6 +124,8 @@ def policy_apply(
     pool: Pool,
     changes: Changes,
     machine: str | None = None,
+    group: str | None = None,
+    slot: int | None = None,
     comment: str = "",
     based_on: int | None = None,
     confirmed: bool = False,
@@ -96,29 +138,36 @@ def policy_apply(
     require_admin(actor, "edit policy")
     require_actions(pool)
     require_storable(comment, "comment")
+    scope = scope_named(pool, machine, group, slot)
+    require_fresh(pool, scope, based_on)
     if not confirmed:
-        preview = policy_preview(actor=actor, pool=pool, changes=changes, machine=machine)
-        if preview.does_harm:
-            raise UnconfirmedError(preview)
+        require_harmless(policy_preview(actor=actor, pool=pool, changes=changes, **scope.keywords))
     with pool_locked(pool.pk) as pool:
-        _require_fresh(pool, machine, based_on)
-        scopes = scopes_of(pool)
-        edited = _edited(pool, scopes, changes, machine)
-        before, after = scopes.own(machine), edited.own(machine)
-        if after == before:
+        scope_named(pool, **scope.keywords)  # A group may have been deleted meanwhile.
+        require_fresh(pool, scope, based_on)
+        before = scopes_of(pool)
+        after = _edited(pool, before, changes, scope)
+        if after.own(scope) == before.own(scope):
             return None
-        pool.policy_number += 1
-        pool.save(update_fields=["policy_number"])
-        revision = pool.revisions.create(
-            number=pool.policy_number,
-            scope=PolicyRevision.Scope.MACHINE if machine else PolicyRevision.Scope.POOL,
-            target=machine or "",
-            settings=after,
-            author=actor,
-            comment=comment.strip(),
-        )
-        audit(actor, "policy.apply", revision, pool, machine=machine, before=before, after=after)
-        _take_effect(pool, scopes, edited)
+        return revision_enact(actor, pool, scope, before, after, comment.strip())
+
+
+def revision_enact(
+    actor: User, pool: Pool, scope: PolicyScope, before: Scopes, after: Scopes, comment: str
+) -> PolicyRevision:
+    """The caller holds the pool's lock, and has checked `after`."""
+    pool.policy_number += 1
+    pool.save(update_fields=["policy_number"])
+    old, new = before.own(scope), after.own(scope)
+    revision = pool.revisions.create(
+        number=pool.policy_number,
+        settings=new,
+        author=actor,
+        comment=comment,
+        **scope_columns(scope),
+    )
+    audit(actor, "policy.apply", revision, pool, before=old, after=new, **scope.keywords)
+    _take_effect(pool, before, after)
     return revision
 
 
@@ -143,30 +192,34 @@ def _take_effect(pool: Pool, before: Scopes, after: Scopes) -> None:
     cycle_request(pool)
 
 
-def _require_fresh(pool: Pool, machine: str | None, based_on: int | None) -> None:
+def require_harmless(preview: Preview) -> None:
+    if preview.does_harm:
+        raise UnconfirmedError(preview)
+
+
+def require_fresh(pool: Pool, scope: PolicyScope, based_on: int | None) -> None:
     if based_on is None:
         return
-    if newer := pool.revisions.filter(target=machine or "", number__gt=based_on).first():
-        raise ConflictError(
-            f"{newer.author or 'Someone'} changed these settings meanwhile, in {newer}. "
-            "Compare, then apply again."
-        )
+    if newer := PolicyRevision.objects.of(scope).filter(pool=pool, number__gt=based_on).first():
+        raise StaleError(newer)
 
 
-def _edited(pool: Pool, scopes: Scopes, changes: Changes, machine: str | None) -> Scopes:
-    if machine is not None:
-        machine_named(pool, machine)
+def require_workable(pool: Pool, scopes: Scopes) -> None:
+    try:
+        known = pool.machines.exclude(hardware={})
+        check_scopes(scopes, {each.name: each.reported_hardware for each in known})
+    except SettingError as error:
+        raise BadSettingError(error) from None
+    except MacroError as error:
+        raise InvalidError(str(error)) from None
+
+
+def _edited(pool: Pool, scopes: Scopes, changes: Changes, scope: PolicyScope) -> Scopes:
     for name, text in changes.items():
         if not SETTING_NAME.fullmatch(name):
             raise InvalidError(f"{name[:40]!r} is not the name of a setting.", name)
         require_storable(text or "", name, MAX_SETTING_LENGTH)
     tidy = {name: text and text.replace("\r\n", "\n").strip() for name, text in changes.items()}
-    edited = scopes.replacing(machine, merged(scopes.own(machine), tidy))
-    try:
-        known = pool.machines.exclude(hardware={})
-        check_scopes(edited, {each.name: each.reported_hardware for each in known})
-    except SettingError as error:
-        raise BadSettingError(error) from None
-    except MacroError as error:
-        raise InvalidError(str(error)) from None
+    edited = scopes.replacing(scope, merged(scopes.own(scope), tidy))
+    require_workable(pool, edited)
     return edited

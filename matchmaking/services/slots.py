@@ -11,7 +11,8 @@ from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.setting_checks import check_machine
 from matchmaking.engine.slot_ads import machine_attributes, size_attributes
 from matchmaking.engine.topology import choose_cores, whole_sockets
-from matchmaking.models import Machine, Slot
+from matchmaking.formats.protocol import Hardware
+from matchmaking.models import Machine, MachineGroup, Slot
 from matchmaking.services.pools import cycle_request
 
 
@@ -21,6 +22,7 @@ def machine_configure(machine: Machine, scopes: Scopes, now: datetime) -> None:
     A new layout waits until none of the old slots runs a job.
     """
     hardware = machine.reported_hardware
+    _regroup(machine, hardware, scopes)
     policy = scopes.for_machine(machine.name, hardware)
     try:
         check_machine(policy, hardware)
@@ -41,6 +43,17 @@ def machine_configure(machine: Machine, scopes: Scopes, now: datetime) -> None:
         cycle_request(machine.pool)
     elif was_stale != machine.layout_is_stale:
         cycle_request(machine.pool)
+
+
+def _regroup(machine: Machine, hardware: Hardware, scopes: Scopes) -> None:
+    for group in scopes.grouping:
+        belongs = group.holds(machine.name, hardware)
+        if belongs != (machine.name in group.members):
+            row = MachineGroup.objects.get(pool=machine.pool_id, name=group.name)
+            others = [name for name in row.members if name != machine.name]
+            row.members = sorted([*others, machine.name]) if belongs else others
+            row.save(update_fields=["members"])
+            cycle_request(machine.pool)
 
 
 def new_slot(machine: Machine, spec: SlotSpec, now: datetime) -> Slot:

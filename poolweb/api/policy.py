@@ -1,12 +1,28 @@
 """Reading, previewing and applying settings."""
 
-from django.http import HttpResponse
-from ninja import Field, Router, Schema
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Annotated
 
+from django.http import HttpResponse
+from ninja import Field, Query, Router, Schema
+
+from matchmaking.engine.lint import Finding
+from matchmaking.engine.origins import shown_text, sources
+from matchmaking.engine.scopes import PolicyScope
+from matchmaking.models import Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.config_files import ConfigUpload, config_export, config_import
+from matchmaking.services.lint import policy_lint
 from matchmaking.services.machines import machine_named
-from matchmaking.services.policy import policy_apply, policy_preview, policy_warnings
+from matchmaking.services.policy import policy_apply, policy_preview, policy_warnings, scope_named
+from matchmaking.services.policy_history import (
+    Difference,
+    policy_restore,
+    restoration,
+    revisions_for,
+    with_differences,
+)
 from matchmaking.services.previews import Preview
 from poolweb.api.common import UserRequest, pool_named
 
@@ -16,14 +32,23 @@ router = Router(tags=["policy"])
 class PolicyInForce(Schema):
     number: int
     pool: dict[str, str]
+    groups: dict[str, dict[str, str]]
     machines: dict[str, dict[str, str]]
+    slots: dict[str, dict[int, dict[str, str]]] = Field(description="By machine and SlotID")
 
 
-class Edit(Schema):
+class Where(Schema):
+    """With none of these, the whole pool."""
+
+    machine: str | None = None
+    group: str | None = None
+    slot: int | None = Field(None, description="A SlotID of the machine")
+
+
+class Edit(Where):
     changes: dict[str, str | None] = Field(
         max_length=5000, description="null takes a setting away, so that it is inherited again"
     )
-    machine: str | None = None
 
 
 class Revision(Edit):
@@ -32,9 +57,18 @@ class Revision(Edit):
     confirmed: bool = Field(False, description="Apply even if jobs are evicted or stranded")
 
 
+@dataclass(frozen=True, slots=True)
+class Review(Preview):
+    findings: dict[str, list[Finding]] = field(default_factory=dict)  # lint's, by setting
+
+
 class Applied(Schema):
     number: int | None = Field(description="null where nothing changed")
     warnings: list[str]
+
+
+class Edited(Applied):
+    findings: dict[str, list[Finding]] = Field(description="Lint's, by setting")
 
 
 class ConfigFile(Schema):
@@ -42,6 +76,7 @@ class ConfigFile(Schema):
     name: str = Field("condor_config", description="What messages call it")
     includes: dict[str, str] = Field({}, description="The texts of included files, by path")
     machine: str | None = None
+    group: str | None = None
     dry_run: bool = False
     confirmed: bool = Field(False, description="Apply even if jobs are evicted or stranded")
 
@@ -52,26 +87,133 @@ class Imported(Applied):
     preview: Preview
 
 
+class InForce(Schema):
+    text: str = Field(description="With macros and what it inherits written out")
+    sources: list[str] = Field(description="The scope that sets it, then those that it extends")
+
+
+class RevisionListed(Schema):
+    number: int
+    machine: str | None
+    group: str | None
+    slot: int | None
+    scope: str = Field(description="The same, in words")
+    author: str | None
+    comment: str
+    created_at: datetime
+    differences: list[Difference]
+
+
+class History(Schema):
+    items: list[RevisionListed]
+    next: int | None
+
+
+class Restore(Schema):
+    before: bool = Field(False, description="Go back to just before the revision")
+    dry_run: bool = False
+    based_on: int | None = Field(None, ge=0, lt=2**31, description="Refuse if edited since")
+    confirmed: bool = Field(False, description="Apply even if jobs are evicted or stranded")
+
+
+class Restored(Schema):
+    number: int | None = Field(description="null where nothing changed")
+    changes: dict[str, str | None]
+    preview: Preview | None = Field(description="Of a dry run")
+
+
 @router.get("pools/{pool}/policy")
 def read_policy(request: UserRequest, pool: str) -> PolicyInForce:
+    """Each scope's own settings, as typed."""
     found = pool_named(pool)
     scopes = scopes_of(found)
-    machines = {name: dict(own) for name, own in scopes.machines.items() if own}
-    return PolicyInForce(number=found.policy_number, pool=dict(scopes.pool), machines=machines)
+    return PolicyInForce.model_validate(
+        {"number": found.policy_number}
+        | {kind: getattr(scopes, kind) for kind in ("pool", "groups", "machines", "slots")}
+    )
 
 
-@router.post("pools/{pool}/policy/preview", response=Preview)
-def preview_policy(request: UserRequest, pool: str, edit: Edit) -> Preview:
+@router.get("pools/{pool}/policy/effective")
+def read_effective(request: UserRequest, pool: str, where: Query[Where]) -> dict[str, InForce]:
+    """START, RANK and all that differs from the defaults at one scope, and where it comes from."""
+    found = pool_named(pool)
+    scopes, scope = scopes_of(found), scope_named(found, **where.model_dump())
+    macros = scopes.macros(scope)
+    names = {name.upper(): name for name in ("START", "RANK", *macros.names())}
+    return {
+        name: InForce(
+            text=shown_text(macros, name),
+            sources=[str(each) for each in sources(scopes, scope, name)] or ["the default"],
+        )
+        for name in names.values()
+    }
+
+
+@router.post("pools/{pool}/policy/preview", response=Review)
+def preview_policy(request: UserRequest, pool: str, edit: Edit) -> Review:
     """The jobs that would be `starting`, `evicted` and `stranded` because of the edit."""
-    return policy_preview(actor=request.auth, pool=pool_named(pool), **edit.model_dump())
+    found = pool_named(pool)
+    preview = policy_preview(actor=request.auth, pool=found, **edit.model_dump())
+    parts = {part.name: getattr(preview, part.name) for part in fields(preview)}
+    return Review(**parts, findings=_findings(request.auth, found, edit))
+
+
+def _findings(actor: User, pool: Pool, edit: Edit) -> dict[str, list[Finding]]:
+    return policy_lint(
+        actor=actor, pool=pool, changes=edit.changes, machine=edit.machine, group=edit.group
+    )
 
 
 @router.post("pools/{pool}/policy")
-def apply_policy(request: UserRequest, pool: str, revision: Revision) -> Applied:
+def apply_policy(request: UserRequest, pool: str, revision: Revision) -> Edited:
     found = pool_named(pool)
     made = policy_apply(actor=request.auth, pool=found, **revision.model_dump())
-    warnings = policy_warnings(scopes_of(found), revision.machine, revision.changes)
-    return Applied(number=made.number if made else None, warnings=warnings)
+    scope = PolicyScope(revision.machine, revision.group, revision.slot)
+    warnings = policy_warnings(found, scopes_of(found), scope, revision.changes)
+    findings = _findings(request.auth, found, revision)
+    return Edited(number=made.number if made else None, warnings=warnings, findings=findings)
+
+
+@router.get("pools/{pool}/policy/revisions")
+def list_revisions(
+    request: UserRequest,
+    pool: str,
+    where: Query[Where],
+    after: Annotated[int | None, Field(ge=0, lt=2**31)] = None,
+    limit: Annotated[int, Field(ge=1, le=200)] = 20,
+) -> History:
+    """Newest first: all of them, or those that bear on one scope."""
+    found = pool_named(pool)
+    revisions = revisions_for(found, scopes_of(found), scope_named(found, **where.model_dump()))
+    page = list((revisions if after is None else revisions.filter(number__lt=after))[: limit + 1])
+    items = [
+        RevisionListed(
+            number=each.number,
+            scope=str(each.applies_to),
+            author=each.author.username if each.author else None,
+            comment=each.comment,
+            created_at=each.created_at,
+            differences=differences,
+            **each.applies_to.keywords,
+        )
+        for each, differences in with_differences(page[:limit])
+    ]
+    return History(items=items, next=items[-1].number if len(page) > limit else None)
+
+
+@router.post("pools/{pool}/policy/revisions/{int:number}/restore")
+def restore_revision(request: UserRequest, pool: str, number: int, wanted: Restore) -> Restored:
+    """Put the revision's scope back as the revision left it, as a new revision."""
+    found = pool_named(pool)
+    edit = restoration(found, number, wanted.before)
+    changes = dict(edit.changes)
+    if wanted.dry_run:
+        keywords = edit.scope.keywords
+        preview = policy_preview(actor=request.auth, pool=found, changes=changes, **keywords)
+        return Restored(number=None, changes=changes, preview=preview)
+    options = wanted.model_dump(exclude={"dry_run"})
+    made = policy_restore(actor=request.auth, pool=found, number=number, **options)
+    return Restored(number=made.number if made else None, changes=changes, preview=None)
 
 
 @router.post("pools/{pool}/policy/import")
@@ -81,7 +223,7 @@ def import_config(request: UserRequest, pool: str, file: ConfigFile) -> Imported
         actor=request.auth,
         pool=pool_named(pool),
         upload=ConfigUpload(file.text, file.name, file.includes),
-        **file.model_dump(include={"machine", "dry_run", "confirmed"}),
+        **file.model_dump(include={"machine", "group", "dry_run", "confirmed"}),
     )
     return Imported(
         number=done.revision.number if done.revision else None,
@@ -93,8 +235,10 @@ def import_config(request: UserRequest, pool: str, file: ConfigFile) -> Imported
 
 
 @router.get("pools/{pool}/policy/export")
-def export_config(request: UserRequest, pool: str, machine: str | None = None) -> HttpResponse:
-    """The pool's or a machine's policy, as a config file for HTCondor."""
+def export_config(
+    request: UserRequest, pool: str, machine: str | None = None, group: str | None = None
+) -> HttpResponse:
+    """The pool's, a group's or a machine's policy, as a config file for HTCondor."""
     found = pool_named(pool)
-    text = config_export(found, machine_named(found, machine) if machine else None)
+    text = config_export(found, machine_named(found, machine) if machine else None, group or None)
     return HttpResponse(text, "text/plain; charset=utf-8")

@@ -7,8 +7,7 @@ from matchmaking.engine.recipes import RECIPES
 from matchmaking.engine.recipes.editing import record_of
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.holds import BulkHold, bulk_holds, others_hold, others_release
-from matchmaking.services.machines import machine_named
-from matchmaking.services.policy import policy_preview
+from matchmaking.services.policy import policy_preview, scope_named
 from matchmaking.services.previews import Preview
 from matchmaking.services.recipes import recipe_apply, recipe_changes, recipe_remove
 from poolweb.api.common import UserRequest, pool_named
@@ -26,6 +25,7 @@ class RecipeListed(Schema):
 class RecipeFilled(Schema):
     options: dict[str, JsonValue] = {}
     machine: str | None = None
+    group: str | None = None
 
 
 class RecipeWanted(RecipeFilled):
@@ -50,9 +50,11 @@ class Released(Schema):
 
 
 @router.get("pools/{pool}/recipes")
-def list_recipes(request: UserRequest, pool: str, machine: str | None = None) -> list[RecipeListed]:
+def list_recipes(
+    request: UserRequest, pool: str, machine: str | None = None, group: str | None = None
+) -> list[RecipeListed]:
     found = pool_named(pool)
-    own = scopes_of(found).own(machine_named(found, machine).name if machine else None)
+    own = scopes_of(found).own(scope_named(found, machine or None, group or None))
     return [
         RecipeListed(
             name=name,
@@ -68,7 +70,9 @@ def list_recipes(request: UserRequest, pool: str, machine: str | None = None) ->
 def preview_recipe(request: UserRequest, pool: str, name: str, form: RecipeFilled) -> RecipePreview:
     found = pool_named(pool)
     changes = recipe_changes(pool=found, name=name, **form.model_dump())
-    preview = policy_preview(actor=request.auth, pool=found, changes=changes, machine=form.machine)
+    preview = policy_preview(
+        actor=request.auth, pool=found, changes=changes, machine=form.machine, group=form.group
+    )
     return RecipePreview(changes=dict(changes), preview=preview)
 
 
@@ -80,10 +84,20 @@ def apply_recipe(request: UserRequest, pool: str, name: str, form: RecipeWanted)
 
 @router.delete("pools/{pool}/recipes/{name}")
 def remove_recipe(
-    request: UserRequest, pool: str, name: str, machine: str | None = None, confirmed: bool = False
+    request: UserRequest,
+    pool: str,
+    name: str,
+    machine: str | None = None,
+    group: str | None = None,
+    confirmed: bool = False,
 ) -> Revised:
     made = recipe_remove(
-        actor=request.auth, pool=pool_named(pool), name=name, machine=machine, confirmed=confirmed
+        actor=request.auth,
+        pool=pool_named(pool),
+        name=name,
+        machine=machine,
+        group=group,
+        confirmed=confirmed,
     )
     return Revised(number=made.number if made else None)
 

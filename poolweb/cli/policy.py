@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
 
 import click
 
@@ -11,15 +13,11 @@ from matchmaking.formats.config.writer import write_config
 from matchmaking.formats.macros import Macros
 from poolweb.cli.client import Client, RefusedError, json_option, with_client
 from poolweb.cli.config import CONFIG_FILE, ConfigFiles
-from poolweb.cli.terminal import counted, printable
+from poolweb.cli.previews import describe
+from poolweb.cli.terminal import moment, printable
 
-EFFECTS = {
-    "starting": "Would start",
-    "evicted": "Would be evicted",
-    "stranded": "Would have no machine to run on",
-}
-JOBS_NAMED = 10
-
+group_option = click.option("--group", help="For this machine group only.")
+slot_option = click.option("--slot", type=int, help="For this slot of --machine only, by SlotID.")
 machine_option = click.option("--machine", help="For this machine only, not the whole pool.")
 comment_option = click.option("--comment", "-m", default="", help="Why; kept with the revision.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show what it would do.")
@@ -36,16 +34,6 @@ def assignments(words: Iterable[str]) -> dict[str, str]:
     return {name.strip(): text for name, _, text in pairs}
 
 
-def describe(preview: Mapping[str, list[str]]) -> str:
-    lines = [
-        f"{effect}: {counted(len(jobs), 'job')} "
-        f"({' '.join(jobs[:JOBS_NAMED])}{' ...' * (len(jobs) > JOBS_NAMED)})"
-        for key, effect in EFFECTS.items()
-        if (jobs := preview[key])
-    ]
-    return "\n".join(lines) or "No job in the queue would start, be evicted or be stranded by this."
-
-
 def pointer(text: str, offset: int) -> str:
     """The line of `text` around `offset`, with a mark under that character."""
     start = max(text.rfind("\n", 0, offset) + 1, offset - 60)
@@ -54,22 +42,29 @@ def pointer(text: str, offset: int) -> str:
 
 
 def send_edit(
-    client: Client,
-    changes: Mapping[str, str | None],
-    machine: str | None,
-    comment: str,
-    dry_run: bool,
-    yes: bool,
+    client: Client, edit: Mapping[str, object], comment: str, dry_run: bool, yes: bool
 ) -> None:
-    edit = {"changes": changes, "machine": machine}
     with refusals_explained():
         if dry_run:
             answer = client.call("POST", f"{client.pool}/policy/preview", json=edit)
         else:
-            revision = edit | {"comment": comment, "confirmed": yes}
+            revision = {**edit, "comment": comment, "confirmed": yes}
             answer = client.call("POST", f"{client.pool}/policy", json=revision)
     warn(answer["warnings"])
+    warn_of_findings(answer["findings"])
     click.echo(describe(answer) if dry_run else applied(answer["number"]))
+
+
+def warn_of_findings(findings: Mapping[str, list[dict[str, Any]]]) -> None:
+    for name, found in findings.items():
+        for each in found:
+            fix = f" {each['fix']['label']}." if each["fix"] else ""
+            warn([f"{name}: {each['message']}{fix}"])
+            click.echo(pointer(each["text"], each["start"]), err=True)
+
+
+def given(**options: object) -> dict[str, object]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 @contextmanager
@@ -101,7 +96,9 @@ def policy() -> None:
 
 @policy.command("set")
 @click.argument("settings", nargs=-1, required=True, metavar="NAME=EXPR...")
+@group_option
 @machine_option
+@slot_option
 @comment_option
 @dry_run_option
 @yes_option
@@ -109,18 +106,20 @@ def policy() -> None:
 def set_settings(
     client: Client,
     settings: tuple[str, ...],
-    machine: str | None,
     comment: str,
     dry_run: bool,
     yes: bool,
+    **scope: object,
 ) -> None:
     """Apply a revision. $(NAME) in a setting's own text is its value in the wider scope."""
-    send_edit(client, assignments(settings), machine, comment, dry_run, yes)
+    send_edit(client, {"changes": assignments(settings), **scope}, comment, dry_run, yes)
 
 
 @policy.command()
 @click.argument("names", nargs=-1, required=True, metavar="NAME...")
+@group_option
 @machine_option
+@slot_option
 @comment_option
 @dry_run_option
 @yes_option
@@ -128,44 +127,100 @@ def set_settings(
 def unset(
     client: Client,
     names: tuple[str, ...],
-    machine: str | None,
     comment: str,
     dry_run: bool,
     yes: bool,
+    **scope: object,
 ) -> None:
     """Take settings away, so that the wider scope or the default holds again."""
-    send_edit(client, dict.fromkeys(names), machine, comment, dry_run, yes)
+    send_edit(client, {"changes": dict.fromkeys(names), **scope}, comment, dry_run, yes)
 
 
 @policy.command()
+@group_option
+@machine_option
+@slot_option
 @json_option
 @with_client
-def show(client: Client, as_json: bool) -> None:
-    """Print the settings that differ from the defaults."""
-    in_force = client.call("GET", f"{client.pool}/policy")
+def show(client: Client, as_json: bool, **scope: object) -> None:
+    """Print each scope's own settings; or what is in force at one, and where it comes from."""
+    chosen = given(**scope)
+    answer = client.call("GET", f"{client.pool}/policy{'/effective' * bool(chosen)}", params=chosen)
     if as_json:
-        click.echo(json.dumps(in_force, indent=2))
+        click.echo(json.dumps(answer, indent=2))
+    elif chosen:
+        for name, value in sorted(answer.items()):
+            echo_settings(f"From {', extending '.join(value['sources'])}", {name: value["text"]})
+    else:
+        echo_settings("The pool", answer["pool"])
+        for kind, title in ("groups", "Group"), ("machines", "Machine"):
+            for name, own in answer[kind].items():
+                echo_settings(f"{title} {name}", own)
+        for name, slots in answer["slots"].items():
+            for number, own in slots.items():
+                echo_settings(f"Slot {number} of {name}", own)
+
+
+def echo_settings(heading: str, settings: Mapping[str, str]) -> None:
+    click.echo(f"# {printable(heading)}")
+    for name, text in sorted(settings.items()):
+        click.echo(printable(f"{name} = {text}", keep_lines=True))
+
+
+@policy.command()
+@group_option
+@machine_option
+@slot_option
+@click.option("--limit", "-n", type=click.IntRange(1, 200), default=20, help="How many to list.")
+@click.option("--before", "after", type=int, help="Only those older than this revision.")
+@json_option
+@with_client
+def history(client: Client, as_json: bool, **wanted: object) -> None:
+    """List revisions, newest first: who, when, why, and what changed."""
+    answer = client.call("GET", f"{client.pool}/policy/revisions", params=given(**wanted))
+    if as_json:
+        click.echo(json.dumps(answer["items"], indent=2))
         return
-    scopes = {"The pool": in_force["pool"]}
-    scopes |= {f"Machine {name}": own for name, own in in_force["machines"].items()}
-    for scope, settings in scopes.items():
-        click.echo(f"# {printable(scope)}")
-        for name, text in sorted(settings.items()):
-            click.echo(printable(f"{name} = {text}", keep_lines=True))
+    for each in answer["items"]:
+        author = each["author"] or "the installation"
+        when = moment(datetime.fromisoformat(each["created_at"]).timestamp())
+        lines = [f"Revision {each['number']} for {each['scope']}, by {author}, {when}"]
+        lines += [f"  {each['comment']}"] if each["comment"] else []
+        for it in each["differences"]:
+            sides = ("-", it["old"]), ("+", it["new"])
+            lines += [f"  {sign} {it['name']} = {text}" for sign, text in sides if text is not None]
+        click.echo("\n".join(printable(line.replace("\n", " ")) for line in lines))
+
+
+@policy.command()
+@click.argument("number", type=click.IntRange(min=1))
+@click.option("--before", is_flag=True, help="Go back to just before the revision.")
+@dry_run_option
+@yes_option
+@with_client
+def restore(client: Client, number: int, before: bool, dry_run: bool, yes: bool) -> None:
+    """Put a revision's scope back as the revision left it. This makes a new revision."""
+    options = {"before": before, "dry_run": dry_run, "confirmed": yes}
+    with refusals_explained():
+        answer = client.call(
+            "POST", f"{client.pool}/policy/revisions/{number}/restore", json=options
+        )
+    click.echo(describe(answer["preview"]) if dry_run else applied(answer["number"]))
 
 
 @policy.command("import")
 @click.argument("file", type=CONFIG_FILE)
+@group_option
 @machine_option
 @dry_run_option
 @yes_option
 @with_client
-def import_config(client: Client, file: str, machine: str | None, dry_run: bool, yes: bool) -> None:
+def import_config(client: Client, file: str, dry_run: bool, yes: bool, **scope: object) -> None:
     """Take what applies here from an HTCondor config file, as one revision."""
     files = ConfigFiles(file)
     files.read(Macros(BASE))  # finds the files that it includes
     upload = {"text": files.text, "name": file, "includes": files.includes}
-    options = {"machine": machine, "dry_run": dry_run, "confirmed": yes}
+    options = {"dry_run": dry_run, "confirmed": yes, **scope}
     with refusals_explained():
         answer = client.call("POST", f"{client.pool}/policy/import", json=upload | options)
     warn(answer["warnings"] + answer["left_out"])
@@ -174,10 +229,10 @@ def import_config(client: Client, file: str, machine: str | None, dry_run: bool,
 
 
 @policy.command()
+@group_option
 @machine_option
 @with_client
-def export(client: Client, machine: str | None) -> None:
+def export(client: Client, **scope: object) -> None:
     """Print the policy in force as a config file for HTCondor."""
-    chosen = {"machine": machine} if machine else {}
-    with client.stream("GET", f"{client.pool}/policy/export", params=chosen) as response:
+    with client.stream("GET", f"{client.pool}/policy/export", params=given(**scope)) as response:
         click.echo(response.read(), nl=False)

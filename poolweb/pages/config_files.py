@@ -1,13 +1,13 @@
 """Importing an HTCondor config file, and exporting a policy as one."""
 
 import hashlib
+from dataclasses import replace
 
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
-from django.utils.http import content_disposition_header, urlencode
+from django.utils.http import content_disposition_header
 
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Pool
@@ -21,6 +21,7 @@ from poolweb.pages.common import (
     refusals_shown_in,
 )
 from poolweb.pages.fields import CODE, ManyFilesField, PastedOrUploaded, TextField, text_of
+from poolweb.pages.policy_scope import chosen_scope, scope_url
 
 
 class ConfigForm(PastedOrUploaded):
@@ -47,10 +48,9 @@ def import_config(request: Request, pool: Pool) -> HttpResponse:
     """The first press shows what would be taken; the second, on the same files, takes it."""
     require_admin(request.user, "import a config")
     require_actions(pool)
-    machine = chosen_machine(request, pool)
-    name = machine.name if machine else None
+    scope = chosen_scope(request, pool, slots=False)
     form = ConfigForm(request.POST, request.FILES) if request.method == "POST" else ConfigForm()
-    context: dict[str, object] = {"pool": pool, "machine": name, "form": form}
+    context: dict[str, object] = {"pool": pool, "scope": scope, "form": form}
     if form.is_valid():
         upload = form.upload()
         fingerprint = hashlib.sha256(ascii(upload).encode()).hexdigest()
@@ -61,7 +61,8 @@ def import_config(request: Request, pool: Pool) -> HttpResponse:
                     actor=request.user,
                     pool=pool,
                     upload=upload,
-                    machine=name,
+                    machine=scope.machine,
+                    group=scope.group,
                     dry_run=not reviewed,
                     confirmed=reviewed,
                 )
@@ -71,15 +72,18 @@ def import_config(request: Request, pool: Pool) -> HttpResponse:
                 if reviewed:
                     said = f"Imported as {done.revision}." if done.revision else "Nothing changed."
                     messages.success(request, said)
-                    query = f"?{urlencode({'machine': name})}" if name else ""
-                    return redirect_page(request, reverse("policy", args=[pool.name]) + query)
-                context |= {"review": done, "fingerprint": fingerprint}
+                    return redirect_page(request, scope_url(pool, scope))
+                # The file's own warnings say the same, with their lines.
+                preview = replace(done.preview, warnings=[])
+                context |= {"review": done, "preview": preview, "fingerprint": fingerprint}
     return render(request, "pages/config_import.html", context)
 
 
 @pool_page
 def export_config(request: Request, pool: Pool) -> HttpResponse:
-    machine = chosen_machine(request, pool)
-    disposition = content_disposition_header(True, f"{machine or pool}.config") or ""
+    machine, group = chosen_machine(request, pool), chosen_scope(request, pool, slots=False).group
+    disposition = content_disposition_header(True, f"{machine or group or pool}.config") or ""
     headers = {"Content-Disposition": disposition}
-    return HttpResponse(config_export(pool, machine), "text/plain; charset=utf-8", headers=headers)
+    return HttpResponse(
+        config_export(pool, machine, group), "text/plain; charset=utf-8", headers=headers
+    )

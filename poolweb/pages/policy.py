@@ -1,103 +1,129 @@
-"""Reading and editing the policy of the pool or of one machine."""
+"""Reading the policy of any scope, and editing it: edit, review, apply."""
 
-from collections.abc import Mapping
+import json
 
 from django.contrib import messages
-from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 
+from matchmaking.engine.scopes import WHOLE_POOL, PolicyScope, Scopes, merged
 from matchmaking.models import Pool
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_actions, require_admin
-from matchmaking.services.errors import ConflictError
+from matchmaking.services.config_files import config_snippet
+from matchmaking.services.lint import policy_lint
 from matchmaking.services.policy import (
     BadSettingError,
+    StaleError,
     UnconfirmedError,
     policy_apply,
+    policy_preview,
     policy_warnings,
+    require_fresh,
 )
-from poolweb.pages.common import Request, chosen_machine, paged, pool_page, refusals_shown_in
+from matchmaking.services.policy_history import differences, settings_at
+from poolweb.pages.common import Request, pool_page, refusals_shown_in
 from poolweb.pages.pointer import Pointer
-from poolweb.pages.policy_form import PolicyForm, groups_in_force
-from poolweb.pages.policy_sections import SECTIONS
+from poolweb.pages.policy_form import PolicyForm
+from poolweb.pages.policy_history import announce, history
+from poolweb.pages.policy_scope import chosen_scope, scope_url
+from poolweb.pages.policy_sections import sections_for
+from poolweb.pages.word_diff import marked
 
-REVISIONS_TO_A_PAGE = 20
 MACHINES_SUGGESTED = 500
+SCOPE_TABS = 20
+
+Context = dict[str, object]
 
 
 @pool_page
 def policy(request: Request, pool: Pool) -> HttpResponse:
-    chosen = chosen_machine(request, pool)
-    machine, scopes = chosen.name if chosen else None, scopes_of(pool)
-    sections = {key: each for key, each in SECTIONS.items() if not (machine and each.pool_only)}
-    section = sections.get(request.GET.get("section", ""), SECTIONS["start"])
-    groups = groups_in_force(section, scopes, machine)
-    form = PolicyForm(request.POST or None, groups, section.addition, pool.policy_number)
-    context: dict[str, object] = {
-        "pool": pool,
-        "machine": machine,
-        "form": form,
-        "sections": sections,
-        "section": section,
-    }
+    scope, scopes = chosen_scope(request, pool), scopes_of(pool)
+    sections = sections_for(scope)
+    section = sections.get(request.GET.get("section", ""), sections["start"])
+    seen = _number_seen(request, pool)
+    base = scopes.own(scope) if seen == pool.policy_number else settings_at(pool, scope, seen)
+    form = PolicyForm(request.POST or None, section, scopes, scope, base, pool.policy_number)
+    context: Context = {"pool": pool, "form": form, "sections": sections, "section": section}
     if request.method == "POST":
         require_admin(request.user, "edit policy")
+    if "reviewed" in request.POST or "confirmed" in request.POST:
         require_actions(pool)
     if form.is_valid():
         with refusals_shown_in(form):
             try:
-                return _apply(request, pool, machine, form)
-            except UnconfirmedError as error:
-                context |= {"warning": error, "fingerprint": form.fingerprint()}
+                if _was_applied(request, pool, scope, form):
+                    return HttpResponseRedirect(request.get_full_path())
+                context["review"] = _review(request, pool, scopes, scope, form)
             except BadSettingError as error:
                 if error.field and error.text is not None and error.offset is not None:
                     context["pointer"] = Pointer.at(error.field, error.text, error.offset)
                 raise
-            except ConflictError:
+            except StaleError:
+                context["meanwhile"] = marked(differences(base, scopes.own(scope)))
                 form.rebase(pool.policy_number)
                 raise
-    context |= {
-        "machines_with_own": sorted(name for name, own in scopes.machines.items() if own),
+    context |= _scope_choices(pool, scopes, scope) | history(request, pool, scopes, scope)
+    return render(request, "pages/policy.html", context)
+
+
+def _number_seen(request: Request, pool: Pool) -> int:
+    """The form reports a `based_on` that is no number."""
+    text = request.POST.get("based_on", "")
+    return int(text) if text.isdecimal() and len(text) < 10 else pool.policy_number
+
+
+def _was_applied(request: Request, pool: Pool, scope: PolicyScope, form: PolicyForm) -> bool:
+    """Only the text that was reviewed is applied, and harm only if the review showed some."""
+    fingerprint = form.fingerprint()
+    if fingerprint not in (request.POST.get("reviewed"), request.POST.get("confirmed")):
+        return False
+    try:
+        revision = policy_apply(
+            actor=request.user,
+            pool=pool,
+            changes=form.changes(),
+            comment=form.cleaned_data["comment"],
+            based_on=form.cleaned_data["based_on"],
+            confirmed=request.POST.get("confirmed") == fingerprint,
+            **scope.keywords,
+        )
+    except UnconfirmedError:
+        return False
+    announce(request, revision)
+    for warning in policy_warnings(pool, scopes_of(pool), scope, form.changes()):
+        messages.warning(request, warning)
+    return True
+
+
+def _review(
+    request: Request, pool: Pool, scopes: Scopes, scope: PolicyScope, form: PolicyForm
+) -> Context:
+    require_fresh(pool, scope, form.cleaned_data["based_on"])
+    actor, changes, own = request.user, form.changes(), scopes.own(scope)
+    found = differences(own, merged(own, changes))
+    if not found:
+        return {"differences": []}
+    return {
+        "differences": marked(found),
+        "preview": policy_preview(actor=actor, pool=pool, changes=changes, **scope.keywords),
+        "findings": policy_lint(
+            actor=actor, pool=pool, changes=changes, machine=scope.machine, group=scope.group
+        ),
+        "is_repeated": "reviewed" in request.POST or "confirmed" in request.POST,
+        "fingerprint": form.fingerprint(),
+        "changes": json.dumps(changes),
+        "snippet": "" if pool.takes_actions else config_snippet(scopes, scope, changes),
+    }
+
+
+def _scope_choices(pool: Pool, scopes: Scopes, scope: PolicyScope) -> Context:
+    groups = [PolicyScope(group=group.name) for group in scopes.grouping]
+    listed = [*dict.fromkeys([*groups, *scopes.narrower()])][:SCOPE_TABS]
+    tabs = dict.fromkeys([WHOLE_POOL, *listed, *scopes.chain(scope)])
+    return {
+        "scope": scope,
+        "tabs": [(each, scope_url(pool, each)) for each in tabs],
+        "wider": scopes.chain(scope)[:-1][::-1],
         "machine_names": pool.machines.values_list("name", flat=True)[:MACHINES_SUGGESTED],
     }
-    return render(request, "pages/policy.html", context | _history(request, pool, machine))
-
-
-def _apply(request: Request, pool: Pool, machine: str | None, form: PolicyForm) -> HttpResponse:
-    revision = policy_apply(
-        actor=request.user,
-        pool=pool,
-        changes=form.changes(),
-        machine=machine,
-        comment=form.cleaned_data["comment"],
-        based_on=form.cleaned_data["based_on"],
-        confirmed=request.POST.get("confirmed") == form.fingerprint(),
-    )
-    if revision:
-        messages.success(request, f"Applied as {revision}. It is in force now.")
-    else:
-        messages.info(request, "Nothing was changed.")
-    for warning in policy_warnings(scopes_of(pool), machine, form.changes()):
-        messages.warning(request, warning)
-    return HttpResponseRedirect(request.get_full_path())
-
-
-def _history(request: Request, pool: Pool, machine: str | None) -> dict[str, object]:
-    """A machine's page lists what bears on it: its own revisions and the pool's."""
-    revisions = pool.revisions.select_related("author")
-    if machine:
-        revisions = revisions.filter(target__in=["", machine])
-    page = paged(request, revisions, REVISIONS_TO_A_PAGE)
-    earlier = pool.revisions.filter(target=OuterRef("target"), number__lt=OuterRef("number"))
-    shown = pool.revisions.filter(pk__in=[each.pk for each in page])
-    before = dict(shown.values_list("pk", Subquery(earlier.values("settings")[:1])))
-    rows = [(each, _differences(before[each.pk] or {}, each.settings)) for each in page]
-    return {"page": page, "revisions": rows}
-
-
-def _differences(
-    before: Mapping[str, str], after: Mapping[str, str]
-) -> list[tuple[str, str | None, str | None]]:
-    both = ((name, before.get(name), after.get(name)) for name in sorted({*before, *after}))
-    return [(name, old, new) for name, old, new in both if old != new]

@@ -7,18 +7,21 @@ from dataclasses import dataclass
 from django import forms
 from django.http import QueryDict
 
-from matchmaking.engine.scopes import Scopes
-from matchmaking.formats.old_spellings import modern_name
+from matchmaking.engine.origins import shown_text, sources, typed_text
+from matchmaking.engine.scopes import AnyScope, PolicyScope, Scopes, Settings, as_scope, layered
 from poolweb.pages.fields import TextField
-from poolweb.pages.policy_sections import Addition, Entry, Kind, Section
+from poolweb.pages.policy_sections import Entry, Kind, Section
 
 # The form's own fields, which a macro of the same name must not take over.
-RESERVED = ("comment", "based_on", "new_name", "new_text", "confirmed", "csrfmiddlewaretoken")
+RESERVED = (
+    *("comment", "based_on", "new_name", "new_text"),
+    *("reviewed", "confirmed", "csrfmiddlewaretoken"),
+)
 
 
 @dataclass(frozen=True)
 class Setting:
-    """One setting, as it stands for the pool or one machine."""
+    """One setting, as it stands at one scope."""
 
     name: str
     entry: Entry
@@ -32,55 +35,64 @@ class Setting:
         if self.entry.kind is Kind.SWITCH and self.own in ("", "true", "false"):
             inherit = f"Inherit ({self.inherited})" if self.inherited else "Inherit"
             return forms.Select(choices=[("", inherit), ("true", "true"), ("false", "false")])
-        if self.entry.kind is Kind.EXPRESSION or "\n" in self.own:
+        if self.entry.kind is Kind.EXPRESSION:
+            return forms.Textarea(box | {"rows": 2, "data-editor": "setting"})
+        if "\n" in self.own:
             return forms.Textarea(box | {"rows": 2})
         return forms.TextInput(box)
 
 
 def groups_in_force(
-    section: Section, scopes: Scopes, machine: str | None
+    section: Section, scopes: Scopes, scope: AnyScope, also: Settings | None = None
 ) -> dict[str, list[Setting]]:
-    in_force, wider = scopes.macros(machine), scopes.replacing(machine, {}).macros(machine)
-    pools, own = (
-        {modern_name(name).lower(): text for name, text in scopes.own(scope).items()}
-        for scope in (None, machine)
-    )
+    """`also` are settings that get a box even if they are no longer in force."""
+    at = as_scope(scope)
+    in_force, wider = scopes.macros(at), scopes.replacing(at, {}).macros(at)
 
     def setting(entry: Entry) -> Setting:
-        key = entry.name.lower()
-        origin = "the pool" if key in pools else "the default"
-        # With no machine at hand, a hardware macro would expand to a stand-in's value.
-        raw = (wider.raw(key) or "", in_force.raw(key) or "")
-        inherited, effective = (
-            text if "DETECTED_" in text or "NUM_CPUS" in text else macros.lookup(key) or ""
-            for text, macros in zip(raw, (wider, in_force), strict=True)
-        )
+        named = [_called(each, at) for each in sources(scopes, at, entry.name)]
         return Setting(
             entry.name.upper() if entry.name in RESERVED else entry.name,
             entry,
-            own=own.get(key, ""),
-            inherited=inherited,
-            effective=effective,
-            origin="this machine" if machine and key in own else origin,
+            own=typed_text(scopes.own(at), entry.name) or "",
+            inherited=shown_text(wider, entry.name),
+            effective=shown_text(in_force, entry.name),
+            origin=", extending ".join(named) or "the default",
         )
 
-    return {title: list(map(setting, entries)) for title, entries in section.fieldsets(in_force)}
+    gone = {name: text for name, text in (also or {}).items() if in_force.raw(name) is None}
+    fieldsets = section.fieldsets(layered(in_force, gone))
+    return {title: list(map(setting, entries)) for title, entries in fieldsets}
+
+
+def _called(source: PolicyScope, here: PolicyScope) -> str:
+    if source.is_pool:
+        return "the pool"
+    if source.group:
+        return str(source)
+    if source != here:
+        return "its machine"
+    return "this slot" if source.slot else "this machine"
 
 
 class PolicyForm(forms.Form):
     comment = forms.CharField(required=False, help_text="Why, for whoever reads the revisions.")
-    based_on = forms.IntegerField(min_value=0, widget=forms.HiddenInput)
+    based_on = forms.IntegerField(min_value=0, max_value=10**9 - 1, widget=forms.HiddenInput)
 
     def __init__(
         self,
         data: QueryDict | None,
-        groups: dict[str, list[Setting]],
-        addition: Addition | None,
+        section: Section,
+        scopes: Scopes,
+        scope: PolicyScope,
+        base: Settings,
         number: int,
     ):
-        super().__init__(data, initial={"based_on": number})
-        self.groups, self.addition = groups, addition
-        self.settings = [setting for group in groups.values() for setting in group]
+        """`base` is the scope's own settings as the author saw them."""
+        self.groups, self.addition = groups_in_force(section, scopes, scope, base), section.addition
+        self.settings = [setting for group in self.groups.values() for setting in group]
+        typed = None if data is None else self._brought_forward(data, base)
+        super().__init__(typed, initial={"based_on": number})
         for setting in self.settings:
             self.fields[setting.name] = TextField(
                 label=setting.name,
@@ -89,9 +101,18 @@ class PolicyForm(forms.Form):
                 required=False,
                 widget=setting.widget(),
             )
-        if addition:
+        if addition := self.addition:
             self.fields["new_name"] = forms.CharField(label=addition.name_label, required=False)
             self.fields["new_text"] = forms.CharField(label=addition.text_label, required=False)
+
+    def _brought_forward(self, data: QueryDict, base: Settings) -> dict[str, object]:
+        """Boxes that were left alone get their present text, so that no newer edit is undone."""
+        typed: dict[str, object] = dict(data.items())
+        for setting in self.settings:
+            seen = typed_text(base, setting.name) or ""
+            if data.get(setting.name, seen).replace("\r\n", "\n").strip() == seen:
+                typed[setting.name] = setting.own
+        return typed
 
     def clean(self) -> None:
         name, text = self.cleaned_data.get("new_name"), self.cleaned_data.get("new_text")
@@ -110,9 +131,9 @@ class PolicyForm(forms.Form):
         return changes
 
     def fingerprint(self) -> str:
-        """A confirmation carries it, and so holds only for the text that was warned about."""
+        """Apply carries it, and so holds only for the text that was reviewed."""
         return hashlib.sha256(json.dumps(self.changes()).encode()).hexdigest()
 
     def rebase(self, number: int) -> None:
         """Once its author has been shown a newer revision, the same text may be applied."""
-        self.data = {**dict(self.data.items()), "based_on": number}
+        self.data = {**self.data, "based_on": number}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from matchmaking.engine.layout import CUSTOM_RESOURCE, type_numbers
+from matchmaking.engine.scopes import PolicyScope
 from matchmaking.engine.setting_values import words
 from matchmaking.formats.macros import Macros
 
@@ -66,6 +67,16 @@ def _start(macros: Macros) -> Fieldsets:
             ),
         ],
     )
+
+
+def _start_by_type(macros: Macros) -> Fieldsets:
+    yield from _start(macros)
+    for n in type_numbers(macros):
+        entries = [
+            Entry(f"SLOT_TYPE_{n}_{name}", f"In place of {name}, which $({name}) stands for here.")
+            for name in ("START", "RANK")
+        ]
+        yield f"Slots of type {n}", entries
 
 
 def _states(macros: Macros) -> Fieldsets:
@@ -177,7 +188,7 @@ def _groups(macros: Macros) -> Fieldsets:
         [
             line(
                 "GROUP_NAMES",
-                "As in bio, bio.seq, chem. Apply, and each gets its own settings here.",
+                "As in bio, bio.seq, chem. Once applied, each gets its own settings here.",
             ),
             switch("GROUP_ACCEPT_SURPLUS", "Groups may use quota that others leave."),
             switch(
@@ -260,7 +271,7 @@ def _other(macros: Macros) -> Fieldsets:
 
 
 SECTIONS = {
-    "start": Section("Start and rank", _start),
+    "start": Section("Start and rank", _start_by_type),
     "states": Section("Suspend and evict", _states),
     "layout": Section(
         "Slots",
@@ -285,3 +296,10 @@ SECTIONS = {
     ),
     "other": Section("Other", _other, addition=Addition("Add a setting", "Name", "Value")),
 }
+FOR_A_SLOT = {"start": Section("Start and rank", _start), "states": SECTIONS["states"]}
+
+
+def sections_for(scope: PolicyScope) -> dict[str, Section]:
+    if scope.slot:
+        return FOR_A_SLOT
+    return {key: each for key, each in SECTIONS.items() if scope.is_pool or not each.pool_only}

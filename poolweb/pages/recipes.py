@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,15 +14,23 @@ from django.views.decorators.http import require_POST
 from matchmaking.engine.recipes import RECIPES
 from matchmaking.engine.recipes.editing import overridden, record_of
 from matchmaking.engine.recipes.recipe import Recipe
-from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.scopes import PolicyScope, Scopes
 from matchmaking.models import Pool
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_actions, require_admin
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.holds import bulk_holds, others_hold, others_release
 from matchmaking.services.policy import Changes, policy_preview
-from matchmaking.services.recipes import recipe_apply, recipe_changes, recipe_named, recipe_remove
-from poolweb.pages.common import Request, chosen_machine, pool_page, refusals_shown_in
+from matchmaking.services.recipes import (
+    recipe_apply,
+    recipe_changes,
+    recipe_named,
+    recipe_remove,
+    recipe_view,
+)
+from poolweb.pages.common import Request, pool_page, refusals_shown_in
+from poolweb.pages.policy_history import announce
+from poolweb.pages.policy_scope import chosen_scope, scope_url
 from poolweb.pages.recipe_form import RecipeForm
 
 
@@ -33,30 +40,30 @@ class Listed:
     title: str
     summary: str
     is_applied: bool
-    machines: list[str]  # those that have it themselves
+    narrower: list[tuple[PolicyScope, str]]  # the scopes that have it themselves, with their pages
     conflicts: list[str]
 
 
-def _listed(kind: type[Recipe], scopes: Scopes, machine: str | None) -> Listed:
+def _listed(pool: Pool, kind: type[Recipe], scopes: Scopes, scope: PolicyScope) -> Listed:
+    having = (each for each in scopes.narrower() if record_of(kind, scopes.own(each)))
     return Listed(
         kind.name,
         kind.title,
         kind.__doc__ or "",
-        is_applied=record_of(kind, scopes.own(machine)) is not None,
-        machines=sorted(name for name, own in scopes.machines.items() if record_of(kind, own)),
-        conflicts=overridden(kind, scopes, machine),
+        is_applied=record_of(kind, scopes.own(scope)) is not None,
+        narrower=[(each, scope_url(pool, each, "recipes")) for each in having],
+        conflicts=overridden(kind, *recipe_view(scopes, scope)),
     )
 
 
 @pool_page
 def recipes(request: Request, pool: Pool) -> HttpResponse:
-    chosen, scopes = chosen_machine(request, pool), scopes_of(pool)
-    machine = chosen.name if chosen else None
-    kinds = [kind for kind in RECIPES.values() if kind.suits_a_machine or not machine]
+    scope, scopes = chosen_scope(request, pool, slots=False), scopes_of(pool)
+    kinds = [kind for kind in RECIPES.values() if kind.suits_a_machine or scope.is_pool]
     context = {
         "pool": pool,
-        "machine": machine,
-        "recipes": [_listed(kind, scopes, machine) for kind in kinds],
+        "scope": scope,
+        "recipes": [_listed(pool, kind, scopes, scope) for kind in kinds],
         "holds": bulk_holds(pool),
     }
     return render(request, "pages/recipes.html", context)
@@ -67,57 +74,49 @@ def recipe(request: Request, pool: Pool, name: str) -> HttpResponse:
     """Applies only what its last answer showed, and otherwise shows what it would do now."""
     require_admin(request.user, "edit policy")
     require_actions(pool)
-    chosen, scopes = chosen_machine(request, pool), scopes_of(pool)
-    machine = chosen.name if chosen else None
-    kind, removing = recipe_named(name, machine), "remove" in request.POST
-    form = RecipeForm(request.POST or None, kind, scopes, machine)
+    scope, scopes = chosen_scope(request, pool, slots=False), scopes_of(pool)
+    kind, removing = recipe_named(name, scope), "remove" in request.POST
+    form = RecipeForm(request.POST or None, kind, *recipe_view(scopes, scope))
     if removing:
         form.fields.clear()
     context: dict[str, object] = {
         "pool": pool,
-        "machine": machine,
+        "scope": scope,
         "form": form,
         "removing": removing,
     }
     if form.is_valid():
         with refusals_shown_in(form):
             options = None if removing else form.cleaned_data
-            changes = recipe_changes(pool=pool, name=name, options=options, machine=machine)
+            changes = recipe_changes(
+                pool=pool, name=name, options=options, machine=scope.machine, group=scope.group
+            )
             preview = policy_preview(
-                actor=request.user, pool=pool, changes=changes, machine=machine
+                actor=request.user, pool=pool, changes=changes, **scope.keywords
             )
             fingerprint = _fingerprint(changes, preview.does_harm)
             if request.POST.get("shown") == fingerprint:
-                _revise(request, pool, name, options, machine, confirmed=preview.does_harm)
+                revise = recipe_remove if removing else partial(recipe_apply, options=options)
+                revision = revise(
+                    actor=request.user,
+                    pool=pool,
+                    name=name,
+                    machine=scope.machine,
+                    group=scope.group,
+                    confirmed=preview.does_harm,
+                )
+                announce(request, revision)
                 return redirect(request.get_full_path())
-            own = scopes.own(machine)
+            own = scopes.own(scope)
             shown = [(it, own.get(it), text) for it, text in changes.items()]
             context |= {"changes": shown, "preview": preview, "fingerprint": fingerprint}
     return render(
-        request, "pages/recipe.html", context | {"recipe": _listed(kind, scopes, machine)}
+        request, "pages/recipe.html", context | {"recipe": _listed(pool, kind, scopes, scope)}
     )
 
 
 def _fingerprint(changes: Changes, does_harm: bool) -> str:
     return hashlib.sha256(json.dumps([changes, does_harm], sort_keys=True).encode()).hexdigest()
-
-
-def _revise(
-    request: Request,
-    pool: Pool,
-    name: str,
-    options: Mapping[str, object] | None,
-    machine: str | None,
-    confirmed: bool,
-) -> None:
-    revise = recipe_remove if options is None else partial(recipe_apply, options=options)
-    revision = revise(
-        actor=request.user, pool=pool, name=name, machine=machine, confirmed=confirmed
-    )
-    if revision:
-        messages.success(request, f"Applied as {revision}. It is in force now.")
-    else:
-        messages.info(request, "Nothing was changed.")
 
 
 @require_POST

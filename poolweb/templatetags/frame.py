@@ -22,9 +22,17 @@ POOL_MENU = (
     Entry("Overview", "overview"),
     Entry("Jobs", "jobs", ("job", "jobs-act")),
     Entry("Submit", "submit", ("submit-file",), needs_actions=True),
-    Entry("Machines", "machines", ("slots", "machine", "machine-add")),
+    Entry("Machines", "machines", ("slots", "slot", "machine", "machine-add")),
     Entry("Priorities", "priorities"),
-    Entry("Policy", "policy", ("config-import", "recipes", "recipe"), needs_actions=True),
+    Entry(
+        "Policy",
+        "policy",
+        (
+            *("policy-restore", "config-import", "recipes", "recipe"),
+            *("machine-groups", "machine-group", "machine-group-new"),
+            *("playground", "simulations", "simulation"),
+        ),
+    ),
 )
 
 

@@ -148,6 +148,9 @@ def test_a_post_from_another_site_is_refused(ann, busy):
         (f"{MAIN}/machines/a%00b/", 404, "There is no machine named"),
         (f"{MAIN}/slots/?name=%00", 400, "The filter name"),
         (f"{MAIN}/policy/?machine=gone", 404, "There is no machine named gone."),
+        (f"{MAIN}/policy/?group=gone", 404, "There is no machine group named gone."),
+        (f"{MAIN}/policy/?slot=2", 400, "A slot needs its machine's name too."),
+        (f"{MAIN}/policy/?machine=a&slot=x", 400, "A slot is named by its number"),
         (f"/users/{'9' * 30}/", 404, "There is no such user."),
     ],
 )
@@ -182,4 +185,4 @@ def test_a_read_only_pool_can_be_switched_to_and_offers_no_actions(admin, busy):
         text = client.get(url).text
         assert not re.search(r">(Hold|Hold all|Apply|Add a machine|Submit)<", text), url
     for url in [*FORMS, f"{MAIN}/jobs/hold/", f"{MAIN}/policy/", f"{MAIN}/add-machine/"]:
-        assert client.post(url, {"job": "1.0"}).status_code == 409, url
+        assert client.post(url, {"job": "1.0", "reviewed": "x"}).status_code == 409, url

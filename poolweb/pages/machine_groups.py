@@ -1,0 +1,99 @@
+"""Listing machine groups, and making, changing and deleting one."""
+
+import hashlib
+import re
+from functools import partial
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from matchmaking.engine.machine_groups import FACTS
+from matchmaking.models import MachineGroup, Pool
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.checks import require_admin
+from matchmaking.services.errors import InvalidError
+from matchmaking.services.machine_groups import GroupDefinition, group_change
+from matchmaking.services.machines import group_named
+from matchmaking.services.policy_history import differences
+from poolweb.pages.common import Request, pool_page, refusals_shown_in
+from poolweb.pages.fields import CODE, TextField
+from poolweb.pages.word_diff import marked
+
+
+class GroupForm(forms.Form):
+    name = forms.SlugField(max_length=50, help_text="Letters, digits, - and _.")
+    machines = TextField(
+        required=False,
+        widget=forms.Textarea(CODE | {"rows": 3}),
+        help_text="Names, with spaces or commas between. They need not have joined yet.",
+    )
+    constraint = TextField(
+        label="Or a constraint",
+        required=False,
+        widget=forms.Textarea(CODE | {"rows": 2, "placeholder": "TotalGPUs > 0"}),
+        help_text=f"It can read {', '.join(FACTS)}.",
+    )
+    order = forms.IntegerField(
+        initial=0, help_text="For a machine in several groups, the highest order wins."
+    )
+
+    def definition(self) -> GroupDefinition:
+        typed = self.cleaned_data
+        names = re.findall(r"[^\s,]+", typed["machines"])
+        return GroupDefinition(names, typed["constraint"], typed["order"])
+
+
+@pool_page
+def machine_groups(request: Request, pool: Pool) -> HttpResponse:
+    settings, known = scopes_of(pool).groups, set(pool.machines.values_list("name", flat=True))
+    rows = [
+        {
+            "group": group,
+            "present": [name for name in group.members if name in known],
+            "missing": [name for name in group.members if name not in known],
+            "settings": sorted(settings.get(group.name, {})),
+        }
+        for group in pool.machine_groups.all()
+    ]
+    return render(request, "pages/machine_groups.html", {"pool": pool, "rows": rows})
+
+
+@pool_page
+def machine_group(request: Request, pool: Pool, name: str | None = None) -> HttpResponse:
+    """Saves only what its last answer showed, and otherwise shows what it would do now."""
+    require_admin(request.user, "change machine groups")
+    group = group_named(pool, name) if name else None
+    form, deleting = _form(request, group), bool(group) and "delete" in request.POST
+    if deleting:
+        form.fields.clear()
+    context: dict[str, object] = {"pool": pool, "group": group, "form": form, "deleting": deleting}
+    if form.is_valid():
+        with refusals_shown_in(form):
+            chosen = name or form.cleaned_data["name"]
+            if group is None and pool.machine_groups.filter(name=chosen).exists():
+                raise InvalidError(f"There is a group named {chosen} already.", "name")
+            wanted = None if deleting else form.definition()
+            change = partial(group_change, actor=request.user, pool=pool, name=chosen)
+            review = change(definition=wanted, dry_run=True)
+            does_harm = bool(review.preview and review.preview.does_harm)
+            fingerprint = hashlib.sha256(ascii((chosen, wanted, does_harm)).encode()).hexdigest()
+            if request.POST.get("shown") == fingerprint:
+                change(definition=wanted, confirmed=does_harm)
+                messages.success(request, f"{'Deleted' if deleting else 'Saved'} group {chosen}.")
+                return redirect("machine-groups", pool.name)
+            lost = scopes_of(pool).groups.get(chosen, {}) if deleting else {}
+            context |= {"review": review, "fingerprint": fingerprint}
+            context |= {"differences": marked(differences(lost, {}))}
+    return render(request, "pages/machine_group.html", context)
+
+
+def _form(request: Request, group: MachineGroup | None) -> GroupForm:
+    if group is None:
+        return GroupForm(request.POST or None)
+    listed = "" if group.constraint else " ".join(group.members)
+    initial = {"machines": listed, "constraint": group.constraint, "order": group.order}
+    form = GroupForm(request.POST or None, initial=initial)
+    del form.fields["name"]
+    return form
