@@ -125,7 +125,8 @@ class _Tree:
         self.count += 1
         expr = without_parens(place.expr)
         is_logical = isinstance(value, bool | Special)
-        part = Part(self._text(expr), self._text(value), unparse(value) if is_logical else "other")
+        shown = _shortened(unparse(value))
+        part = Part(self._text(expr), shown, shown if is_logical else "other")
         inside: _Place | None = place._replace(expr=expr)
         if isinstance(expr, Attribute):
             inside = self._look_up(part, expr, place)
@@ -145,8 +146,10 @@ class _Tree:
         if name.prefix and name.prefix in context.ad:
             part.note = f"An attribute named {name.prefix} hides the ad of that name."
             return None
-        sides = {Scope.MY: [context], Scope.TARGET: [context.other], None: [context, context.other]}
-        for side in filter(None, sides[name.scope]):
+        sides = [] if name.scope is Scope.TARGET else [context]
+        if context.other and name.scope is not Scope.MY:
+            sides.append(context.other)
+        for side in sides:
             stored = side.ad.lookup(name.key)
             if stored is not None:
                 part.found = "my" if side is self.my else "target"
@@ -169,9 +172,14 @@ class _Tree:
         part.definition = self._text(stored)
         return _Place(without_parens(stored), side, within | {visit})
 
-    def _text(self, stored: Stored) -> str:
-        text = unparse(stored, old_syntax=self.old_syntax)
-        return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}..."
+    def _text(self, expr: Expr) -> str:
+        """Old syntax has no escapes for control characters and stray bytes."""
+        text = unparse(expr, old_syntax=self.old_syntax)
+        return _shortened(text if text.isprintable() else unparse(expr))
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}..."
 
 
 def _evaluated(place: _Place, operands: list[Expr]) -> Iterator[tuple[_Place, Value, bool]]:
