@@ -1,14 +1,25 @@
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from matchmaking.formats import wait_sentences
 from matchmaking.models.accounts import User
 from matchmaking.models.pools import Pool
 
 if TYPE_CHECKING:
     from matchmaking.models.runs import Run
+
+
+class Wait(NamedTuple):
+    cause: str
+    sentence: str
+
+
+PAUSED = Wait("paused", wait_sentences.PAUSED)
+UNSEEN = Wait("unseen", wait_sentences.UNSEEN)
+UNRECKONED = Wait("unseen", "No reason was reckoned for it at import; its page has the analysis.")
 
 
 class Submission(models.Model):
@@ -79,6 +90,7 @@ class Job(models.Model):
 
     FINAL = (Status.REMOVED, Status.COMPLETED)
     ON_A_SLOT = (Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED)
+    PREEMPTING = "preempting"  # a wait cause: it has its slot, and needs no further cycle
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="jobs", db_index=False)
     submission = models.ForeignKey(Submission, models.CASCADE, related_name="jobs", db_index=False)
@@ -126,6 +138,14 @@ class Job(models.Model):
     @property
     def label(self) -> str:
         return f"{self.submission.cluster_id}.{self.proc_id}"
+
+    def wait_in(self, pool: Pool) -> Wait:
+        """Why it is idle. The caller has its pool at hand, so that a list needs no more queries."""
+        if self.wait_cause != self.PREEMPTING and pool.matching_is_paused:
+            return PAUSED
+        if self.reason:
+            return Wait(self.wait_cause or "resting", self.reason)
+        return UNSEEN if pool.runs_jobs else UNRECKONED
 
     @property
     def input_files(self) -> list[dict[str, str]]:

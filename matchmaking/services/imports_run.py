@@ -20,6 +20,7 @@ from matchmaking.services.bulk import BATCH
 from matchmaking.services.errors import ConflictError, ServiceError
 from matchmaking.services.imports import hidden_pools, importer_lock
 from matchmaking.services.imports_pool import PoolWriter
+from matchmaking.services.imports_reasons import reasons_reckon
 
 logger = logging.getLogger(__name__)
 
@@ -74,6 +75,7 @@ def _read(record: Import, server_is_up: Callable[[], bool]) -> PoolWriter:
                 _show_progress(record, 99 * (done + file.tell()) // total)
             done += file.tell()
     writer.finish()
+    reasons_reckon(pool)
     return writer
 
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import click
 
+from matchmaking.formats.wait_sentences import PAUSED, UNSEEN
 from poolweb.cli.client import Ad, Client, json_option, with_client
 from poolweb.cli.terminal import Columns, counted, duration, moment, print_ads
 
@@ -99,6 +100,17 @@ def read_jobs(client: Client, state: str, chosen: tuple[str, ...]) -> list[Ad]:
     return list(client.ads("jobs", state=state, job=jobs, owner=owners))
 
 
+def _complete_reasons(client: Client, idle: list[Ad]) -> None:
+    """An ad holds only what the last cycle said of it."""
+    pools = client.call("GET", "pools") if idle else []
+    pool = next((each for each in pools if f"pools/{each['name']}" == client.pool), {})
+    for job in idle:
+        if pool.get("matching_is_paused"):
+            job["WaitReason"] = PAUSED
+        elif pool.get("takes_actions"):
+            job.setdefault("WaitReason", UNSEEN)
+
+
 @click.command()
 @click.argument("chosen", nargs=-1, metavar="[JOB|OWNER]...")
 @json_option
@@ -106,6 +118,8 @@ def read_jobs(client: Client, state: str, chosen: tuple[str, ...]) -> list[Ad]:
 def q(client: Client, chosen: tuple[str, ...], as_json: bool) -> None:
     """List the jobs in the queue."""
     jobs = read_jobs(client, "queued", chosen)
+    if not as_json:
+        _complete_reasons(client, [job for job in jobs if status_of(job) == "idle"])
     print_ads(jobs, QUEUE_COLUMNS, as_json=as_json)
     if not as_json:
         counts = Counter(map(status_of, sorted(jobs, key=lambda job: number(job, "JobStatus"))))

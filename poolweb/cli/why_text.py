@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from poolweb.cli.terminal import Columns, print_ads, printable
+from poolweb.cli.terminal import Columns, counted, print_ads, printable
 
 RIVAL_COLUMNS: Columns = {
     "USER": lambda rival: rival["name"],
@@ -40,6 +40,8 @@ def print_explanation(explanation: dict[str, Any], *, as_json: bool, can_edit: b
         click.echo()
         _say(f"Who is ahead of {analysis['submitter']}, at priority {analysis['priority']:.2f}")
         print_ads(analysis["rivals"], RIVAL_COLUMNS, as_json=False)
+    if analysis["own_ahead"] and analysis["is_suited"]:
+        click.echo(f"\nIts owner has {counted(analysis['own_ahead'], 'idle job')} ahead of it.")
     for note in analysis["notes"]:
         click.echo()
         _say(note)

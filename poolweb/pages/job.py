@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from matchmaking.classad import ClassAd, as_number, unparse
+from matchmaking.engine.plan import BLOCKED
 from matchmaking.formats.submit.manifest import UPLOADS_FOLDER
 from matchmaking.formats.submit.remaps import remapped
 from matchmaking.formats.text import storable
@@ -17,6 +18,7 @@ from matchmaking.models.files import content_path
 from matchmaking.models.runs import Stream
 from matchmaking.services.checks import require_managed
 from matchmaking.services.errors import NotFoundError
+from matchmaking.services.job_reasons import job_explain
 from matchmaking.services.jobs import jobs_named
 from matchmaking.services.outputs import output_discard, run_follow
 from poolweb.downloads import download
@@ -57,6 +59,7 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
         "pool": pool,
         "job": found,
         "is_managed": is_managed,
+        "why_key": _why_key(found),
         "events": events[:EVENTS_SHOWN][::-1],
         "has_earlier_events": len(events) > EVENTS_SHOWN,
         "runs": runs,
@@ -69,6 +72,19 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
         "source_is_cut": len(found.submission.source) > SHOWN_BYTES,
     }
     return render(request, "pages/job.html", context)
+
+
+@pool_page
+def why(request: Request, pool: Pool, name: str) -> HttpResponse:
+    found = _job_named(request, pool, name)
+    analysis = job_explain(actor=request.user, pool=pool, job=found).analysis
+    context = {"pool": pool, "job": found, "analysis": analysis, "now": pool.now}
+    return render(request, "parts/job_why.html", context)
+
+
+def _why_key(job: Job) -> str:
+    """Changes when the analysis is out of date. A job goes to and fro among the blocked causes."""
+    return f"{job.version}-{'blocked' if job.wait_cause in BLOCKED else job.wait_cause}"
 
 
 @pool_page

@@ -21,6 +21,11 @@ def is_changeable_by(job: Job, user: User) -> bool:
 
 
 @register.filter
+def why_idle(job: Job, pool: Pool) -> str:
+    return job.wait_in(pool).sentence
+
+
+@register.filter
 def is_resting(machine: Machine) -> bool:
     return machine.resting_until is not None and machine.resting_until > timezone.now()
 

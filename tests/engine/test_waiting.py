@@ -16,7 +16,7 @@ DOUBLING = {f"a{n}": parse(f"a{n + 1} + a{n + 1}") for n in range(40)} | {"a40":
     ("slots", "queue", "settings", "cause", "words"),
     [
         ([], jobs("ann"), {}, Cause.NO_SLOTS, "No machine"),
-        ([slot()], jobs("ann", RequestCpus=2), {}, Cause.NOTHING_FITS, "requirements"),
+        ([slot()], jobs("ann", RequestCpus=2), {}, Cause.NOTHING_FITS, "RequestCpus is 2"),
         (
             [slot(**TOO_SMALL)],
             jobs("ann", 1, "true", RequestCpus=2),

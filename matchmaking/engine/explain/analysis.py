@@ -19,7 +19,7 @@ from matchmaking.engine.snapshot import Snapshot
 MOST_RIVALS = 10
 
 
-def _overlaid(job: ClassAd, changes: Mapping[str, Stored]) -> ClassAd:
+def overlaid(job: ClassAd, changes: Mapping[str, Stored]) -> ClassAd:
     return ClassAd(changes, job)
 
 
@@ -30,7 +30,7 @@ def analyse(
     now: float,
     *,
     waiting: Collection[str] = (),
-    editor: Editor = _overlaid,
+    editor: Editor = overlaid,
     is_out_of_time: Callable[[], bool] = lambda: False,
 ) -> Analysis:
     """The snapshot's own jobs are not read. `waiting` names the submitters who have idle jobs."""
@@ -50,6 +50,7 @@ def analyse(
         submitter=submitter.name,
         priority=submitter.priority,
         partitionable=len(market.partitions.rows),
+        is_suited=bool(case.trial.suiting.any()),
         funnel=funnel,
         tables=listed,
         changes=changes,

@@ -113,11 +113,11 @@ class Changes:
             if asked <= least:
                 continue
             gained = self._gain(_requesting({name: least}))
-            most = min(asked - 1, sizes[name][gained if gained.any() else self._possible].max())
+            most = max(least, int(sizes[name][gained if gained.any() else self._possible].max()))
             if gained.any():
-                yield _requesting({name: self._largest(name, least, max(least, int(most)))})
-            elif least <= most < asked - 1:
-                yield _requesting({name: int(most)})  # may help together with another
+                yield _requesting({name: self._largest(name, least, min(most, int(asked - 1)))})
+            elif most < asked:
+                yield _requesting({name: most})  # may help together with another
         yield from self._nearest_size(sizes)
 
     def _sizes(self, name: str) -> Floats:

@@ -62,10 +62,12 @@ class Analysis:
     submitter: str = ""
     priority: float = 0
     partitionable: int = 0
+    is_suited: bool = False  # by some slot that is not closed, so that its turn matters
     funnel: list[Step] = field(default_factory=list)
     tables: list[ClauseTable] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     rivals: list[Rival] = field(default_factory=list)
+    own_ahead: int = 0  # idle jobs of its owner that are tried before it
     notes: list[str] = field(default_factory=list)
 
 

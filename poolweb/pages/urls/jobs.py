@@ -9,6 +9,7 @@ pool_pages = [
     path("jobs/edit/", job_edits.edit, name="jobs-edit"),
     re_path(r"^jobs/(?P<verb>hold|release|remove)/$", job_actions.act, name="jobs-act"),
     re_path(JOB + "$", job.job, name="job"),
+    re_path(JOB + "why/$", job.why, name="job-why"),
     re_path(
         JOB + r"runs/(?P<run>[0-9]+)/(?P<stream>stdout|stderr)$", job.download_stream, name="output"
     ),

@@ -1,0 +1,31 @@
+"""Why a snapshot's idle jobs wait. A dump does not say, so one cycle of ours is run on it."""
+
+from dataclasses import replace
+
+from matchmaking.engine.plan import Plan, Waiting
+from matchmaking.models import Job, Pool
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.bulk import batches
+from matchmaking.services.commit import reasons_note
+from matchmaking.services.snapshots import records_read
+
+# A cycle holds them all in memory, which the rest of an import never does.
+MOST_RECKONED = 200_000
+WOULD_START = "would-start"
+
+
+def reasons_reckon(pool: Pool) -> None:
+    idle = Job.objects.filter(pool=pool, status=Job.Status.IDLE)
+    if not 0 < idle.count() <= MOST_RECKONED:
+        return
+    records = records_read(pool, pool.now)
+    _, plan = records.plan(scopes_of(pool))
+    reasons_note(records, Plan([], list(map(_reckoned, plan.waiting))))
+    sentence = "By our reckoning, the next cycle would give it a slot."
+    for ids in batches([records.jobs[match.job].pk for match in plan.matches]):
+        idle.filter(pk__in=ids).update(wait_cause=WOULD_START, reason=sentence)
+
+
+def _reckoned(waiting: Waiting) -> Waiting:
+    first, rest = waiting.sentence[0], waiting.sentence[1:]
+    return replace(waiting, sentence=f"By our reckoning, {first.lower()}{rest}")
