@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
@@ -63,9 +63,9 @@ class SlotVerdict:
     cause: Idleness
     sentence: str
     job: int | None = None  # the one that the next cycle would put here first
-    funnel: Sequence[Stage] = field(default_factory=list)
-    slot_clauses: Sequence[FailingClause] = field(default_factory=list)
-    job_clauses: Sequence[FailingClause] = field(default_factory=list)
+    funnel: Sequence[Stage] = ()
+    slot_clauses: Sequence[FailingClause] = ()
+    job_clauses: Sequence[FailingClause] = ()
 
 
 def explain_idle(
@@ -96,9 +96,10 @@ def explain_idle(
         Stage("want this slot", funnel.count(funnel.wanting)),
         Stage("pass its START", funnel.count(funnel.accepted)),
         Stage("fit in what it has free", funnel.count(funnel.fitting)),
-        *[Stage("may pass its reservation", funnel.count(funnel.suiting))] * ("ReservedFor" in slot),
-        Stage("would get it in the next cycle", len(coming)),
     ]
+    if "ReservedFor" in slot:
+        stages.append(Stage("may pass its reservation", funnel.count(funnel.suiting)))
+    stages.append(Stage("would get it in the next cycle", len(coming)))
     return SlotVerdict(*reason, next(iter(coming), None), stages, *clauses)
 
 
@@ -108,7 +109,7 @@ def _unsuited(
     if funnel.suiting.any():
         return None
     if reserved_for:
-        return Idleness.RESERVED, f"It is kept for job {reserved_for}, until enough of it is free."
+        return Idleness.RESERVED, f"It is reserved for job {reserved_for}, and kept from others."
     if not funnel.passing_start.any():
         refusal = f"START refuses every idle job{_blame(funnel.slot_clauses(funnel.idle))}"
         if is_owners:
@@ -155,7 +156,7 @@ def _kept_away(plan: Plan, suiting: set[int], label: Callable[[int], str]) -> Re
     left = {at: suiting.intersection(it.jobs) for at, it in enumerate(plan.waiting)}
     sizes = Counter({at: len(jobs) for at, jobs in left.items() if jobs})
     if not sizes:
-        sentence = "A cycle run now would give every job that suits it a slot that ranks no lower."
+        sentence = "A cycle run now would give every job that suits it another slot."
         return Idleness.PASSED_OVER, sentence
     commonest = [at for at, _ in sizes.most_common()]
     at = next((at for at in commonest if plan.waiting[at].cause in _BOUNDS), commonest[0])

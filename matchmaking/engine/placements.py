@@ -1,8 +1,8 @@
 """Why each job went where it did, in JSON's terms. docs/why-slots.md lists the keys."""
 
-import math
 from collections.abc import Sequence
 from functools import cache
+from math import isfinite
 from typing import Any, TypeAlias
 
 from matchmaking.classad import ClassAd, as_number
@@ -40,7 +40,7 @@ def placements(snapshot: Snapshot, policy: Policy, plan: Plan, revision: int) ->
             # A job of another shape may have taken it since the slots were ranked.
             if rival not in gone:
                 placement["runner_up"] = {
-                    "slot": slots[rival].text("Name"),
+                    "slot": _name(slots[rival]),
                     "ranks": ranks(order),
                     "decided_by": _decisive(offer.order, order),
                 }
@@ -78,7 +78,7 @@ def reckoned_placement(
     }
     if best:
         placement["runner_up"] = {
-            "slot": slots[best.slot].text("Name"),
+            "slot": _name(slots[best.slot]),
             "ranks": _ranks(best.order),
             "decided_by": _decisive(order, best.order),
             "is_better": best.order < order,
@@ -86,23 +86,32 @@ def reckoned_placement(
     return placement
 
 
+def _name(slot: ClassAd) -> str:
+    """Quicker than evaluating it."""
+    name = slot.lookup("name")
+    return name if isinstance(name, str) else slot.text("Name")
+
+
 def _claimed(slots: Sequence[ClassAd]) -> list[int]:
     return [row for row, slot in enumerate(slots) if slot.lookup("remoteuser") is not None]
 
 
 def _ranks(order: Order) -> dict[str, float | None]:
+    _, pre, job, post, _, _ = order
     return {
-        "pre_job_rank": _finite(0 - order[1]),
-        "job_rank": _finite(0 - order[2]),
-        "post_job_rank": _finite(0 - order[3]),
+        "pre_job_rank": 0 - pre if isfinite(pre) else None,
+        "job_rank": 0 - job if isfinite(job) else None,
+        "post_job_rank": 0 - post if isfinite(post) else None,
     }
 
 
 def _decisive(one: Order, other: Order) -> str:
-    for place, criterion in enumerate(CRITERIA):
-        if one[place] != other[place]:
-            return criterion
-    return TIE
+    if one == other:
+        return TIE
+    place = 0
+    while one[place] == other[place]:
+        place += 1
+    return CRITERIA[place]
 
 
 def _victim(match: Match, slot: ClassAd, accounts: Accounts) -> dict[str, object]:
@@ -118,4 +127,4 @@ def _victim(match: Match, slot: ClassAd, accounts: Accounts) -> dict[str, object
 
 def _finite(number: float) -> float | None:
     """JSON has no infinity, which is also what a rank that is no number counts as."""
-    return number if math.isfinite(number) else None
+    return number if isfinite(number) else None

@@ -18,11 +18,11 @@ from matchmaking.classad import (
     references,
     unparse,
 )
-from matchmaking.classad.columns import Column, Floats, Mask, Probe, Sheet, Side, Table, filled
+from matchmaking.classad.columns import Floats, Mask, Probe, Sheet, Side, Table, filled
+from matchmaking.engine.clauses import clauses_of
 from matchmaking.engine.judging import REQUIREMENTS, WITHIN_LIMITS
 from matchmaking.engine.limits import TOLERANCE
 from matchmaking.engine.market import Market
-from matchmaking.engine.prospects import _clauses
 from matchmaking.engine.shapes import Shape
 
 JOB, SLOT = Side.ROW, Side.PROBE
@@ -57,7 +57,7 @@ class Shortage(NamedTuple):
 
 
 class SlotFunnel:
-    """Each mask has a lane for each shape, and lies within the one before. May run out of budget."""
+    """A mask has a lane for each shape. May raise BudgetExceeded."""
 
     def __init__(self, market: Market, slot: ClassAd, row: int, now: float) -> None:
         queues: defaultdict[Shape, list[int]] = defaultdict(list)
@@ -102,7 +102,7 @@ class SlotFunnel:
 
     def slot_clauses(self, among: Mask) -> list[FailingClause]:
         clauses = {unparse(it): it for it in self._opened(REQUIREMENTS, set())}
-        return self._failing({it: among for it in list(clauses.values())[:MOST_CLAUSES]}, SLOT)
+        return self._failing(dict.fromkeys(list(clauses.values())[:MOST_CLAUSES], among), SLOT)
 
     def job_clauses(self) -> list[FailingClause]:
         """Each is counted over the jobs that have it. A job's other attributes stay unopened."""
@@ -112,20 +112,19 @@ class SlotFunnel:
         sizes = Counter({expr: int(self._counts[each].sum()) for expr, each in lanes.items()})
         having: defaultdict[Expr, Mask] = defaultdict(lambda: np.zeros_like(self.idle))
         for requirements, _ in sizes.most_common(MOST_REQUIREMENTS):
-            for clause in _clauses(requirements)[:MOST_CLAUSES]:
+            for clause in clauses_of(requirements)[:MOST_CLAUSES]:
                 having[clause][lanes[requirements]] = True
         return self._failing(having, JOB)
 
     def _opened(self, expr: Expr, seen: set[str]) -> Iterator[Expr]:
         """Its clauses, with a clause that only names another expression replaced by that one's."""
-        for clause in _clauses(expr):
-            is_own = isinstance(clause, Attribute) and clause.scope is not Scope.TARGET
-            key = clause.key if is_own and isinstance(clause, Attribute) else ""
-            stored = self._slot.lookup(key)
-            if stored is None or key in seen or len(seen) > MOST_CLAUSES:
+        for clause in clauses_of(expr):
+            if not isinstance(clause, Attribute) or clause.scope is Scope.TARGET:
                 yield clause
-            elif isinstance(stored, Expr):
-                seen.add(key)
+                continue
+            stored = self._slot.lookup(clause.key)
+            if isinstance(stored, Expr) and clause.key not in seen and len(seen) < MOST_CLAUSES:
+                seen.add(clause.key)
                 yield from self._opened(stored, seen)
             else:
                 yield clause
@@ -184,5 +183,5 @@ class SlotFunnel:
         return [(name, self._number(name), takes(name)) for name in self._resources]
 
     def _numbers(self, name: str, side: Side) -> Floats:
-        column: Column = self._table.evaluate(Attribute(name, "MY"), side, self._probe)
+        column = self._table.evaluate(Attribute(name, "MY"), side, self._probe)
         return filled(np.where(column.is_undefined, 0, column.numbers(np.nan)), len(self._ads))
