@@ -34,7 +34,7 @@ class Outlook:
     label: Callable[[int], str]  # of a job in the snapshot
     tenants: Sequence[Tenant]
     wishes: Sequence[Wish] = ()
-    # Where they differ from the snapshot's: the slots once reservations and old layouts are gone.
+    # Where busy machines await a new layout: the pool's slots once they have it.
     lasting_slots: Sequence[ClassAd] | None = None
 
     @cached_property
@@ -88,7 +88,7 @@ class Outlook:
         return self._hopeless_among(self.snapshot.jobs)
 
     def hopeless_if_requeued(self, tenants: Sequence[Tenant]) -> Reasons:
-        idle = [ClassAd({"JobStatus": IDLE}, tenant.job) for tenant in tenants]
+        idle = [ClassAd({"JobStatus": IDLE}, tenant.queued) for tenant in tenants]
         return {tenants[at].label: why for at, why in self._hopeless_among(idle).items()}
 
     def why_waiting(self, labels: Iterable[str]) -> Reasons:

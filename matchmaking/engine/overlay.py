@@ -39,8 +39,11 @@ LAYOUT_SETTING = re.compile(
 # The attributes that stand in for what a startd detects.
 DETECTED = {
     **dict.fromkeys(("DETECTED_CPUS", "DETECTED_CORES", "DETECTED_PHYSICAL_CPUS"), "DetectedCpus"),
-    "DETECTED_MEMORY": "DetectedMemory", "NUM_CPUS": "TotalCpus",
-    "ARCH": "Arch", "OPSYS": "OpSys", "OPSYSANDVER": "OpSysAndVer",
+    "DETECTED_MEMORY": "DetectedMemory",
+    "NUM_CPUS": "TotalCpus",
+    "ARCH": "Arch",
+    "OPSYS": "OpSys",
+    "OPSYSANDVER": "OpSysAndVer",
     **dict.fromkeys(("HOSTNAME", "FULL_HOSTNAME"), "Machine"),
 }
 _OF_THE_LAYOUT = ("MachineResources", "WithinResourceLimits")
@@ -127,6 +130,11 @@ def layout_settings(macros: Macros) -> dict[str, str]:
     """The settings that divide a machine into slots, expanded, by upper-case name."""
     names = filter(LAYOUT_SETTING.fullmatch, macros.names())
     return {name.upper(): text_of(macros, name) for name in names}
+
+
+def is_slot_setting(name: str) -> bool:
+    """Whether slots advertise it, so that $(NAME) in an edit stands for their own."""
+    return _own(name) is not None
 
 
 _Entries = tuple[tuple[str, str], ...]

@@ -13,7 +13,8 @@ _ACTIONS = {"Suspended": Action.SUSPEND, "Vacating": Action.VACATE, "Killing": A
 class Tenant(NamedTuple):
     slot: int  # its index in the snapshot
     label: str
-    job: ClassAd
+    job: ClassAd  # as the slot's rules see it
+    queued: ClassAd  # as the queue has it
     tenancy: Tenancy
     can_suspend: bool = True
 
@@ -35,7 +36,7 @@ def dumped_tenants(slots: Sequence[ClassAd], jobs: Iterable[ClassAd], now: float
         if job is None and not (global_id and "" not in by_global_id):
             job = by_label.get(slot.text("JobId"))
         if job is not None:
-            tenants.append(Tenant(at, label_of(job), job, _tenancy(slot, now)))
+            tenants.append(Tenant(at, label_of(job), job, job, _tenancy(slot, now)))
     return tenants
 
 

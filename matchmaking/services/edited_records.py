@@ -21,7 +21,7 @@ from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.services.claims import retirement_terms
 from matchmaking.services.preemptions import promises_broken, without_promise
 from matchmaking.services.queue_reading import QueuedJob
-from matchmaking.services.slot_states import running_ads, tenancy_of
+from matchmaking.services.slot_states import run_usage, tenancy_of
 from matchmaking.services.slots import new_slot
 from matchmaking.services.snapshots import PoolRecords
 
@@ -39,21 +39,27 @@ class RunningJobs:
         tenants = []
         for at, slot in enumerate(slots):
             if slot.claim and slot.pk in self._runs:
-                run, ad = self._runs[slot.pk]
+                run, ad, queued = self._runs[slot.pk]
                 if slot.machine_id not in can_suspend:
                     can_suspend[slot.machine_id] = slot.machine.hardware["can_suspend"]
                 tenancy = tenancy_of(run, slot, self.now)
-                tenants.append(Tenant(at, run.job.label, ad, tenancy, can_suspend[slot.machine_id]))
+                tenants.append(
+                    Tenant(at, run.job.label, ad, queued, tenancy, can_suspend[slot.machine_id])
+                )
         return tenants
 
     def on_dumped(self, slots: Sequence[ClassAd]) -> list[Tenant]:
         return dumped_tenants(slots, self._dumped, self.now.timestamp())
 
     @cached_property
-    def _runs(self) -> dict[int | None, tuple[Run, ClassAd]]:
+    def _runs(self) -> dict[int | None, tuple[Run, ClassAd, ClassAd]]:
         live = Run.objects.live().filter(pool=self.pool).select_related("job")
         runs = list(live.prefetch_related("job__submission"))
-        return {run.slot_id: (run, ad) for run, ad in zip(runs, running_ads(runs), strict=True)}
+        ads = job_ads(run.job for run in runs)
+        return {
+            run.slot_id: (run, ClassAd(run_usage(run), ad), ad)
+            for run, ad in zip(runs, ads, strict=True)
+        }
 
     @cached_property
     def _dumped(self) -> list[ClassAd]:

@@ -73,16 +73,14 @@ def _wishes(records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes
 def _lasting_slots(
     records: PoolRecords, snapshot: Snapshot, scopes: Scopes
 ) -> Sequence[ClassAd] | None:
-    """A job is stranded by what will last: not by a reservation, nor by slots about to go."""
+    """Whether a job is stranded depends on the slots to come, not on those about to go."""
     closed = (slot for slot in records.slots if slot.machine_id in records.closed_machines)
     changing = {slot.machine_id: slot.machine for slot in closed if slot.machine.layout_is_stale}
-    if not changing and not records.reservations:
+    if not changing:
         return None
     coming = [slot for it in changing.values() for slot in slots_wanted(it, scopes, records.now)]
     staying = [
-        ClassAd({"Requirements": ad["UnreservedRequirements"]}, ad)
-        if ad.lookup("unreservedrequirements") is not None
-        else ad
+        ad
         for slot, ad in zip(records.slots, snapshot.slots, strict=True)
         if slot.machine_id not in changing
     ]

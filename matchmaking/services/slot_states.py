@@ -1,15 +1,15 @@
 """Moving one machine's slots through their states. The caller holds the pool's lock."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from matchmaking.classad import UNDEFINED, ClassAd
+from matchmaking.classad import UNDEFINED, ClassAd, Value
 from matchmaking.engine.job_policy import slot_hold_verdict
 from matchmaking.engine.readings import latches, owner_shares
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.slot_states import Action, Step, Tenancy, is_owners, next_step
 from matchmaking.models import Job, Machine, Run, Slot
-from matchmaking.models.ads import job_ads, slot_ads
+from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.services.bulk import save_all
 from matchmaking.services.claims import STATE_FIELDS, retirement_terms
 from matchmaking.services.job_status import verdict_apply
@@ -53,18 +53,18 @@ def tenancy_of(run: Run, slot: Slot, now: datetime) -> Tenancy:
     return Tenancy(Action[run.want.upper()], run.run_seconds(now), run.is_evicted, displaced)
 
 
-def running_ads(runs: Sequence[Run]) -> Iterator[ClassAd]:
-    """For the slot's rules: what each run uses, not what an earlier one did or the user claims."""
-    for run, job in zip(runs, job_ads(run.job for run in runs), strict=True):
-        is_measured = run.started_at is not None
-        job["MemoryUsage"] = run.memory_mb if is_measured else UNDEFINED
-        job["DiskUsage"] = run.disk_kb if is_measured else UNDEFINED
-        job["ImageSize"] = job["ResidentSetSize"] = run.memory_mb * 1024
-        yield job
-
-
 def running_ad(run: Run) -> ClassAd:
-    return next(running_ads([run]))
+    return ClassAd(run_usage(run), job_ad(run.job))
+
+
+def run_usage(run: Run) -> dict[str, Value]:
+    """For the slot's rules: what this run uses, not what an earlier one did or the user claims."""
+    is_measured = run.started_at is not None
+    return {
+        "MemoryUsage": run.memory_mb if is_measured else UNDEFINED,
+        "DiskUsage": run.disk_kb if is_measured else UNDEFINED,
+        **dict.fromkeys(("ImageSize", "ResidentSetSize"), run.memory_mb * 1024),
+    }
 
 
 def _fingerprint(slot: Slot) -> object:

@@ -2,32 +2,23 @@
 
 import gc
 import json
-import os
-import socket
 import time
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from matchmaking.classad import ClassAd, as_number
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Match, Plan, Waiting
-from matchmaking.engine.policy import Policy, SettingError, false_limits
-from matchmaking.engine.slot_ads import detected_macros
-from matchmaking.engine.snapshot import Snapshot, Standing
-from matchmaking.engine.usage import BEST_REAL_PRIORITY
-from matchmaking.formats.ads.long import read_long
-from matchmaking.formats.config.defaults import DEFAULTS
-from matchmaking.formats.errors import FormatError, Notice, Place
-from matchmaking.formats.macros import Macros
-from matchmaking.formats.text import decode
-from poolweb.agent.machine import measure_hardware
-from poolweb.cli.config import ConfigFiles
+from matchmaking.engine.policy import Policy, SettingError
+from matchmaking.engine.snapshot import Snapshot
+from matchmaking.engine.tenants import label_of
+from poolweb.cli import previews
+from poolweb.cli.offline_edits import OfflineEdit
+from poolweb.cli.pool_folder import read_config, read_snapshot
 from poolweb.cli.terminal import Columns, counted, print_ads, printable
 
-DEFAULT_DOMAIN = "example.org"
-OWN_PREFIX = "negotiator."  # NEGOTIATOR.NAME wins over NAME
 MATCH_COLUMNS: Columns = {
     "JOB": lambda match: match["job"],
     "USER": lambda match: match["user"],
@@ -43,70 +34,67 @@ WAITING_COLUMNS: Columns = {
 
 @click.command("negotiate")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="NAME=EXPR",
+    help="Show what this edit would change. It may be given more than once.",
+)
+@click.option("--why", metavar="JOB", help="Explain one job; with --set, under the edit.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
-def negotiate_command(folder: Path, as_json: bool) -> None:
+def negotiate_command(
+    folder: Path, assignments: tuple[str, ...], why: str | None, as_json: bool
+) -> None:
     """Run one negotiation cycle on the ads in FOLDER.
 
     It holds slots.ads and jobs.ads, as `condor_status -long` and `condor_q -long` print them,
     and may hold userprio.ads and condor_config.
     """
-    policy = read_policy(folder)
-    snapshot = read_snapshot(folder, policy)
-    gc.freeze()  # The ads live until the command ends, so the collector need not walk them.
-    started = time.process_time()
-    plan = negotiate(snapshot, policy, time.time())
-    seconds = time.process_time() - started
-    gc.unfreeze()
-    result = describe(plan, snapshot) | {"cycle_cpu_s": round(seconds, 6)}
-    if as_json:
-        click.echo(json.dumps(result))
-    else:
-        _print_tables(result)
-
-
-def read_policy(folder: Path) -> Policy:
-    path = folder / "condor_config"
-    if not path.exists():
-        return Policy.from_settings({})
-    built_in = detected_macros(socket.gethostname(), measure_hardware(folder, None))
-    config = ConfigFiles(str(path)).read(Macros(DEFAULTS | built_in, environ=os.environ))
-    settings = {name.lower(): text for name, text in config.knobs().items()}
-    warnings, places = list(config.warnings), dict(config.places)
-    for name in [name for name in settings if name.startswith(OWN_PREFIX)]:
-        plain = name.removeprefix(OWN_PREFIX)
-        settings[plain], places[plain] = settings.pop(name), places[name]
-
-    def place_of(name: str) -> Place:
-        return places.get(name.lower(), Place(str(path)))
-
-    for name in sorted(false_limits(settings)):
-        del settings[name]
-        warnings.append(Notice(place_of(name), f"{name.upper()} is no concurrency limit."))
-    for warning in warnings:
+    config, now = read_config(folder), time.time()
+    for warning in config.warnings:
         click.echo(printable(str(warning)), err=True)
     try:
-        return Policy.from_settings(settings)
+        policy = config.policy()
     except SettingError as error:
-        raise FormatError(place_of(error.name), printable(str(error))) from None
+        raise config.refusal(error) from None
+    snapshot = read_snapshot(folder, policy)
+    edit = OfflineEdit(config, assignments, snapshot, now) if assignments else None
+    if edit:
+        snapshot, policy = edit.snapshot, edit.policy
+        for sentence in (*edit.warnings, *edit.findings()):
+            click.echo(printable(sentence, keep_lines=True), err=True)
+
+    plan, seconds = _timed_cycle(snapshot, policy, now)
+    if why is not None:
+        from poolweb.cli.why_offline import print_why
+
+        print_why(snapshot, policy, plan, why, now, as_json)
+        return
+    result = describe(plan, snapshot) | {"cycle_cpu_s": round(seconds, 6)}
+    if edit:
+        result["preview"] = asdict(edit.preview(plan))
+    if as_json:
+        click.echo(json.dumps(result))
+        return
+    _print_tables(result)
+    if edit:
+        click.echo("\nCompared with the cycle without the edit:\n")
+        click.echo(previews.describe(result["preview"]))
 
 
-def read_snapshot(folder: Path, policy: Policy) -> Snapshot:
-    slots, jobs = (_ads(folder / name) for name in ("slots.ads", "jobs.ads"))
-    priorities = folder / "userprio.ads"
-    users = _ads(priorities) if priorities.exists() else []
-    standings = {
-        name: _standing(ad, policy)
-        for ad in users
-        if isinstance(name := ad.evaluate("Name"), str) and "@" in name
-    }
-    names = (name for job in jobs if isinstance(name := job.evaluate("User"), str) and "@" in name)
-    known = next(names, None) or next(iter(standings), DEFAULT_DOMAIN)
-    return Snapshot(slots, jobs, standings, domain=known.rpartition("@")[2])
+def _timed_cycle(snapshot: Snapshot, policy: Policy, now: float) -> tuple[Plan, float]:
+    gc.freeze()  # The ads live until the command ends, so the collector need not walk them.
+    started = time.process_time()
+    plan = negotiate(snapshot, policy, now)
+    seconds = time.process_time() - started
+    gc.unfreeze()
+    return plan, seconds
 
 
 def describe(plan: Plan, snapshot: Snapshot) -> dict[str, Any]:
     def job_id(job: int) -> str:
-        return ".".join(str(snapshot.jobs[job].evaluate(name)) for name in ("ClusterId", "ProcId"))
+        return label_of(snapshot.jobs[job])
 
     def match(each: Match) -> dict[str, object]:
         return {
@@ -130,26 +118,3 @@ def _print_tables(result: dict[str, Any]) -> None:
     matched = counted(len(result["matches"]), "job")
     waiting = sum(len(alike["jobs"]) for alike in result["waiting"])
     click.echo(f"{matched} matched and {waiting:,} waiting, in {result['cycle_cpu_s']:.3f} CPU s.")
-
-
-def _standing(ad: ClassAd, policy: Policy) -> Standing:
-    priority, factor, floor, ceiling = (
-        as_number(ad.evaluate(name)) for name in ("Priority", "PriorityFactor", "Floor", "Ceiling")
-    )
-    factor = factor or policy.default_factor
-    return Standing(
-        priority=priority or BEST_REAL_PRIORITY * factor,
-        factor=factor,
-        floor=floor or 0,
-        ceiling=None if ceiling is None or ceiling < 0 else ceiling,
-    )
-
-
-def _ads(path: Path) -> list[ClassAd]:
-    try:
-        text = decode(path.read_bytes(), str(path))
-    except FileNotFoundError:
-        raise FormatError(Place(str(path)), "there is no such file") from None
-    except OSError as error:
-        raise FormatError(Place(str(path)), f"it cannot be read: {error.strerror}") from None
-    return list(read_long(text, str(path)))
