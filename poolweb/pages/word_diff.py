@@ -49,7 +49,7 @@ def _shared_start(one: list[str], other: list[str]) -> int:
 def _runs(old: list[str], new: list[str]) -> list[tuple[list[str], list[str]]]:
     if max(len(old), len(new)) > MOST_WORDS_COMPARED:
         return [(old, new)]
-    steps = SequenceMatcher(str.isspace, old, new).get_opcodes()
+    steps = SequenceMatcher(None, old, new).get_opcodes()
     return [(old[start:end], new[first:last]) for _, start, end, first, last in steps]
 
 

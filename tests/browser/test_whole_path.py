@@ -17,6 +17,7 @@ def choose_password(page, button):
 def set_start(page, text):
     go_to(page, "Policy")
     page.get_by_label("START").fill(text)
+    press(page, "Review")
     press(page, "Apply")
     expect(page.get_by_role("status")).to_contain_text("It is in force now.")
 

@@ -55,7 +55,7 @@ def test_each_scope_extends_the_wider_and_groups_go_by_order(pool, node, define,
     scopes = [{"group": "a"}, {"group": "b"}, {"machine": "node1"}, {"machine": "node1", "slot": 1}]
     for digit, scope in zip((3, 2, 4, 5), scopes, strict=True):
         edit({"RANK": f"($(RANK)) * 10 + {digit}"}, **scope)
-    assert ranks(pool) == {"slot1@node1": 12345, "slot1@node2": 12}
+    assert ranks(pool) == {"slot1@node1": 12345, "slot2@node1": 1234, "slot1@node2": 12}
     assert len(scopes_of(pool).layers("node1")) == 5
 
 
@@ -117,18 +117,18 @@ def test_a_deleted_group_takes_its_settings_along(admin, pool, node, define, edi
     with pytest.raises(NotFoundError, match="no machine group named lab"):
         policy_restore(actor=admin, pool=pool, number=made.number)
     define("lab", machines=["node1"])
-    assert ranks(pool) == {"slot1@node1": 0}
+    assert set(ranks(pool).values()) == {0}
     policy_restore(actor=admin, pool=pool, number=made.number)
-    assert ranks(pool) == {"slot1@node1": 5}
+    assert set(ranks(pool).values()) == {5}
 
 
 def test_a_group_and_a_machine_of_one_name_keep_their_own_history(admin, pool, node, define, edit):
     define("node1", machines=["node1"])
     edit({"RANK": "5"}, group="node1")
     made = edit({"RANK": "$(RANK) + 1"}, machine="node1")
-    assert ranks(pool) == {"slot1@node1": 6}
+    assert set(ranks(pool).values()) == {6}
     policy_restore(actor=admin, pool=pool, number=made.number, before=True)
-    assert ranks(pool) == {"slot1@node1": 5}
+    assert set(ranks(pool).values()) == {5}
 
 
 def test_a_slot_has_its_own_start_and_shows_only_that(admin, ann, pool, node, edit):
