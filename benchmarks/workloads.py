@@ -14,10 +14,15 @@ LEAST_SCALE = 0.01  # make-pool's
 Ad = dict[str, str]  # each attribute's text
 
 
+def write_pool(root: Path, name: str, scale: float) -> Path:
+    size = f"--scale={max(LEAST_SCALE, SCALES[name] * scale)}"
+    subprocess.run([sys.executable, TOOLS / "make-pool", name, root / name, size], check=True)
+    return root / name
+
+
 def write_pools(root: Path, scale: float) -> dict[str, Path]:
-    for name, own in SCALES.items():
-        size = f"--scale={max(LEAST_SCALE, own * scale)}"
-        subprocess.run([sys.executable, TOOLS / "make-pool", name, root / name, size], check=True)
+    for name in SCALES:
+        write_pool(root, name, scale)
     slots = _read(root / "campus" / "slots.ads")
     for name, vary in VARIANTS.items():
         shutil.copytree(root / "campus", root / name)

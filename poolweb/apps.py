@@ -1,3 +1,4 @@
+import gc
 from importlib import import_module
 
 from django.apps import AppConfig
@@ -9,3 +10,5 @@ class PoolwebConfig(AppConfig):
     def ready(self) -> None:
         # Not in __init__.py, as is usual: the agent and most commands must not load Celery.
         import_module("poolweb.celery")
+        # A pool's ads are kept for long, and by default would all be searched several times a read.
+        gc.set_threshold(50_000, 20, 20)

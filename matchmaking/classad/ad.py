@@ -1,6 +1,6 @@
 """An ad: named values and expressions."""
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, TypeAlias
@@ -32,6 +32,16 @@ class ClassAd(MutableMapping[str, Stored]):
         if not SCALAR_TYPES.issuperset(map(type, self.own.values())):
             self.own = {key: as_stored(value) for key, value in self.own.items()}
 
+    @staticmethod
+    def of_stored(
+        names: tuple[str, ...], values: Iterable[Stored], parent: "ClassAd | None"
+    ) -> "ClassAd":
+        """For values that `as_stored` would leave as they are."""
+        ad = object.__new__(ClassAd)
+        keys, ad._spellings = _shared_names(names)
+        ad.own, ad.parent = dict(zip(keys, values, strict=True)), parent
+        return ad
+
     def lookup(self, key: str) -> Stored | None:
         """Like `get`, for a name already in lower case."""
         ad: ClassAd | None = self
@@ -57,6 +67,15 @@ class ClassAd(MutableMapping[str, Stored]):
         twin._spellings = dict(names) if isinstance(names, dict) else names
         twin.own, twin.parent = self.own.copy(), parent
         return twin
+
+    def merged(self, *others: "ClassAd") -> "ClassAd":
+        """A copy with the others' own attributes too. The last one wins."""
+        whole, spellings = self.copy(), dict(self._spellings)
+        for other in others:
+            whole.own.update(other.own)
+            spellings.update(other._spellings)
+        whole._spellings = spellings
+        return whole
 
     def evaluate(
         self, name: str, target: "ClassAd | None" = None, *, now: float | None = None

@@ -57,11 +57,20 @@ def _text_to_json(text: str) -> str:
 
 
 def ad_from_json(data: Mapping[str, object], parent: ClassAd | None, depth: int = 0) -> ClassAd:
-    attributes = {
-        _text_from_json(name) if name[:1] == "/" else name: _from_json(value, depth)
-        for name, value in data.items()
-    }
-    return ClassAd(attributes, parent)
+    # Most values mean themselves, and a pool is read a million values at a time.
+    values = [
+        value
+        if (type(value) is str and value[-2:] != _END)
+        or (type(value) is int and MIN_INTEGER <= value <= MAX_INTEGER)
+        else as_stored(_from_json(value, depth))
+        for value in data.values()
+    ]
+    return ClassAd.of_stored(_names_from_json(tuple(data)), values, parent)
+
+
+@lru_cache(maxsize=1024)
+def _names_from_json(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(_text_from_json, names))
 
 
 def _from_json(data: object, depth: int) -> Stored:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
+from functools import lru_cache
 
 from matchmaking.classad import ClassAd, Expr, Value
 from matchmaking.engine.machine_policy import MachinePolicy
@@ -104,9 +105,9 @@ def slot_ads(
     """
     machines: dict[int, tuple[ClassAd, MachinePolicy | None]] = {}
     for slot in slots:
-        if slot.machine_id not in machines:
-            machines[slot.machine_id] = _machine_ad(pool, slot.machine, scopes, now)
-        shared, policy = machines[slot.machine_id]
+        if (key := slot.machine_id) not in machines:
+            machines[key] = _machine_ad(pool, slot.machine, scopes, now)
+        shared, policy = machines[key]
         ad = (facts_of(slot) if facts_of else slot_facts(pool, slot)).over(shared)
         if policy and (own := policy.for_slot(slot.number, slot.type_number)):
             ad.update({**own, **_slot_state(slot)})
@@ -127,10 +128,16 @@ def _machine_ad(
         return ClassAd.from_json(machine.ad), None
     hardware = machine.reported_hardware
     policy = scopes.for_machine(machine.name, hardware)
-    ad = _ad(machine.ad, {**scopes.settings.platforms.slot_attributes(hardware), **policy.common})
+    ad = ClassAd.from_json(machine.ad)
+    ad = ad.merged(ClassAd(scopes.settings.platforms.slot_attributes(hardware)), _common_ad(policy))
     if policy.sibling_reads:
         ad.update(_siblings(machine, policy.sibling_reads, now))
     return ad, policy
+
+
+@lru_cache(maxsize=64)
+def _common_ad(policy: MachinePolicy) -> ClassAd:
+    return ClassAd(policy.common)
 
 
 def _siblings(machine: Machine, wanted: set[tuple[int, str]], now: datetime) -> dict[str, Value]:
@@ -185,9 +192,8 @@ def submitter_ad(submitter: Submitter) -> ClassAd:
 def _ad(
     stored: Mapping[str, object], live: Mapping[str, Value | Expr], parent: ClassAd | None = None
 ) -> ClassAd:
-    return ClassAd(
-        {**dict(ClassAd.from_json(stored).own_items()), **live} if stored else live, parent
-    )
+    ad = ClassAd(live, parent)
+    return ClassAd.from_json(stored, parent).merged(ad) if stored else ad
 
 
 def _seconds(moment: datetime) -> int:

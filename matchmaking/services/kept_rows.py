@@ -1,6 +1,6 @@
 """Rows that a process keeps between reads, since making a model costs far more than finding one.
 
-The database is asked for every row's content each time, as one text, so nothing kept is stale.
+The database is asked for every row's version each time, so nothing kept is stale.
 """
 
 from collections.abc import Callable, Iterable
@@ -24,19 +24,27 @@ class Stamp(Func):
         return self.as_sql(compiler, connection, template="json_array(%(expressions)s)")
 
 
+class RowVersion(Stamp):
+    """Differs whenever these columns do. PostgreSQL knows a row's version by writer and place."""
+
+    def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> Any:
+        table = compiler.quote_name_unless_alias(compiler.query.base_table)
+        return f"{table}.xmin::text || {table}.ctid::text", ()
+
+
 class Kept(NamedTuple, Generic[Made]):
     stamp: str
     made: Made
 
 
 class KeptRows(Generic[Row, Made]):
-    """Keeps what `make` makes of each row, while these columns stay as they are.
+    """Keeps what `make` makes of each row, at most while these columns stay as they are.
 
     Threads share what is kept, so none may change it.
     """
 
     def __init__(self, columns: Iterable[str], make: Callable[[Row], Made]) -> None:
-        self._stamp, self._make = Stamp(*columns), make
+        self._stamp, self._make = RowVersion(*columns), make
         self._kept: dict[int, Kept[Made]] = {}
 
     def read(self, rows: QuerySet[Row]) -> dict[int, Made]:

@@ -121,3 +121,8 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
 def _readers(pool: Pool, created_at: datetime) -> tuple[SlotReader, QueueReader]:
     """The time tells a pool from an earlier one that had its key."""
     return SlotReader(pool), QueueReader()
+
+
+def readers_forget() -> None:
+    """The next read of each pool starts from nothing."""
+    _readers.cache_clear()

@@ -1,10 +1,16 @@
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 # Generous, so that a busy machine fails no test: nothing here measures speed.
 PATIENCE_SECONDS = 90
 
+Found = TypeVar("Found")
 
-def wait_for(condition, what="the condition", seconds=PATIENCE_SECONDS):
+
+def wait_for(
+    condition: Callable[[], Found], what: str = "the condition", seconds: float = PATIENCE_SECONDS
+) -> Found:
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -1,0 +1,103 @@
+"""A folder of ads as records: as a snapshot, or as a native pool whose agents are imagined."""
+
+from collections import defaultdict
+from itertools import groupby
+from pathlib import Path
+
+from django.utils import timezone
+
+from matchmaking.classad import ClassAd, as_number, unparse
+from matchmaking.formats.ads.dump import read_dump
+from matchmaking.formats.ads.long import read_long
+from matchmaking.formats.protocol import Hardware
+from matchmaking.models import Machine, Pool, User
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.imports_pool import PoolWriter
+from matchmaking.services.policy import policy_apply
+from matchmaking.services.pools import pool_create
+from matchmaking.services.slots import machine_configure
+
+# What the server sets in a native pool's slots.
+DERIVED = {
+    *("name", "state", "activity", "cpus", "memory", "disk", "gpus", "start", "rank"),
+    *("slotid", "slottype", "slottypeid", "totalslotcpus", "totalslotmemory", "currentrank"),
+}
+
+
+def as_snapshot(folder: Path, name: str) -> Pool:
+    pool = Pool.objects.create(name=name, kind=Pool.Kind.SNAPSHOT)
+    _import(pool, folder, "slots.ads", "jobs.ads", "userprio.ads")
+    pool.save()
+    return pool
+
+
+def as_native(folder: Path, name: str, admin: User) -> Pool:
+    """Machines that share a START and RANK form a group, and have one slot type for each size."""
+    pool = pool_create(name=name, kind=Pool.Kind.NATIVE)
+    _import(pool, folder, "jobs.ads", "userprio.ads")
+    pool.taken_at = None
+    pool.save()
+    pool.submissions.update(user=admin)
+    lines = (line.partition("=") for line in (folder / "condor_config").read_text().splitlines())
+    settings = {name.strip(): text for name, _, text in lines}
+    policy_apply(actor=admin, pool=pool, changes=settings, confirmed=True)
+
+    alike: defaultdict[tuple[str, str, int], list[str]] = defaultdict(list)
+    slots = read_long((folder / "slots.ads").read_text(), "slots.ads")
+    for _, own in groupby(slots, lambda slot: slot.text("Machine")):
+        first, *others = own
+        machine = _machine(pool, first, 1 + len(others))
+        terms = unparse(first["Start"]), unparse(first["Rank"]), 1 + len(others)
+        alike[terms].append(machine.name)
+    for number, ((start, rank, count), members) in enumerate(alike.items()):
+        group = pool.machine_groups.create(name=f"group-{number}", members=members)
+        layout = {"SLOT_TYPE_1": f"1/{count}", "NUM_SLOTS_TYPE_1": str(count)}
+        own_settings = {"START": start, "RANK": rank, "SLOT_TYPE_1_PARTITIONABLE": "false"}
+        pool.refresh_from_db()
+        pool.policy_number += 1
+        pool.save()
+        pool.revisions.create(
+            number=pool.policy_number,
+            scope="group",
+            target=group.name,
+            settings=layout | own_settings,
+        )
+    scopes = scopes_of(pool)
+    for machine in pool.machines.all():
+        machine_configure(machine, scopes, timezone.now())
+        machine.save()
+    return pool
+
+
+def agents_report(pool: Pool) -> None:
+    """Changes every machine's row, as half a minute of reports would."""
+    if pool.runs_jobs:
+        pool.machines.update(reported_at=timezone.now())
+
+
+def _import(pool: Pool, folder: Path, *names: str) -> None:
+    writer = PoolWriter(pool)
+    for name in names:
+        with (folder / name).open("rb") as file:
+            list(writer.add_file(read_dump(file, name, writer.warnings.add)))
+    writer.finish()
+
+
+def _machine(pool: Pool, slot: ClassAd, slots: int) -> Machine:
+    def total(name: str) -> int:
+        return int(as_number(slot.evaluate(name)) or 0) * slots
+
+    hardware = Hardware(
+        cpus=total("Cpus"),
+        memory_mb=total("Memory"),
+        disk_kb=total("Disk"),
+        gpu_ids=[f"GPU{number}" for number in range(total("GPUs"))],
+        arch=slot.text("Arch"),
+        opsys=slot.text("OpSys"),
+        opsys_name=slot.text("OpSysName"),
+        opsys_major_version=total("OpSysMajorVer") // slots,
+    )
+    facts = {name: value for name, value in slot.to_json().items() if name.lower() not in DERIVED}
+    return pool.machines.create(
+        name=slot.text("Machine"), hardware=hardware.model_dump(), ad=facts, reported_at=pool.now
+    )
