@@ -1,5 +1,6 @@
 """Which machines a group holds. No setting can change a fact, so none can move a machine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,6 +12,7 @@ FACTS = (
     *("DetectedCpus", "DetectedMemory", "TotalGPUs"),
 )
 Facts = tuple[Value, ...]  # in the order of FACTS
+MACHINES_REMEMBERED = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,11 +21,21 @@ class Group:
     members: frozenset[str] = frozenset()  # as listed, or as the constraint last found them
     constraint: str = ""
 
-    def holds(self, machine: str, hardware: Hardware | None = None) -> bool:
-        """With its hardware at hand, a machine is placed even in the midst of its first report."""
-        if self.constraint and hardware:
-            return satisfies(self.constraint, reported_facts(machine, hardware))
-        return machine in self.members
+
+def groups_holding(groups: Sequence[Group], machine: str, hardware: Hardware) -> list[str]:
+    """Asks the constraints, so that a machine is placed even in the midst of its first report."""
+    constraints = tuple(group.constraint for group in groups if group.constraint)
+    passed = _passed(constraints, reported_facts(machine, hardware)) if constraints else ()
+    return [
+        group.name
+        for group in groups
+        if (group.constraint in passed if group.constraint else machine in group.members)
+    ]
+
+
+@lru_cache(maxsize=MACHINES_REMEMBERED)
+def _passed(constraints: tuple[str, ...], facts: Facts) -> tuple[str, ...]:
+    return tuple(each for each in constraints if satisfies(each, facts))
 
 
 def reported_facts(name: str, hardware: Hardware) -> Facts:

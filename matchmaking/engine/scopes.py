@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import TypedDict
 
 from matchmaking.classad import Conditional, Literal, parse
-from matchmaking.engine.machine_groups import Group
+from matchmaking.engine.machine_groups import Group, groups_holding
 from matchmaking.engine.machine_policy import MachinePolicy
 from matchmaking.engine.policy import Policy
 from matchmaking.engine.pool_settings import PoolSettings
@@ -125,7 +125,7 @@ class Scopes:
             return [WHOLE_POOL, *self._groups_around(at.group), at]
         if at.machine is None:
             return [WHOLE_POOL]
-        groups = (PolicyScope(group=it.name) for it in self.grouping if it.holds(at.machine))
+        groups = (PolicyScope(group=it.name) for it in self.grouping if at.machine in it.members)
         return [WHOLE_POOL, *groups, PolicyScope(at.machine), *([at] if at.slot else [])]
 
     def layers(self, machine: str) -> Sequence[Settings]:
@@ -142,7 +142,7 @@ class Scopes:
 
     def for_machine(self, name: str, hardware: Hardware) -> MachinePolicy:
         own, slots = self.machines.get(name, {}), self.slots.get(name, {})
-        groups = [group.name for group in self._groups_with_settings if group.holds(name, hardware)]
+        groups = [it for it in groups_holding(self.grouping, name, hardware) if it in self.groups]
         detected = detected_macros(name, hardware)
         if not own and not slots and not self._reads_host_name:
             del detected["HOSTNAME"], detected["FULL_HOSTNAME"]
@@ -174,10 +174,6 @@ class Scopes:
     def _reads_host_name(self) -> bool:
         shared = (self.pool, *self.groups.values())
         return any("hostname" in text.lower() for each in shared for text in each.values())
-
-    @cached_property
-    def _groups_with_settings(self) -> list[Group]:
-        return [group for group in self.grouping if self.groups.get(group.name)]
 
     def _groups_around(self, name: str) -> list[PolicyScope]:
         """The earlier groups that hold all of its machines."""

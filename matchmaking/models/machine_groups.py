@@ -32,6 +32,10 @@ class MachineGroup(models.Model):
         return Group(self.name, frozenset(self.members), self.constraint)
 
 
+def in_order(groups: Iterable[MachineGroup]) -> list[MachineGroup]:
+    """The last wins. Sorted here, since databases differ in how they sort names."""
+    return sorted(groups, key=lambda group: (group.order, group.name))
+
+
 def grouping(groups: Iterable[MachineGroup]) -> list[Group]:
-    """Sorted here, since databases differ in how they sort names."""
-    return [each.as_group() for each in sorted(groups, key=lambda it: (it.order, it.name))]
+    return [group.as_group() for group in in_order(groups)]

@@ -6,6 +6,7 @@ from itertools import count
 
 from matchmaking.classad import ClassAd
 from matchmaking.engine.layout import SlotSpec, lay_out, machine_totals
+from matchmaking.engine.machine_groups import groups_holding
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.setting_checks import check_machine
@@ -46,8 +47,9 @@ def machine_configure(machine: Machine, scopes: Scopes, now: datetime) -> None:
 
 
 def _regroup(machine: Machine, hardware: Hardware, scopes: Scopes) -> None:
+    holding = groups_holding(scopes.grouping, machine.name, hardware)
     for group in scopes.grouping:
-        belongs = group.holds(machine.name, hardware)
+        belongs = group.name in holding
         if belongs != (machine.name in group.members):
             row = MachineGroup.objects.get(pool=machine.pool_id, name=group.name)
             others = [name for name in row.members if name != machine.name]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from itertools import islice
 from typing import Annotated
 
 from django.http import HttpResponse
@@ -13,7 +14,7 @@ from matchmaking.engine.scopes import PolicyScope
 from matchmaking.models import Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.config_files import ConfigUpload, config_export, config_import
-from matchmaking.services.lint import policy_lint
+from matchmaking.services.lint import MAX_CHANGES, policy_lint
 from matchmaking.services.machines import machine_named
 from matchmaking.services.policy import policy_apply, policy_preview, policy_warnings, scope_named
 from matchmaking.services.policy_history import (
@@ -159,9 +160,9 @@ def preview_policy(request: UserRequest, pool: str, edit: Edit) -> Review:
 
 
 def _findings(actor: User, pool: Pool, edit: Edit) -> dict[str, list[Finding]]:
-    return policy_lint(
-        actor=actor, pool=pool, changes=edit.changes, machine=edit.machine, group=edit.group
-    )
+    changes = dict(islice(edit.changes.items(), MAX_CHANGES))  # Lint must not refuse an edit.
+    where = edit.model_dump(include=set(Where.model_fields))
+    return policy_lint(actor=actor, pool=pool, changes=changes, **where)
 
 
 @router.post("pools/{pool}/policy")

@@ -105,6 +105,7 @@ def policy() -> None:
 @with_client
 def set_settings(
     client: Client,
+    /,
     settings: tuple[str, ...],
     comment: str,
     dry_run: bool,
@@ -126,6 +127,7 @@ def set_settings(
 @with_client
 def unset(
     client: Client,
+    /,
     names: tuple[str, ...],
     comment: str,
     dry_run: bool,
@@ -142,7 +144,7 @@ def unset(
 @slot_option
 @json_option
 @with_client
-def show(client: Client, as_json: bool, **scope: object) -> None:
+def show(client: Client, /, as_json: bool, **scope: object) -> None:
     """Print each scope's own settings; or what is in force at one, and where it comes from."""
     chosen = given(**scope)
     answer = client.call("GET", f"{client.pool}/policy{'/effective' * bool(chosen)}", params=chosen)
@@ -175,7 +177,7 @@ def echo_settings(heading: str, settings: Mapping[str, str]) -> None:
 @click.option("--before", "after", type=int, help="Only those older than this revision.")
 @json_option
 @with_client
-def history(client: Client, as_json: bool, **wanted: object) -> None:
+def history(client: Client, /, as_json: bool, **wanted: object) -> None:
     """List revisions, newest first: who, when, why, and what changed."""
     answer = client.call("GET", f"{client.pool}/policy/revisions", params=given(**wanted))
     if as_json:
@@ -215,7 +217,7 @@ def restore(client: Client, number: int, before: bool, dry_run: bool, yes: bool)
 @dry_run_option
 @yes_option
 @with_client
-def import_config(client: Client, file: str, dry_run: bool, yes: bool, **scope: object) -> None:
+def import_config(client: Client, /, file: str, dry_run: bool, yes: bool, **scope: object) -> None:
     """Take what applies here from an HTCondor config file, as one revision."""
     files = ConfigFiles(file)
     files.read(Macros(BASE))  # finds the files that it includes
@@ -232,7 +234,7 @@ def import_config(client: Client, file: str, dry_run: bool, yes: bool, **scope: 
 @group_option
 @machine_option
 @with_client
-def export(client: Client, **scope: object) -> None:
+def export(client: Client, /, **scope: object) -> None:
     """Print the policy in force as a config file for HTCondor."""
     with client.stream("GET", f"{client.pool}/policy/export", params=given(**scope)) as response:
         click.echo(response.read(), nl=False)

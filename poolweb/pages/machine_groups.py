@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 
 from matchmaking.engine.machine_groups import FACTS
 from matchmaking.models import MachineGroup, Pool
+from matchmaking.models.machine_groups import in_order
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin
 from matchmaking.services.errors import InvalidError
@@ -55,7 +56,7 @@ def machine_groups(request: Request, pool: Pool) -> HttpResponse:
             "missing": [name for name in group.members if name not in known],
             "settings": sorted(settings.get(group.name, {})),
         }
-        for group in pool.machine_groups.all()
+        for group in in_order(pool.machine_groups.all())
     ]
     return render(request, "pages/machine_groups.html", {"pool": pool, "rows": rows})
 

@@ -107,9 +107,7 @@ def _review(
     return {
         "differences": marked(found),
         "preview": policy_preview(actor=actor, pool=pool, changes=changes, **scope.keywords),
-        "findings": policy_lint(
-            actor=actor, pool=pool, changes=changes, machine=scope.machine, group=scope.group
-        ),
+        "findings": policy_lint(actor=actor, pool=pool, changes=changes, **scope.keywords),
         "is_repeated": "reviewed" in request.POST or "confirmed" in request.POST,
         "fingerprint": form.fingerprint(),
         "changes": json.dumps(changes),

@@ -9,6 +9,7 @@ from django.http import QueryDict
 
 from matchmaking.engine.origins import shown_text, sources, typed_text
 from matchmaking.engine.scopes import AnyScope, PolicyScope, Scopes, Settings, as_scope, layered
+from matchmaking.engine.setting_checks import is_slot_setting
 from poolweb.pages.fields import TextField
 from poolweb.pages.policy_sections import Entry, Kind, Section
 
@@ -29,6 +30,11 @@ class Setting:
     inherited: str
     effective: str
     origin: str
+
+    @property
+    def is_on_slots(self) -> bool:
+        """Then a dump's slots have their own value, whatever the default."""
+        return is_slot_setting(self.name)
 
     def widget(self) -> forms.Widget:
         box = {"placeholder": self.inherited, "spellcheck": "false", "class": "code"}

@@ -23,15 +23,15 @@ LIVE = {
     f"{MAIN}/": 13,
     f"{MAIN}/jobs/?who=everyone": 7,
     f"{MAIN}/jobs/?submission=1": 8,
-    f"{MAIN}/jobs/1.0/": 9,
+    f"{MAIN}/jobs/1.0/": 10,
     f"{MAIN}/machines/": 7,
-    f"{MAIN}/machines/node1/": 11,
-    f"{MAIN}/slots/": 8,
+    f"{MAIN}/machines/node1/": 12,
+    f"{MAIN}/slots/": 9,
     f"{MAIN}/priorities/": 6,
-    f"{MAIN}/policy/": 9,
-    f"{MAIN}/policy/?machine=node1": 10,
+    f"{MAIN}/policy/": 10,
+    f"{MAIN}/policy/?machine=node1": 11,
     "/users/": 5,
-    "/account/": 7,
+    "/account/": 8,
 }
 FORMS = [f"{MAIN}/submit/", f"{MAIN}/submit/file/"]
 HOSTILE = "<img src=x onerror=alert(1)>"

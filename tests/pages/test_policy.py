@@ -205,6 +205,7 @@ def test_a_snapshot_pool_is_reviewed_and_offers_a_snippet_in_place_of_apply(admi
     Pool.objects.update(kind=Pool.Kind.SNAPSHOT)
     review = send(admin, START="Cpus > 1")
     assert "condor_reconfig. START = Cpus > 1" in words(review)
+    assert "In force: each slot\N{RIGHT SINGLE QUOTATION MARK}s own" in words(review)
     assert ">Apply<" not in review.text
     assert send(admin, START="Cpus > 1", reviewed=reviewed).status_code == 409
 
