@@ -7,9 +7,10 @@ from dataclasses import dataclass
 class Place:
     file: str
     line: int = 1
+    column: int = 0  # from 1, where it is known
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
 
 
 @dataclass(frozen=True, slots=True)

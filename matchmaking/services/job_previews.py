@@ -6,6 +6,7 @@ from datetime import datetime
 
 from matchmaking.classad import ClassAd, references, unparse
 from matchmaking.engine.job_platforms import SUITS
+from matchmaking.engine.lint import FileFinding, lint_submission
 from matchmaking.engine.prospects import Prospect, prospects
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats import submit
@@ -20,27 +21,32 @@ CPU_SECONDS = 2
 @dataclass(frozen=True)
 class SubmitPreview:
     read: submit.Submission
-    warnings: list[Notice]
+    notices: list[Notice]
+    findings: list[FileFinding]
     slots: int  # in the pool, a partitionable one counted once
     prospects: list[Prospect]
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return [*self.notices, *(each.notice for each in self.findings)]
 
 
 def submit_outlook(
     pool: Pool, read: submit.Submission, hints: list[Notice], scopes: Scopes, now: datetime
 ) -> SubmitPreview:
-    slots = [_emptied(slot) for slot in pool.slots.filter(parent=None).prefetch_related("machine")]
+    slots = [emptied(slot) for slot in pool.slots.filter(parent=None).prefetch_related("machine")]
     warnings = [*read.warnings, *hints]
     if not slots:
         warnings.append(Notice(read.end, "the pool has no machines yet, so the jobs will wait"))
-        return SubmitPreview(read, warnings, 0, [])
+        return SubmitPreview(read, warnings, lint_submission(read), 0, [])
     ads, deadline = list(slot_ads(pool, slots, scopes, now)), time.thread_time() + CPU_SECONDS
     found = prospects(ads, read.jobs, now.timestamp(), lambda: time.thread_time() > deadline)
     hopeless = [each for each in found if not each.fitting]
     warnings += [_complaint(read, each) for each in hopeless[:MAX_COMPLAINTS]]
-    return SubmitPreview(read, warnings, len(slots), found)
+    return SubmitPreview(read, warnings, lint_submission(read, ads), len(slots), found)
 
 
-def _emptied(slot: Slot) -> Slot:
+def emptied(slot: Slot) -> Slot:
     """In memory only: as it would be with no job."""
     slot.resources = {name: slot.ad[f"TotalSlot{name}"] for name in slot.resources}
     slot.cores = list(range(slot.ad["FirstCore"], slot.ad["FirstCore"] + slot.cpus))

@@ -1,38 +1,71 @@
-"""Lint against a pool's real attributes."""
+"""Lint against a pool's real attributes and its queue."""
 
-from collections.abc import Mapping
-
-from matchmaking.classad import ClassAdSyntaxError, parse
-from matchmaking.engine.lint import Finding, Side, Term, Vocabulary
+from matchmaking.engine.lint import (
+    Demand,
+    Finding,
+    Side,
+    Vocabulary,
+    lint_expression,
+    lint_settings,
+)
+from matchmaking.engine.scopes import PolicyScope, Scopes, merged
 from matchmaking.models import Pool, User
+from matchmaking.models.policy import scopes_of
+from matchmaking.services.checks import require_admin, require_storable
+from matchmaking.services.errors import InvalidError
+from matchmaking.services.policy import MAX_SETTING_LENGTH, SETTING_NAME, Changes, scope_named
+from matchmaking.services.pool_samples import Sample, pool_sample, slots_sample
+
+MAX_CHANGES = 1000
 
 
 def pool_vocabulary(*, pool: Pool, reader: User) -> Vocabulary:
-    slot = Term("Arch", "text", "The kind of CPU.", ('"X86_64"',))
-    return Vocabulary({"arch": slot}, {"requestmemory": Term("RequestMemory", "number")})
+    """The same for every reader, since it holds nothing of any job's environment."""
+    return pool_sample(pool).vocabulary
 
 
 def policy_lint(
     *,
     actor: User,
     pool: Pool,
-    changes: Mapping[str, str | None],
+    changes: Changes,
     machine: str | None = None,
     group: str | None = None,
+    slot: int | None = None,
 ) -> dict[str, list[Finding]]:
-    """By setting, for those that have any."""
-    found = {
-        name: expression_lint(actor=actor, pool=pool, text=text, side="slot")
-        for name, text in changes.items()
-        if text and "$" not in text and name.upper() in ("START", "RANK")
-    }
-    return {name: findings for name, findings in found.items() if findings}
+    """By setting, for those of the changed ones that have any."""
+    require_admin(actor, "edit policy")
+    scope, scopes = scope_named(pool, machine, group, slot), scopes_of(pool)
+    _require_sound(changes)
+    *wider, own = map(scopes.own, scopes.chain(scope))
+    kept = merged(own, dict.fromkeys(changes))
+    edited = {name: text for name, text in changes.items() if text is not None}
+    sample = pool_sample(pool)
+    demand = _demand(pool, sample, scopes, scope)
+    return lint_settings([*wider, kept], edited, sample.vocabulary, demand)
 
 
 def expression_lint(*, actor: User, pool: Pool, text: str, side: Side) -> list[Finding]:
-    try:
-        parse(text, old_syntax=True)
-    except ClassAdSyntaxError as error:
-        end = min(len(text), error.offset + 1)
-        return [Finding("syntax", "error", error.offset, end, f"{error.message}.", None, text)]
-    return []
+    """`side` is the ad that MY stands for."""
+    require_storable(text, "expression", MAX_SETTING_LENGTH)
+    return lint_expression(text, side, pool_vocabulary(pool=pool, reader=actor))
+
+
+def _require_sound(changes: Changes) -> None:
+    if len(changes) > MAX_CHANGES:
+        raise InvalidError(f"At most {MAX_CHANGES:,} settings can be checked at once.")
+    for name, text in changes.items():
+        if not SETTING_NAME.fullmatch(name):
+            raise InvalidError(f"{name[:40]!r} is not the name of a setting.", name)
+        require_storable(text or "", name, MAX_SETTING_LENGTH)
+
+
+def _demand(pool: Pool, sample: Sample, scopes: Scopes, scope: PolicyScope) -> Demand:
+    if scope.is_pool or not sample.jobs:
+        return Demand(sample.slots, sample.jobs, sample.queued, sample.has_every_slot)
+    members = (name for it in scopes.grouping if it.name == scope.group for name in it.members)
+    rows = pool.slots.filter(machine__name__in=[scope.machine] if scope.machine else list(members))
+    slots, is_all = slots_sample(
+        pool, rows.filter(number=scope.slot) if scope.slot else rows, scopes
+    )
+    return Demand(slots, sample.jobs, sample.queued, is_all)

@@ -12,6 +12,7 @@ from matchmaking.services.jobs import jobs_named
 from matchmaking.services.submissions import SubmitRequest, submission_create, submission_preview
 from matchmaking.services.uploads import upload_store, uploads_missing
 from poolweb.api.common import Sha256, UserRequest, body_chunks, body_size, pool_named
+from poolweb.api.lint import PlacedFinding
 
 router = Router(tags=["submissions"])
 
@@ -53,6 +54,7 @@ class Kind(Schema):
 class Previewed(Schema):
     jobs: int
     warnings: list[str]
+    findings: list[PlacedFinding] = Field(description="Those of the warnings that lint found")
     added_clauses: list[str]
     slots: int
     kinds: list[Kind]
@@ -86,6 +88,7 @@ def preview(request: UserRequest, pool: str, new: NewSubmission) -> Previewed:
     return Previewed(
         jobs=len(found.read.jobs),
         warnings=_worded(found.warnings),
+        findings=[PlacedFinding.model_validate(each.to_json()) for each in found.findings],
         added_clauses=found.read.added_clauses,
         slots=found.slots,
         kinds=[

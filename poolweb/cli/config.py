@@ -12,6 +12,7 @@ import click
 from matchmaking.classad import ClassAd
 from matchmaking.engine.config_import import SortedConfig, sort_config
 from matchmaking.engine.layout import LayoutError, lay_out, machine_totals
+from matchmaking.engine.lint import lint_config
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import Scopes, merged
 from matchmaking.engine.setting_checks import check_scopes
@@ -78,7 +79,7 @@ def _text_of(path: Path, name: str) -> str:
 def config_command(
     file: str, cpus: int | None, memory: int | None, knobs: tuple[str, ...], as_json: bool
 ) -> None:
-    """Expand an HTCondor config file, and show the slots that it makes."""
+    """Expand an HTCondor config file, lint it, and show the slots that it makes."""
     given = {name: size for name, size in (("cpus", cpus), ("memory_mb", memory)) if size}
     hardware = measure_hardware(Path(tempfile.gettempdir()), None).model_copy(update=given)
     host = socket.gethostname()
@@ -94,13 +95,16 @@ def config_command(
     # Expanded here, since a pool has no environment for $ENV to read.
     scopes = Scopes({name: config.macros.expand(text) for name, text in settings.taken.items()})
     slots, problems = _slots(scopes, host, hardware, settings, file)
-    warnings = [str(notice) for notice in (*settings.warnings, *problems)]
+    findings = lint_config(config)
+    notices = (*settings.warnings, *problems, *(each.notice for each in findings))
+    warnings = [str(notice) for notice in notices]
     for warning in warnings:
         click.echo(printable(warning), err=True)
     left_out = {each.name: f"{each.name} {each.why}" for each in settings.left_out}
     if as_json:
         document = {"knobs": expanded, "slots": slots, "warnings": warnings, "left_out": left_out}
-        click.echo(json.dumps(document, indent=2))
+        found = [each.to_json() for each in findings]
+        click.echo(json.dumps({**document, "findings": found}, indent=2))
     else:
         _print(expanded, left_out, slots)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import click
 
 from matchmaking.classad import ClassAd, unparse
+from matchmaking.engine.lint import FileFinding, lint_submission
 from matchmaking.formats.errors import Notice
 from matchmaking.formats.submit import Submission, job_arguments, job_environment
 from poolweb.cli.terminal import counted, printable
@@ -20,21 +21,23 @@ def print_notices(notices: Iterable[Notice], label: str) -> None:
 
 
 def print_dry_run(submission: Submission, *, as_json: bool) -> None:
-    print_notices(submission.warnings, "warning")
+    findings = lint_submission(submission)
+    print_notices([*submission.warnings, *(each.notice for each in findings)], "warning")
     print_notices(submission.refusals, "would be refused")
     if as_json:
-        click.echo(json.dumps(_document(submission)))
+        click.echo(json.dumps(_document(submission, findings)))
     else:
         click.echo("\n".join(map(printable, _summary(submission))))
 
 
-def _document(submission: Submission) -> dict[str, object]:
+def _document(submission: Submission, findings: list[FileFinding]) -> dict[str, object]:
     shared = submission.shared.to_json()
     return {
         "jobs": [shared | _own_and_evaluated(job, submission).to_json() for job in submission.jobs],
         "argv": [job_arguments(job) for job in submission.jobs],
         "env": [job_environment(job) for job in submission.jobs],
-        "warnings": [str(notice) for notice in submission.warnings],
+        "warnings": [str(it) for it in (*submission.warnings, *(each.notice for each in findings))],
+        "findings": [each.to_json() for each in findings],
         "refusals": [str(notice) for notice in submission.refusals],
         "added_clauses": submission.added_clauses,
     }

@@ -9,6 +9,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from matchmaking.engine.job_platforms import platform_summary
+from matchmaking.engine.lint import FileFinding, Finding
 from matchmaking.formats.errors import FormatError, Notice
 from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.models import Pool
@@ -85,9 +86,17 @@ def _review(preview: SubmitPreview) -> dict[str, object]:
         "count": len(preview.read.jobs),
         "jobs": jobs,
         "slots": preview.slots,
-        "warnings": _first(preview.warnings),
+        "warnings": _first(preview.notices),
+        "findings": _by_line(preview.findings),
         "added_clauses": preview.read.added_clauses,
     }
+
+
+def _by_line(findings: list[FileFinding]) -> dict[str, list[Finding]]:
+    by_line: dict[str, list[Finding]] = {}
+    for name, place, finding in findings:
+        by_line.setdefault(f"{place.file}:{place.line}: {name}", []).append(finding)
+    return by_line
 
 
 def _first(warnings: list[Notice]) -> list[str]:

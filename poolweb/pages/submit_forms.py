@@ -132,10 +132,10 @@ class SimpleForm(SubmitForm):
         help_text="If empty, a program's own, or the pool's usual one; Preview shows which.",
         widget=forms.TextInput(CODE | {"placeholder": "LINUX X86_64, OSX arm64 13, or any"}),
     )
-    requirements = LineField(
+    requirements = TextField(
         required=False,
         help_text='Optional. What a machine must meet, as in OpSys == "LINUX" && TotalCpus >= 8.',
-        widget=forms.TextInput(CODE),
+        widget=forms.Textarea(CODE | {"rows": 1, "data-editor": "job"}),
     )
     hold = forms.BooleanField(label="Hold the jobs until I release them", required=False)
 

@@ -31,6 +31,10 @@ class Config:
     typed: Macros
     places: dict[str, Place] = field(default_factory=dict)  # by lower-case name
     warnings: list[Notice] = field(default_factory=list)
+    # For lint: every definition in order, the `use` lines that made some, and the files by name.
+    assignments: list[Assignment] = field(default_factory=list)
+    template_places: set[Place] = field(default_factory=set)
+    texts: dict[str, str] = field(default_factory=dict)
 
     def knobs(self) -> dict[str, str]:
         return {name: self.expanded(name) or "" for name in self.typed.names()}
@@ -64,6 +68,7 @@ class _Reader:
 
     def read(self, text: str, name: str, depth: int) -> None:
         self._spend(Place(name), len(text))
+        self.config.texts[name] = text
         for statement in StatementReader(text, name, self.config.macros):
             try:
                 if isinstance(statement, Assignment):
@@ -99,6 +104,7 @@ class _Reader:
         self.config.macros.define(name, text)
         self.config.typed.define(name, text)
         self.config.places[name.lower()] = place
+        self.config.assignments.append(Assignment(place, name, text))
         # Self-reference can grow a short file into a huge one.
         self._spend(place, max(0, len(self.config.macros.raw(name) or "") - len(text)) // 100)
 
@@ -152,6 +158,7 @@ class _Reader:
             self._warn(place, f"use {category} : {found[1]} has no effect here.{advice}")
 
     def _apply(self, place: Place, category: str, name: str, arguments: list[str]) -> None:
+        self.config.template_places.add(place)
         use = Use(arguments, lambda setting: bool(self.config.macros.raw(setting)))
         try:
             for setting, text in TEMPLATES[category][name](use):

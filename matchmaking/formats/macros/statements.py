@@ -1,7 +1,7 @@
 """Reads a file's lines as statements: comments, continuation, blocks and conditionals."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from matchmaking.formats.errors import FormatError, Place
@@ -12,6 +12,7 @@ from matchmaking.formats.macros.template import MacroError
 MAX_CONDITION_STEPS = 200_000
 
 _ASSIGNMENT = re.compile(r"(\+?(?:[A-Za-z0-9_./]|\$\([\w.]+\))++)\s*+(@?=)(.*)", re.S)
+_VISIBLE = re.compile(r"\S")
 _CONDITIONAL = re.compile(r"(if|elif|else\s+if|else|endif)(?![\w.])(.*)", re.I | re.S)
 
 
@@ -30,6 +31,26 @@ class Directive:
 
     place: Place
     text: str
+
+
+def place_within(lines: Sequence[str], place: Place, before: str) -> Place:
+    """The line and column that follow `before`, the start of the value assigned at `place`."""
+    head = re.match(r"[^=:]*?(@=.*|[=:])", lines[place.line - 1])
+    if head is None:
+        return place
+    is_block = head[1].startswith("@")
+    # Joining lines changes only blanks, comments and the backslashes that end lines.
+    left = len("".join(before.split()))
+    for number in range(place.line, len(lines) + 1):
+        line = lines[number - 1].rstrip()
+        if line.lstrip().startswith("#"):
+            continue
+        start = head.end() if number == place.line else 0
+        for found in _VISIBLE.finditer(line if is_block else line.removesuffix("\\"), start):
+            if not left:
+                return Place(place.file, number, found.start() + 1)
+            left -= 1
+    return place
 
 
 @dataclass(slots=True)

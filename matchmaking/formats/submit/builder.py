@@ -65,6 +65,7 @@ class Builder:
     def _add_jobs(self, queue: Queue, bindings: Iterator[dict[str, str]]) -> None:
         description, report = self._description, self._description.report
         description.macros.bound = next(bindings)
+        description.note_stage(len(self.jobs))
         common, first, varying = self._first_job(queue.place)
         if not self.jobs:
             self.shared.update(common | first)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from matchmaking.formats.errors import FormatError, Place
 from matchmaking.formats.macros import Assignment, MacroError, Macros
@@ -12,10 +13,19 @@ from matchmaking.formats.submit.setting import PLAIN_QUOTES, Setting
 from matchmaking.formats.submit.workspace import Workspace
 
 CUSTOM_PREFIX = "my."
+MAX_STAGES = 20
 
 _STRING = re.compile(r'"[^"]*"')
 _REMARK = re.compile(r"(?:^|\s)#")
 _OPENING_QUOTES = ("\u201c", "\u201d", "\u201e")
+
+
+class Stage(NamedTuple):
+    """How things stood for the first job of a queue statement."""
+
+    first_job: int
+    assignments: int  # how many had been read
+    macros: Macros
 
 
 class Description:
@@ -35,6 +45,14 @@ class Description:
         # The settings that were read since a caller last cleared this.
         self.seen: list[Setting] = []
         self._used: set[str] = set()
+        # For lint: every definition in order, the first queue statements, and the files by name.
+        self.assignments: list[Assignment] = []
+        self.stages: list[Stage] = []
+        self.texts: dict[str, str] = {}
+
+    def note_stage(self, first_job: int) -> None:
+        if len(self.stages) < MAX_STAGES:
+            self.stages.append(Stage(first_job, len(self.assignments), self.macros.copy()))
 
     def define(self, assignment: Assignment) -> None:
         name, text, place = assignment.name, assignment.text, assignment.place
@@ -47,6 +65,7 @@ class Description:
         except MacroError as error:
             raise FormatError(place, str(error)) from None
         self.declare(name, place)
+        self.assignments.append(assignment)
         self.report.spend(self.macros.steps - steps, place)
 
     def declare(self, name: str, place: Place) -> None:

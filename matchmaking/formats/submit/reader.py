@@ -8,9 +8,10 @@ from types import MappingProxyType
 from matchmaking.classad import ClassAd
 from matchmaking.classad.ad import Stored
 from matchmaking.formats.errors import FormatError, Notice, Place
+from matchmaking.formats.macros import Assignment
 from matchmaking.formats.submit import rules, transfer
 from matchmaking.formats.submit.builder import Builder
-from matchmaking.formats.submit.description import CUSTOM_PREFIX, Description
+from matchmaking.formats.submit.description import CUSTOM_PREFIX, Description, Stage
 from matchmaking.formats.submit.inputs import DECIDING_KEYS, Inputs, JobInput
 from matchmaking.formats.submit.limits import MAX_FILE_BYTES
 from matchmaking.formats.submit.quoting import job_arguments, job_environment
@@ -35,6 +36,10 @@ class Submission:
     # The paths of all jobs' inputs.
     sources: frozenset[str]
     end: Place
+    # As the description kept them for lint.
+    assignments: list[Assignment]
+    stages: list[Stage]
+    texts: Mapping[str, str]
     _places: Mapping[str, Place]
     _workspace: Workspace
     _inputs: dict[str, list[JobInput]] = field(default_factory=dict)
@@ -107,6 +112,9 @@ def read_submit(
         custom_attributes=frozenset(k.removeprefix(CUSTOM_PREFIX) for k in description.custom_keys),
         sources=frozenset(transfers.sources),
         end=end,
+        assignments=description.assignments,
+        stages=description.stages,
+        texts=description.texts,
         _places=builder.places,
         _workspace=workspace,
     )

@@ -53,6 +53,7 @@ class Script:
             )
 
     def _read(self, text: str, name: str) -> Iterator[Queue]:
+        self._description.texts[name] = text
         reader = StatementReader(text, name, self._description.macros)
         for statement in reader:
             if isinstance(statement, Assignment):
