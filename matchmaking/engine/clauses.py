@@ -15,8 +15,14 @@ def clauses_of(expr: Expr) -> tuple[Expr, ...]:
         if isinstance(node, Binary) and node.op == "&&":
             waiting += [node.right, node.left]
         else:
-            found.append(node)
+            found.append(_shared(node))
     return tuple(found)
+
+
+@lru_cache(maxsize=1024)
+def _shared(clause: Expr) -> Expr:
+    """One object for equal clauses, which a table then finds without comparing trees."""
+    return clause
 
 
 @lru_cache(maxsize=1024)

@@ -103,7 +103,7 @@ def read_jobs(client: Client, state: str, chosen: tuple[str, ...]) -> list[Ad]:
 def _complete_reasons(client: Client, idle: list[Ad]) -> None:
     """An ad holds only what the last cycle said of it."""
     pools = client.call("GET", "pools") if idle else []
-    pool = next((each for each in pools if f"pools/{each['name']}" == client.pool), {})
+    pool: Ad = next((each for each in pools if f"pools/{each['name']}" == client.pool), {})
     for job in idle:
         if pool.get("matching_is_paused"):
             job["WaitReason"] = PAUSED

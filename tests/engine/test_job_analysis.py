@@ -38,10 +38,10 @@ def clauses(found, key):
     [
         (LINUX, FITS, {"RequestMemory": 20000}, "With 15 GB of memory, 2 slots fit (2 free now)."),
         (LINUX, 'OpSys == "LINXU"', {}, 'With OpSys == "LINUX" in place of OpSys == "LINXU", 3'),
-        (LINUX, "TARGET.HasDokcer", {}, "With HasDocker for HasDokcer in its Requirements, 3"),
+        (LINUX, "TARGET.HasDokcer", {}, "With HasDokcer corrected to HasDocker, 3"),
         (LINUX, "99999 < Memory", {}, "With Memory >= 15360 in place of 99999 < Memory, 2"),
         (LINUX, f"{FITS} && Quantum", {}, "With Quantum dropped, 3"),
-        (LINUX, f"{FITS} && Quantum", {"RequestCpus": 2}, "With 1 core and Quantum dropped, 3"),
+        (LINUX, f"{FITS} && Quantum", {"RequestCpus": 2}, "With 1 core, and Quantum dropped, 3"),
         (LINUX, FITS, {"RequestCpus": 2, "RequestMemory": 10**6}, "With 1 core and 15 GB of"),
         ([machine(8, start="RequestMemory <= 3000")], FITS, {"RequestMemory": 4096}, "With 3,000"),
         ([machine(2, TotalSlotCpus=8)], FITS, {"RequestCpus": 4}, "With 2 cores, 1 slot fits"),

@@ -45,7 +45,7 @@ class Edit:
 
     def joined(self, other: "Edit") -> "Edit":
         values, clauses = {**self.values, **other.values}, {**self.clauses, **other.clauses}
-        return Edit(f"{self.phrase} and {other.phrase}", values, clauses)
+        return Edit(f"{self.phrase}, and {other.phrase}", values, clauses)
 
     def clashes_with(self, other: "Edit") -> bool:
         return bool(self.values.keys() & other.values or self.clauses.keys() & other.clauses)
@@ -54,7 +54,7 @@ class Edit:
 def clause_edits(case: Case, place: int, clause: Expr, among: Mask) -> Iterator[Edit]:
     """Gentlest first. `among` are the slots that the clause should come to accept."""
     for respelt, wrong, right in _respelt(case, clause, among):
-        yield Edit(f"{right} for {wrong} in its Requirements", clauses={place: respelt})
+        yield Edit(f"{wrong} corrected to {right}", clauses={place: respelt})
     for loosened in _loosened(case, clause, among):
         yield Edit(f"{brief(loosened)} in place of {brief(clause)}", clauses={place: loosened})
     yield Edit(f"{brief(clause)} dropped", clauses={place: None})
@@ -63,7 +63,7 @@ def clause_edits(case: Case, place: int, clause: Expr, among: Mask) -> Iterator[
 def _respelt(case: Case, clause: Expr, among: Mask) -> Iterator[tuple[Expr, str, str]]:
     """Where neither the job nor any slot has a name that the clause reads."""
     for each in references(clause).attributes[:20]:
-        if each.key in case.job or not case.sheet.cells(each.key).absent:
+        if each.key in case.job or case.market.slots.table.has(each.name).any():
             continue
         rows = np.flatnonzero(among)
         ads = [case.snapshot.slots[row] for row in rows[:: len(rows) // 20 + 1].tolist()]

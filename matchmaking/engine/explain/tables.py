@@ -1,7 +1,7 @@
 """Each clause that fails on some slot, counted over all of them."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
@@ -57,7 +57,7 @@ class Tables:
         self._case, self._suits = case, case.trial.at_best
         self._all = np.ones(len(case.market.slots), np.bool_)
         self._refusing = self._suits.fitting & ~self._suits.willing
-        reserved = case.sheet.cells("reservedfor").present
+        reserved = case.market.slots.table.has("ReservedFor")
         starts = (
             each
             for root, slots in ((REQUIREMENTS, ~reserved), (_UNGUARDED, reserved))
@@ -68,7 +68,7 @@ class Tables:
     def all(self) -> list[ClauseTable]:
         case, suits = self._case, self._suits
         own = ((clause, self._all) for clause in _job_clauses(REQUIREMENTS, case.job))
-        limits = self._slot_clauses(WITHIN_LIMITS, case.sheet.cells(WITHIN_LIMITS.key).present)
+        limits = self._slot_clauses(WITHIN_LIMITS, case.market.slots.table.has(WITHIN_LIMITS.name))
         requests = [*self._findings(limits, Side.ROW), self._division()]
         wishes, small = self._findings(own, Side.PROBE), suits.wanted & ~suits.fitting
         tables = [
@@ -152,13 +152,18 @@ class Tables:
 
     def _clause(self, finding: Finding, stopped: Mask, side: str) -> Clause:
         tally = np.bincount(finding.truths, minlength=NOT_ASKED + 1).tolist()
-        counts = (
-            *(tally[each] for each in (TRUE, FALSE, UNDEFINED, ERROR, NOT_ASKED)),
-            count(stopped),
-            count(finding.true_now),
+        counted = Clause(
+            text="A partitionable slot has all that it would take",
+            true=tally[TRUE],
+            false=tally[FALSE],
+            undefined=tally[UNDEFINED],
+            error=tally[ERROR],
+            not_asked=tally[NOT_ASKED],
+            stops=count(stopped),
+            true_now=count(finding.true_now),
         )
         if not finding.members:
-            return Clause("A partitionable slot has all that it would take", *counts)
+            return counted
         full = (finding.truths != NOT_ASKED) & ~finding.true_now
         row = next(int(it.argmax()) for it in (stopped, finding.fails, full) if it.any())
         clause, missing = finding.clause_of(row), []
@@ -167,9 +172,9 @@ class Tables:
             for each in dict.fromkeys((first, last)):
                 missing += self._pair(each, side).missing(finding.clause_of(each))
         text = unparse(clause)
-        return Clause(
-            brief(clause),
-            *counts,
+        return replace(
+            counted,
+            text=brief(clause),
             alike=len(finding.members) - 1,
             expr=text if len(text) <= LONGEST_EXPR else "",
             example=self._case.snapshot.slots[row].text("Name"),
@@ -208,6 +213,6 @@ def _form(clause: Expr) -> Hashable:
                 return node.op
             case Call():
                 return node.key
-        return None if isinstance(node, Literal) else type(node)
+        return None if isinstance(node, Literal) else type(node).__name__
 
     return tuple(map(label, walk(clause)))
