@@ -1,7 +1,7 @@
 """A spread of a pool's slots and queued jobs, kept for a few seconds while someone types."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
@@ -64,10 +64,12 @@ def _sample(pool: Pool, stamp: object) -> Sample:
     shared = pool.submissions.filter(pk__in=submissions[-MOST_NAMED:]).values_list("ad", flat=True)
     for scope in [None, *scopes.narrower()][:MOST_SLOTS]:
         vocabulary = vocabulary.adding("slot", declared_terms(scopes.macros(scope)))
-    for side, ads in (("slot", machines), ("job", shared)):
-        names = set[str]().union(*ads)
-        vocabulary = vocabulary.adding(side, (Term(it, is_optional=True) for it in names))
+    vocabulary = vocabulary.adding("slot", _named(machines)).adding("job", _named(shared))
     return Sample(vocabulary, *slots_sample(pool, pool.slots.all(), scopes), jobs, queued)
+
+
+def _named(ads: Iterable[Iterable[str]]) -> list[Term]:
+    return [Term(name, is_optional=True) for name in set[str]().union(*ads)]
 
 
 def _slots(keys: Sequence[int]) -> QuerySet[Slot]:

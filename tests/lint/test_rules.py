@@ -75,6 +75,8 @@ MISTAKES = [
     ("START", "TARGET.RequestMemory <= «4»", "wrong-unit", "4096"),
     ("START", "«4 * 1024 * 1024 * 1024» < Memory", "wrong-unit", "4096"),
     ("START", "RequestMemory / RequestCpus < «4194304»", "wrong-unit", "4096"),
+    ("START", "«RequestMemory < Memory * 1024»", "wrong-unit", None),
+    ("START", "«not»(Cpus > 1)", "unknown-function", "!"),
     ("START", "Disk > «10»", "wrong-unit", "10485760"),
     ("PREEMPT", "ImageSize > «Memory»", "wrong-unit", "(Memory) * 1024"),
     ("START", "Cpus > «$(MINUET)» + 1", "unset-macro", "$(MINUTE)"),
@@ -104,7 +106,7 @@ SOUND = [
     ("RANK", 'ifThenElse(Owner == "boss", JobPrio, 0)'),
     ("RANK", "ImageSize"),
     ("PREEMPTION_REQUIREMENTS", "RemoteUserPrio > SubmitterUserPrio * 1.2 && $(StateTimer) > 60"),
-    ("NEGOTIATOR_POST_JOB_RANK", "-SlotID"),
+    ("NEGOTIATOR_POST_JOB_RANK", "MY.FillOrder * -100 - SlotID"),
     ("SYSTEM_PERIODIC_REMOVE", "JobStatus == 5 && HoldReasonCode != 1 && CurrentTime - QDate > 9"),
 ]
 

@@ -19,6 +19,7 @@ from matchmaking.engine.lint.reading import COMPARISONS, Problem, Reading, both_
 from matchmaking.engine.lint.spelling import nearest, slip_of
 from matchmaking.engine.lint.standard import CHOICES
 from matchmaking.engine.lint.vocabulary import Side
+from matchmaking.engine.setting_checks import NEGOTIATOR_EXPRESSIONS
 
 NOUNS = {"slot": "machine", "job": "job"}
 # Their first argument is read in the ads that the second one lists.
@@ -30,7 +31,8 @@ def unknown_functions(reading: Reading) -> Iterator[Problem]:
         if not isinstance(node, Call):
             continue
         if node.key not in FUNCTIONS:
-            near = nearest(node.name, (each.name for each in FUNCTIONS.values()))
+            known = (each.name for each in FUNCTIONS.values())
+            near = "!" if node.key == "not" else nearest(node.name, known)
             yield Problem(
                 "unknown-function",
                 Span(node.span.start, node.span.start + len(node.name)),
@@ -107,8 +109,7 @@ def _unknown(reading: Reading, node: Attribute) -> Problem | None:
     if isinstance(reading.parent(node), Select) and not node.scope:
         names = ["TARGET", "MY", *names]
     near = slip_of(node.name, names)
-    # Jobs and machines may bring attributes of their own, which we have not seen.
-    is_unseen = role.my == "job" and "slot" in sides and "slot" not in reading.vocabulary.seen
+    is_unseen = "slot" in sides and _machines_may_have_more(reading)
     if not near and (is_unseen or reading.is_guarded(node)):
         return None
     near = near or nearest(node.name, names)
@@ -123,6 +124,13 @@ def _unknown(reading: Reading, node: Attribute) -> Problem | None:
         fix = Fix(f"Define it, or allow for its absence with ({reading.shown(node)} ?: a default)")
     message = f"{fact}, so it is undefined{'' if is_sure else ' unless something sets it'}.{effect}"
     return Problem("unknown-attribute", node.span, message, fix)
+
+
+def _machines_may_have_more(reading: Reading) -> bool:
+    """With no pool, only a machine's own config tells its attributes; scripts add more."""
+    is_elsewhere = reading.role.my == "job" or reading.role.name in NEGOTIATOR_EXPRESSIONS
+    has_scripts = "startd_cron_joblist" in reading.settings
+    return "slot" not in reading.vocabulary.seen and (is_elsewhere or has_scripts)
 
 
 def _misplaced(reading: Reading, node: Attribute, sides: list[Side]) -> Problem | None:

@@ -25,7 +25,8 @@ from matchmaking.engine.lint.reading import (
     operands,
 )
 from matchmaking.engine.lint.standard import RANGES
-from matchmaking.engine.recipes import FillOrder, Priority
+from matchmaking.engine.recipes.fill_order import FillOrder
+from matchmaking.engine.recipes.priority import Priority
 
 IDENTITY = {"owner", "user", "acctgroup", "accountinggroup", "acctgroupuser", "submittergroup"}
 # Of the standard numbers, users are free to choose these. A slot's size caps a request.

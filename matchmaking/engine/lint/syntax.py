@@ -49,8 +49,8 @@ def _repair(text: str, at: int) -> tuple[Span, str | None]:
         if found.start() <= at < found.end():
             size = float(found[1]) * 1024 ** (1 + "KMGT".index(found[2].upper()))
             return Span(*found.span()), str(round(size / _unit_near(text, at)))
-    if found := CURLY.match(text, at):
-        return Span(*found.span()), f'"{found[1]}"'
+    if curly := CURLY.match(text, at):
+        return Span(*curly.span()), f'"{curly[1]}"'
     word = token[0] if (token := TOKEN.match(text, at)) else text[at]
     return Span(at, at + len(word)), REPAIRS.get(word.lower())
 

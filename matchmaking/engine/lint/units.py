@@ -58,12 +58,15 @@ def _mixed(reading: Reading, node: Binary, left: Amount, right: Amount) -> Itera
     (small, _), (large, operand) = sorted(
         [(left, node.left), (right, node.right)], key=lambda each: each[0].unit
     )
-    if is_alike and large.unit >= 256 * small.unit and UNITS[small.name.lower()] == KB:
-        first, second = (UNIT_NAMES[UNITS[each.name.lower()]] for each in (left, right))
-        if first != second:
-            message = f"{left.name} is in {first} and {right.name} in {second}, so this is far out."
-            scaled = f"({reading.text(operand)}) * 1024"
-            yield Problem("wrong-unit", operand.span, message, Fix("Multiply by 1024", scaled))
+    if not is_alike or large.unit < 500 * small.unit:
+        return
+    first, second = (UNIT_NAMES[UNITS[each.name.lower()]] for each in (left, right))
+    message = f"{left.name} is in {first} and {right.name} in {second}, so this is far out."
+    if first != second and large.unit < 2000 * small.unit:
+        scaled = f"({reading.text(operand)}) * 1024"
+        yield Problem("wrong-unit", operand.span, message, Fix("Multiply by 1024", scaled))
+    else:
+        yield Problem("wrong-unit", node.span, message, Fix("Bring both sides to one unit"))
 
 
 def _figure(reading: Reading, amount: Amount, node: Expr) -> Iterator[Problem]:
