@@ -1,12 +1,11 @@
 """A pool's records as they would be after an edit. It does in memory what applying one writes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, cached_property
-from operator import attrgetter
 
 from matchmaking.classad import ClassAd, as_number
 from matchmaking.engine.layout import lay_out, machine_totals
@@ -18,6 +17,7 @@ from matchmaking.engine.snapshot import Standing
 from matchmaking.engine.tenants import Tenant, dumped_tenants
 from matchmaking.models import Job, Machine, Pool, Run, Slot
 from matchmaking.models.ads import job_ads, slot_ads
+from matchmaking.services.bulk import batches
 from matchmaking.services.claims import retirement_terms
 from matchmaking.services.preemptions import promises_broken, without_promise
 from matchmaking.services.queue_reading import QueuedJob
@@ -118,12 +118,14 @@ def _standings(records: PoolRecords, before: Scopes, after: Scopes) -> dict[str,
 
 
 def _laid_out(records: PoolRecords, before: Scopes, after: Scopes) -> PoolRecords:
+    if not (relaid := _relaid_machines(records.pool, before, after)):
+        return records
     by_machine: defaultdict[int, list[Slot]] = defaultdict(list)
     for slot in records.slots:
         by_machine[slot.machine_id].append(slot)
     closed, now = set(records.closed_machines), records.now
     present = set(records.pool.machines.present(now).values_list("pk", flat=True))
-    for machine in _relaid_machines(records.pool, before, after):
+    for machine in relaid:
         layout, slots = _configure(machine, after), by_machine[machine.pk]
         machine.layout_is_stale = layout != machine.layout
         if machine.layout_is_stale and not any(slot.claim for slot in slots):
@@ -136,20 +138,21 @@ def _laid_out(records: PoolRecords, before: Scopes, after: Scopes) -> PoolRecord
         else:
             closed.discard(machine.pk)
     slots = [slot for key in sorted(by_machine) for slot in by_machine[key]]
-    keys = set(map(attrgetter("pk"), slots))
+    keys = {slot.pk for slot in slots}
     gone = {slot.pk for slot in records.slots if slot.pk not in keys}
     reservations = [each for each in records.reservations if each.slot_id not in gone]
     return replace(records, slots=slots, closed_machines=closed, reservations=reservations)
 
 
-def _relaid_machines(pool: Pool, before: Scopes, after: Scopes) -> Iterator[Machine]:
+def _relaid_machines(pool: Pool, before: Scopes, after: Scopes) -> list[Machine]:
     """Those on which the edit changes a setting of the layout."""
-    settings_of = cache(layout_settings)
-    for machine in pool.machines.exclude(hardware={}):
+    settings_of, keys = cache(layout_settings), []
+    for machine in pool.machines.exclude(hardware={}).only("pool", "name", "hardware"):
         hardware = machine.reported_hardware
         old, new = (each.for_machine(machine.name, hardware).macros for each in (before, after))
         if settings_of(old) != settings_of(new):
-            yield machine
+            keys.append(machine.pk)
+    return [machine for ids in batches(keys) for machine in pool.machines.filter(pk__in=ids)]
 
 
 def _configure(machine: Machine, scopes: Scopes) -> list[dict[str, object]]:

@@ -15,7 +15,6 @@ from matchmaking.engine.policy import Policy, SettingError
 from matchmaking.engine.snapshot import Snapshot
 from matchmaking.engine.tenants import label_of
 from poolweb.cli import previews
-from poolweb.cli.offline_edits import OfflineEdit
 from poolweb.cli.pool_folder import read_config, read_snapshot
 from poolweb.cli.terminal import Columns, counted, print_ads, printable
 
@@ -59,8 +58,11 @@ def negotiate_command(
     except SettingError as error:
         raise config.refusal(error) from None
     snapshot = read_snapshot(folder, policy)
-    edit = OfflineEdit(config, assignments, snapshot, now) if assignments else None
-    if edit:
+    edit = None
+    if assignments:
+        from poolweb.cli.offline_edits import OfflineEdit
+
+        edit = OfflineEdit(config, assignments, snapshot, now)
         snapshot, policy = edit.snapshot, edit.policy
         for sentence in (*edit.warnings, *edit.findings()):
             click.echo(printable(sentence, keep_lines=True), err=True)
@@ -71,7 +73,7 @@ def negotiate_command(
 
         print_why(snapshot, policy, plan, why, now, as_json)
         return
-    result = describe(plan, snapshot) | {"cycle_cpu_s": round(seconds, 6)}
+    result: dict[str, Any] = describe(plan, snapshot) | {"cycle_cpu_s": round(seconds, 6)}
     if edit:
         result["preview"] = asdict(edit.preview(plan))
     if as_json:

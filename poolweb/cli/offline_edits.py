@@ -23,6 +23,7 @@ from matchmaking.engine.snapshot import Snapshot
 from matchmaking.engine.tenants import dumped_tenants, label_of
 from matchmaking.formats.macros import MacroError
 from matchmaking.formats.old_spellings import modern_expression, modern_name
+from poolweb.cli.policy import pointer
 from poolweb.cli.pool_folder import FolderConfig
 from poolweb.cli.terminal import printable
 
@@ -43,7 +44,7 @@ class OfflineEdit:
         try:
             self._work_out()
         except SettingSyntaxError as error:
-            raise click.ClickException(f"{error}\n{_pointer(error.text, error.offset)}") from None
+            raise click.ClickException(f"{error}\n{pointer(error.text, error.offset)}") from None
         except (SettingError, MacroError) as error:
             raise click.ClickException(printable(str(error))) from None
 
@@ -71,7 +72,7 @@ class OfflineEdit:
         vocabulary = STANDARD.having_seen("slot", slots).having_seen("job", jobs)
         for name, findings in lint_settings([self._before.pool], self._typed, vocabulary).items():
             for each in findings:
-                yield f"{name}: {each.advice}\n{_pointer(each.text, each.start)}"
+                yield f"{name}: {each.advice}\n{pointer(each.text, each.start)}"
 
     def preview(self, plan: Plan) -> Preview:
         """`plan` is the cycle's under the edit."""
@@ -106,9 +107,3 @@ def _sample(ads: Sequence[ClassAd]) -> list[ClassAd]:
     """One ad for each set of names, and an even spread for their values."""
     by_names = {tuple(ad.own): ad for ad in ads}
     return [*by_names.values(), *ads[:: len(ads) // ADS_SAMPLED + 1]]
-
-
-def _pointer(text: str, offset: int) -> str:
-    start = max(text.rfind("\n", 0, offset) + 1, offset - 60)
-    line = text[start : offset + 30].partition("\n")[0]
-    return f"  {printable(line)}\n  {' ' * (offset - start)}^"

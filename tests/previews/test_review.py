@@ -6,7 +6,9 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 from django.template.loader import render_to_string
+from pydantic import TypeAdapter
 
+from matchmaking.engine.preview import Preview
 from matchmaking.models import Import, Job
 from matchmaking.services.imports import import_start
 from matchmaking.services.imports_run import imports_run
@@ -135,3 +137,13 @@ def test_a_snapshot_is_previewed_on_its_own_policy(dump, review):
     assert "NUM_CPUS cannot be previewed on a dump" in preview.warnings[-1]
     assert review(dump, PREEMPT="TARGET.ClusterId == 5").evicted == ["5.0", "5.1"]
     assert not review(dump, RANK="5").evicted
+
+
+def test_the_review_is_plain_json(ann, bob, node, review):
+    submit(ann, count=2)
+    cycle()
+    submit(bob)
+    preview = review(RANK='Owner == "bob"')
+    sent = TypeAdapter(Preview).dump_python(preview, mode="json")
+    assert sent == asdict(preview)
+    assert sent["matches"][0]["victim"] == "1.0"
