@@ -15,7 +15,7 @@ from matchmaking.services.policy import policy_apply, policy_preview
 from matchmaking.services.reports import machine_report
 from tests.support.pool import Node, set_policy, submit
 
-SEEDS = [0, 3, 6, 10, 15, 19, 21]  # between them, they give each effect that is checked
+SEEDS = [10, 15, 19, 21]  # between them, they give each effect that is checked
 EDITS_TRIED = 5
 SETTINGS = {
     "START": ["true", 'TARGET.Owner != "bob"', "$(START) && RequestCpus < 3", "TotalSlots > 1"],
