@@ -52,7 +52,8 @@ def as_native(folder: Path, name: str, admin: User) -> Pool:
     for number, ((start, rank, count), members) in enumerate(alike.items()):
         group = pool.machine_groups.create(name=f"group-{number}", members=members)
         layout = {"SLOT_TYPE_1": f"1/{count}", "NUM_SLOTS_TYPE_1": str(count)}
-        own_settings = {"START": start, "RANK": rank, "SLOT_TYPE_1_PARTITIONABLE": "false"}
+        layout |= {"SLOT_TYPE_1_PARTITIONABLE": "false"}
+        own_settings = {"START": f"($(START)) && ({start})", "RANK": f"($(RANK)) + ({rank})"}
         pool.refresh_from_db()
         pool.policy_number += 1
         pool.save()

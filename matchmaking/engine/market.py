@@ -1,6 +1,5 @@
 """The state of a cycle: who waits, what is on offer, and the matches made so far."""
 
-import heapq
 import math
 from collections.abc import Iterator
 from functools import cached_property
@@ -12,7 +11,7 @@ from matchmaking.classad.columns import Rows
 from matchmaking.engine.accounts import Submitter
 from matchmaking.engine.carving import Carving
 from matchmaking.engine.judging import Claim, Judgement, questions
-from matchmaking.engine.offers import Allowance, Offer, WholeSlots
+from matchmaking.engine.offers import Allowance, Offer, WholeSlots, best_first
 from matchmaking.engine.partitions import Partitions
 from matchmaking.engine.plan import Match, Preemption
 from matchmaking.engine.policy import Policy
@@ -39,6 +38,7 @@ class Market:
         self.set_aside = SetAside()
         self.queues = Shapes(self.slots, asked, guessed, self.set_aside, now).queues(snapshot.jobs)
         self.matches: list[Match] = []
+        self.granted: list[Offer] = []
         self.open_at_first = self.slots.open.copy()
         self.smallest_weight = self._smallest_weight()
         self._attributes = {it: self.accounts.attributes(it, "submitter") for it in self.queues}
@@ -78,7 +78,7 @@ class Market:
         offers = self._whole_slots[shape].offers(allowance)
         if len(self.partitions.rows):
             carved = Carving(self.partitions, self.judgement(shape).probe, allowance).offers()
-            offers = iter(heapq.merge(offers, carved))
+            offers = best_first(offers, carved)
         is_open, groups = self.slots.open.item, self.slots.holder_groups.item
         for offer in offers:
             if is_open(offer.slot) and allowance.admits(
@@ -99,6 +99,7 @@ class Market:
         submitter.charge(offer.weight)
         self.accounts.limits.take(batch.shape.needs)
         job = batch.jobs.popleft()
+        self.granted.append(offer)
         self.matches.append(
             Match(
                 job,

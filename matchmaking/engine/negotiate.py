@@ -57,7 +57,7 @@ def _cycle(market: Market, now: float) -> Plan:
         _serve(market, submitters)
     else:
         _serve(market, list(filter(market.has_jobs, submitters)))
-    return Plan(market.matches, explain_waiting(market))
+    return Plan(market.matches, explain_waiting(market), market.granted)
 
 
 def _serve(market: Market, submitters: Sequence[Submitter]) -> None:

@@ -1,9 +1,11 @@
 """What a negotiation cycle decides. Jobs and slots are named by their index in the snapshot."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
+
+from matchmaking.engine.offers import Offer
 
 
 class Preemption(StrEnum):
@@ -55,3 +57,4 @@ class Waiting:
 class Plan:
     matches: Sequence[Match]
     waiting: Sequence[Waiting]
+    offers: Sequence[Offer] = field(default=(), compare=False, repr=False)  # one for each match

@@ -12,7 +12,7 @@ from matchmaking.classad import BudgetExceeded, ClassAd, Expr, as_number, evalua
 from matchmaking.classad.columns import Mask, Sheet, Side, Table, filled
 from matchmaking.engine.judging import REQUIREMENTS
 from matchmaking.engine.levels import as_level
-from matchmaking.engine.plan import Cause, Plan
+from matchmaking.engine.plan import BLOCKED, Cause, Plan
 from matchmaking.engine.snapshot import Snapshot
 
 # Of each submitter's submissions, and of the emptiest slots that suit a job.
@@ -40,7 +40,7 @@ def reservations_due(
     Under strict priority `level` gives each job's, and no slot is kept from a higher one.
     """
     jobs = snapshot.jobs
-    blocked = _waiting(plan, [Cause.BUSY])
+    blocked = _waiting(plan, [Cause.BUSY, Cause.RESERVED])
     overdue = (at for at in blocked if _number(jobs[at], "EnteredCurrentStatus") <= blocked_since)
     candidates = _leaders(snapshot, overdue)
     if candidates.keys() <= set(served):
@@ -48,7 +48,7 @@ def reservations_due(
     scattered = _Scattered(snapshot, reserved_slots, now)
     levels = {}
     if level:
-        rivals = _leaders(snapshot, _waiting(plan, [Cause.BUSY, Cause.OTHERS_AHEAD]))
+        rivals = _leaders(snapshot, _waiting(plan, BLOCKED))
         for at in {at for each in (rivals, candidates) for ats in each.values() for at in ats}:
             levels[at] = as_level(evaluate(level, jobs[at], jobs[at], now=now))
 

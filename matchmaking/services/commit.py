@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import datetime
 
+from matchmaking.engine.placements import placements
 from matchmaking.engine.plan import Match, Plan
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
@@ -32,7 +33,8 @@ def plan_commit(
         dynamic_names=set(pool.slots.exclude(parent=None).values_list("name", flat=True)),
     )
     kept, preempting, disturbed = [], [], set[int]()
-    for match in plan.matches:
+    grounds = placements(snapshot, scopes.negotiator, plan, pool.policy_number)
+    for match, placement in zip(plan.matches, grounds, strict=True):
         queued, seen = records.jobs[match.job], records.slots[match.slot]
         job, job_ad, slot = jobs.get(queued.pk), snapshot.jobs[match.job], slots.get(seen.pk)
         if not (job and slot) or job.version != queued.version or slot.machine_id in disturbed:
@@ -41,10 +43,10 @@ def plan_commit(
         if _reads_siblings(seen.machine, scopes):
             disturbed.add(slot.machine_id)
         if match.preempts is None:
-            if claims.add(match, job, job_ad, slot, snapshot.slots[match.slot]):
+            if claims.add(match, job, job_ad, slot, snapshot.slots[match.slot], placement):
                 kept.append(match)
         elif _same_claim(slot, seen):
-            preempting.append((match, job, job_ad, slot))
+            preempting.append((match, job, job_ad, slot, placement))
             kept.append(match)
     claims.save()
     preemptions_create(preempting, now)

@@ -11,6 +11,7 @@ from django.db.models import F, QuerySet
 from matchmaking.classad import ClassAd, Value, is_true
 from matchmaking.engine.judging import WITHIN_LIMITS
 from matchmaking.engine.negotiate import negotiate
+from matchmaking.engine.placements import Placement
 from matchmaking.engine.plan import Match
 from matchmaking.engine.policy import Policy
 from matchmaking.engine.scopes import Scopes
@@ -21,12 +22,12 @@ from matchmaking.services.bulk import BATCH, batches, save_all
 from matchmaking.services.claims import Claims
 from matchmaking.services.usage import submitters_ensure
 
-PREEMPTING = "preempting"
 
-
-def preemptions_create(matches: Sequence[tuple[Match, Job, ClassAd, Slot]], now: datetime) -> None:
+def preemptions_create(
+    matches: Sequence[tuple[Match, Job, ClassAd, Slot, Placement]], now: datetime
+) -> None:
     """Each machine is called in; its report then sets the victim retiring."""
-    for match, job, ad, slot in matches:
+    for match, job, ad, slot, _ in matches:
         promise: dict[str, Value] = {
             "PreemptingUser": match.submitter,
             "PreemptingJobId": job.label,
@@ -35,13 +36,13 @@ def preemptions_create(matches: Sequence[tuple[Match, Job, ClassAd, Slot]], now:
         }
         slot.claim |= ClassAd(promise).to_json()
         reason = f"It starts on {slot.name} as soon as job {slot.claim['JobId']} has left."
-        Job.objects.filter(pk=job.pk).update(wait_cause=PREEMPTING, reason=reason)
+        Job.objects.filter(pk=job.pk).update(wait_cause=Job.PREEMPTING, reason=reason)
     records = (
-        Preemption(slot=slot, job=job, cause=match.preempts or "", created_at=now)
-        for match, job, _, slot in matches
+        Preemption(slot=slot, job=job, cause=match.preempts or "", created_at=now, placement=why)
+        for match, job, _, slot, why in matches
     )
     Preemption.objects.bulk_create(records, BATCH)
-    _save_claims([slot for *_, slot in matches])
+    _save_claims([slot for *_, slot, _ in matches])
 
 
 def preemptions_cancel(preemptions: QuerySet[Preemption]) -> None:
@@ -107,7 +108,7 @@ def slot_hand_over(
     for match in negotiate(pair, Policy.from_settings({}), now.timestamp()).matches:
         submitters = submitters_ensure(pool, [match.submitter], scopes)
         claims = Claims(pool, now, submitters, set(slot.children.values_list("name", flat=True)))
-        if claimed := claims.add(match, job, ad, slot, slot_ad):
+        if claimed := claims.add(match, job, ad, slot, slot_ad, job.preemption.placement):
             claimed.claim |= ClassAd({"PreemptedOwner": victim}).to_json()
             claims.save()
             return True

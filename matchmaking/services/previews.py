@@ -7,9 +7,7 @@ from matchmaking.engine.comparison import compare
 from matchmaking.engine.negotiate import _collector_paused
 from matchmaking.engine.outlook import Outlook
 from matchmaking.engine.overlay import Overlay
-from matchmaking.engine.plan import Plan
 from matchmaking.engine.preview import Preview
-from matchmaking.engine.reservations import Wish, reservations_due
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
 from matchmaking.models import Pool
@@ -21,6 +19,7 @@ from matchmaking.services.edited_records import (
     slots_wanted,
 )
 from matchmaking.services.pools import pool_locked
+from matchmaking.services.reservations import reservations_wished
 from matchmaking.services.snapshots import PoolRecords, records_read
 from matchmaking.services.usage import usage_settle
 
@@ -52,23 +51,8 @@ def _outlook(records: PoolRecords, scopes: Scopes, running: RunningJobs) -> Outl
         records.now.timestamp(),
         label=lambda at: records.jobs[at].label,
         tenants=running.on_dumped(snapshot.slots) if is_dump else running.on(records.slots),
-        wishes=() if is_dump else _wishes(records, snapshot, plan, scopes),
+        wishes=() if is_dump else reservations_wished(records, snapshot, plan, scopes),
         lasting_slots=None if is_dump else _lasting_slots(records, snapshot, scopes),
-    )
-
-
-def _wishes(records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes) -> list[Wish]:
-    if not (delay := scopes.settings.reservation_seconds):
-        return []
-    reserved = {each.slot_id for each in records.reservations}
-    return reservations_due(
-        snapshot,
-        plan,
-        level=scopes.negotiator.strict_priority,
-        served={each.submitter.name for each in records.reservations},
-        reserved_slots=[at for at, slot in enumerate(records.slots) if slot.pk in reserved],
-        blocked_since=records.now.timestamp() - delay,
-        now=records.now.timestamp(),
     )
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from matchmaking.engine.plan import Cause, Plan
+from matchmaking.engine.plan import BLOCKED, Plan
 from matchmaking.engine.reservations import Wish, reservations_due
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
@@ -16,27 +16,29 @@ def reservations_update(
     records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes, now: datetime
 ) -> None:
     """After a plan's commit: end those that are done or pointless, and make those that are due."""
-    delay, kept = (
-        scopes.settings.reservation_seconds,
-        _still_needed(records, snapshot, plan, scopes),
-    )
+    kept = _still_needed(records, snapshot, plan, scopes)
     ended = [each.pk for each in records.reservations if each not in kept]
     if Reservation.objects.filter(pk__in=ended).delete()[0]:
         cycle_request(records.pool)
-    if not delay:
-        return
+    for wish in reservations_wished(records, snapshot, plan, scopes):
+        _reserve(records, wish, now)
+
+
+def reservations_wished(
+    records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes
+) -> list[Wish]:
+    if not (delay := scopes.settings.reservation_seconds):
+        return []
     reserved = {each.slot_id for each in records.reservations}
-    wishes = reservations_due(
+    return reservations_due(
         snapshot,
         plan,
         level=scopes.negotiator.strict_priority,
         served={each.submitter.name for each in records.reservations},
         reserved_slots=[at for at, slot in enumerate(records.slots) if slot.pk in reserved],
-        blocked_since=now.timestamp() - delay,
-        now=now.timestamp(),
+        blocked_since=records.now.timestamp() - delay,
+        now=records.now.timestamp(),
     )
-    for wish in wishes:
-        _reserve(records, wish, now)
 
 
 def _still_needed(
@@ -44,8 +46,7 @@ def _still_needed(
 ) -> list[Reservation]:
     if not records.reservations or not scopes.settings.reservation_seconds:
         return []
-    causes = (Cause.BUSY, Cause.OTHERS_AHEAD)
-    blocked = {records.jobs[at].pk for w in plan.waiting if w.cause in causes for at in w.jobs}
+    blocked = {records.jobs[at].pk for w in plan.waiting if w.cause in BLOCKED for at in w.jobs}
     useful = (each.reservation for each in records.reserved_slots(snapshot))
     return [each for each in useful if each.job_id in blocked]
 

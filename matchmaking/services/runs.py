@@ -131,7 +131,7 @@ def _close(run: Run, outcome: str, scopes: Scopes, now: datetime) -> None:
     run.phase, run.outcome, run.ended_at, run.slot = Run.Phase.ENDED, outcome, now, None
     run.save()
     successor = (
-        Job.objects.filter(preemption__slot=slot).first()
+        Job.objects.filter(preemption__slot=slot).select_related("preemption").first()
         if "PreemptingUser" in slot.claim
         else None
     )
