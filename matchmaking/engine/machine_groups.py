@@ -12,6 +12,7 @@ FACTS = (
     *("DetectedCpus", "DetectedMemory", "TotalGPUs"),
 )
 Facts = tuple[Value, ...]  # in the order of FACTS
+ReportedFacts = tuple[str | int, ...]
 MACHINES_REMEMBERED = 20_000
 
 
@@ -34,11 +35,11 @@ def groups_holding(groups: Sequence[Group], machine: str, hardware: Hardware) ->
 
 
 @lru_cache(maxsize=MACHINES_REMEMBERED)
-def _passed(constraints: tuple[str, ...], facts: Facts) -> tuple[str, ...]:
+def _passed(constraints: tuple[str, ...], facts: ReportedFacts) -> tuple[str, ...]:
     return tuple(each for each in constraints if satisfies(each, facts))
 
 
-def reported_facts(name: str, hardware: Hardware) -> Facts:
+def reported_facts(name: str, hardware: Hardware) -> ReportedFacts:
     system, version = hardware.opsys_name, hardware.opsys_major_version
     return (
         *(name, hardware.arch, hardware.opsys, system, version, f"{system}{version}"),
