@@ -6,12 +6,13 @@ from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.imports import importer_start, imports_have_work
 from matchmaking.services.outputs import storage_sweep
 from matchmaking.services.periodic_rules import periodic_rules_run
+from matchmaking.services.simulations import simulations_have_work, simulator_start
 from matchmaking.services.upkeep import pool_tick
 
 
 @shared_task
 def tick() -> None:
-    """Also makes up for any request for a cycle or an import that the broker lost."""
+    """Also makes up for any request for a cycle, an import or a simulation that the broker lost."""
     for pool in Pool.objects.exclude(kind=Pool.Kind.SIMULATED):
         if pool.runs_jobs and pool_tick(pool_id=pool.pk):
             negotiate.delay(pool.pk)
@@ -19,11 +20,18 @@ def tick() -> None:
             apply_periodic_rules.delay(pool.pk)
     if imports_have_work():
         run_imports.delay()
+    if simulations_have_work():
+        run_simulations.delay()
 
 
 @shared_task
 def run_imports() -> None:
     importer_start()
+
+
+@shared_task
+def run_simulations() -> None:
+    simulator_start()
 
 
 @shared_task

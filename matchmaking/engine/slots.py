@@ -66,7 +66,7 @@ class Slots:
         """What each partitionable slot divides."""
         rows = np.flatnonzero(self.partitionable).tolist()
         lists = self._texts("MachineResources") if rows else {}
-        names = {listed: _divisible(listed) for listed in {"", *lists.values()}}
+        names = {listed: divisible(listed) for listed in {"", *lists.values()}}
         return {row: names[lists.get(row, "")] for row in rows}
 
     def _count_claims(self) -> dict[int, Submitter]:
@@ -120,7 +120,7 @@ def _weights(table: Table, variant: Variant | None = None) -> Floats:
     return weights
 
 
-def _divisible(listed: str) -> tuple[str, ...]:
+def divisible(listed: str) -> tuple[str, ...]:
     """Swap is advertised, but never divided."""
     names = {name.lower(): name for name in listed.replace(",", " ").split() or STANDARD_RESOURCES}
     return tuple(name for key, name in names.items() if key != "swap")

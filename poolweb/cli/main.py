@@ -15,6 +15,7 @@ COMMANDS = {
     "import": "imports:import_dumps",
     "eval": "evaluate:evaluate_command",
     "negotiate": "negotiate:negotiate_command",
+    "simulate": "simulate:simulate_command",
     "submit": "submit:submit",
     "fetch": "fetch:fetch",
     "discard": "fetch:discard",
@@ -37,6 +38,7 @@ COMMANDS = {
     "drain": "machines:drain",
     "resume": "machines:resume",
     "policy": "policy:policy",
+    "why": "why:why",
 }
 
 

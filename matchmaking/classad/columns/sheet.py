@@ -18,6 +18,7 @@ _Item = TypeVar("_Item")
 Added: TypeAlias = dict[str, Stored]  # by lower-case name
 _TELLING = (Expr, Special)
 _AMBIGUOUS = (bool, float)
+FEW = 128  # items, for which plain Python is quicker than NumPy
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,10 @@ def fingerprint(stored: Stored | None) -> Hashable:
 
 def by_identity(items: Sequence[_Item]) -> tuple[list[_Item], Rows]:
     """The different objects, and each item's place among them."""
+    if len(items) <= FEW:
+        places_of: dict[int, int] = {}
+        listed = [places_of.setdefault(id(item), len(places_of)) for item in items]
+        return list(dict(zip(listed, items, strict=True)).values()), np.array(listed, np.intp)
     # An array of objects is an array of their addresses, and is quicker to make than by id().
     ids = np.frombuffer(np.fromiter(items, object, len(items)).tobytes(), np.intp)
     if len(ids) and (ids == ids[0]).all():

@@ -1,0 +1,128 @@
+"""Asking for a simulation, and cancelling it. A process of its own does the work."""
+
+import logging
+import subprocess
+import sys
+import threading
+from datetime import datetime
+from pathlib import Path
+
+from celery import current_app
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from filelock import FileLock, Timeout
+from kombu.exceptions import OperationalError
+
+from matchmaking.engine.simulation.workload import (
+    DEFAULT_HOURS,
+    DEFAULT_MINUTES,
+    MOST_DEFAULT_MINUTES,
+    MOST_HOURS,
+)
+from matchmaking.models import Pool, Simulation, User
+from matchmaking.services.audit import audit
+from matchmaking.services.checks import require_admin
+from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError
+from matchmaking.services.policy import Changes, policy_edited
+
+logger = logging.getLogger(__name__)
+
+MOST_CHANGES = 200
+MOST_UNFINISHED = 5  # in all pools
+MOST_KEPT = 50  # in each
+EARLIEST_YEAR = 1990
+
+
+def simulation_start(
+    *,
+    actor: User,
+    pool: Pool,
+    changes: Changes,
+    machine: str | None = None,
+    group: str | None = None,
+    slot: int | None = None,
+    since: datetime | None = None,
+    hours: int = DEFAULT_HOURS,
+    default_minutes: int = DEFAULT_MINUTES,
+) -> Simulation:
+    """Replays the present queue or, with `since`, the jobs of the hours from then."""
+    require_admin(actor, "simulate policy")
+    if not 1 <= len(changes) <= MOST_CHANGES:
+        raise InvalidError(f"Change from 1 to {MOST_CHANGES} settings.", "changes")
+    if not 1 <= hours <= MOST_HOURS:
+        raise InvalidError(f"Simulate from 1 to {MOST_HOURS} hours.", "hours")
+    if not 1 <= default_minutes <= MOST_DEFAULT_MINUTES:
+        message = f"The default run time is from 1 to {MOST_DEFAULT_MINUTES:,} minutes."
+        raise InvalidError(message, "default_minutes")
+    if since and not (since.year >= EARLIEST_YEAR and since < pool.now):
+        raise InvalidError(f"Choose a time in the pool's past, after {EARLIEST_YEAR}.", "since")
+    policy_edited(pool=pool, changes=changes, machine=machine, group=group, slot=slot)
+    with transaction.atomic():
+        if Simulation.objects.unfinished().count() >= MOST_UNFINISHED:
+            raise ConflictError(f"{MOST_UNFINISHED} simulations are queued. Wait, or cancel one.")
+        record = pool.simulations.create(
+            user=actor,
+            changes=dict(changes),
+            machine=machine or "",
+            group=group or "",
+            slot=slot,
+            since=since,
+            hours=hours,
+            default_minutes=default_minutes,
+        )
+        old = pool.simulations.filter(pk__in=pool.simulations.values("pk")[MOST_KEPT:])
+        old.exclude(state__in=Simulation.UNFINISHED).delete()
+        audit(actor, "simulation.start", record, pool)
+        transaction.on_commit(_wake_a_worker)
+    return record
+
+
+def simulations_list(*, actor: User, pool: Pool) -> QuerySet[Simulation]:
+    require_admin(actor, "see simulations")
+    return pool.simulations.select_related("user")
+
+
+def simulation_find(*, actor: User, pool: Pool, number: int) -> Simulation:
+    if record := simulations_list(actor=actor, pool=pool).filter(pk=number).first():
+        return record
+    raise NotFoundError(f"There is no simulation {number}. The last {MOST_KEPT} are kept.")
+
+
+@transaction.atomic
+def simulation_cancel(*, actor: User, pool: Pool, number: int) -> Simulation:
+    record = simulation_find(actor=actor, pool=pool, number=number)
+    unfinished = Simulation.objects.unfinished().filter(pk=number)
+    if not unfinished.update(state=Simulation.State.CANCELLED):
+        raise ConflictError(f"Simulation {number} has already ended.")
+    audit(actor, "simulation.cancel", record, pool)
+    record.refresh_from_db()
+    return record
+
+
+def simulations_have_work() -> bool:
+    return Simulation.objects.unfinished().exists()
+
+
+def simulator_lock() -> FileLock:
+    """Held by the one simulator. The system frees it if that dies, which is how a crash shows."""
+    return FileLock(Path(settings.DATA_DIR, "simulations.lock"), timeout=0)
+
+
+def simulator_start() -> None:
+    """In a child process, which takes neither a worker nor the interpreter from negotiation."""
+    try:
+        with simulator_lock():
+            pass
+    except Timeout:
+        return
+    command = [sys.executable, "-P", "-m", "django", "run_simulations"]
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    threading.Thread(target=child.wait, name="simulator", daemon=True).start()
+
+
+def _wake_a_worker() -> None:
+    try:
+        current_app.send_task("matchmaking.tasks.run_simulations")
+    except OperationalError as error:
+        logger.warning("Cannot reach the broker; the next tick will start it: %s", error)
