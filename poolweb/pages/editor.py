@@ -13,6 +13,7 @@ from django.views.decorators.http import require_GET, require_POST
 from pydantic import BaseModel, Field, ValidationError
 
 from matchmaking.classad import FUNCTIONS, Function
+from matchmaking.engine.job_policy import POOL_SETTINGS
 from matchmaking.engine.lint import Finding
 from matchmaking.models import Pool
 from matchmaking.services.errors import InvalidError, TooLargeError
@@ -30,6 +31,7 @@ class Question(BaseModel):
     texts: dict[str, str] = Field(max_length=MAX_FIELDS)
     machine: str = ""
     group: str = ""
+    slot: int | None = None
 
 
 @require_GET
@@ -40,7 +42,9 @@ def words(request: Request, pool: Pool) -> JsonResponse:
         side: [asdict(terms[key]) for key in sorted(terms)]
         for side, terms in (("slot", vocabulary.slot), ("job", vocabulary.job))
     }
-    return JsonResponse({**sides, "functions": _functions()})
+    # In the settings whose names start so, MY is the job.
+    job_rules = list(POOL_SETTINGS.values())
+    return JsonResponse({**sides, "functions": _functions(), "jobRules": job_rules})
 
 
 @cache
@@ -71,6 +75,7 @@ def check(request: Request, pool: Pool) -> JsonResponse:
             changes=typed,
             machine=question.machine or None,
             group=question.group or None,
+            slot=question.slot,
         )
     else:
         found = {

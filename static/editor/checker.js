@@ -32,6 +32,7 @@ export class Checker {
       texts: Object.fromEntries(fields.map((each) => [each.name, each.value.toWellFormed?.() ?? each.value])),
       machine: this.subject.getAttribute("data-machine") ?? "",
       group: this.subject.getAttribute("data-group") ?? "",
+      slot: this.subject.getAttribute("data-slot") || null,
     };
     this.#isAsking = true;
     const { findings, error } = await fetchFindings(question).catch((error) => ({ error }));

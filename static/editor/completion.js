@@ -18,8 +18,9 @@ export class Completion {
     editor.textarea.setAttribute("aria-autocomplete", "list");
     editor.textarea.setAttribute("aria-controls", this.list.id);
 
-    editor.on("input", ({ inputType = "" }) => {
-      const isTyping = /^insert(Composition)?Text$/.test(inputType) || (this.#offer && inputType.startsWith("delete"));
+    editor.on("input", ({ inputType = "", data }) => {
+      const isKey = inputType === "insertCompositionText" || (inputType === "insertText" && data?.length === 1);
+      const isTyping = isKey || (this.#offer && inputType.startsWith("delete"));
       if (isTyping && !this.#isInserting && editor.textarea.matches(":focus")) this.#open(false);
       else this.#close();
     });
@@ -51,13 +52,12 @@ export class Completion {
   async #open(isAsked) {
     const { editor } = this;
     const turn = ++this.#turn;
-    const words = await fetchWords().catch((error) => {
-      // While typing, the failed check tells of the same trouble.
-      if (isAsked || error.status >= 500) editor.showTrouble("No suggestions.", error, () => this.#open(true));
-    });
-    if (!words || turn !== this.#turn) return;
-    const { value, selectionEnd, dataset } = editor.textarea;
-    const my = dataset.editor === "job" || dataset.my === "job" ? "job" : "slot";
+    const words = await fetchWords().catch((error) => ({ error }));
+    editor.showTrouble("No suggestions.", words.error, () => this.#open(true));
+    if (words.error || turn !== this.#turn) return;
+    const { value, selectionEnd, dataset, name } = editor.textarea;
+    const isJobRule = words.jobRules.some((start) => name.toUpperCase().startsWith(start));
+    const my = dataset.editor === "job" || isJobRule ? "job" : "slot";
     const offer = suggestions(value, selectionEnd, my, words, isAsked);
     if (!offer?.options.length) return this.#close();
     this.#offer = offer;

@@ -10,6 +10,7 @@ export class Editor {
   #listening = new AbortController();
   #text;
   #listed = "[]";
+  #hadFindings = false;
 
   constructor(textarea) {
     this.textarea = textarea;
@@ -83,15 +84,17 @@ export class Editor {
     if (listed !== this.#listed) this.findings.replaceChildren(...placed.map((each) => this.#row(each)));
     this.#listed = listed;
     this.#setStale(false);
+    // The server's refusal of the text that the page came with stands until that is edited.
     if (placed.some((each) => each.severity === "error")) this.textarea.setAttribute("aria-invalid", true);
-    else if (this.textarea.value !== this.textarea.defaultValue || this.wasMarked) this.textarea.removeAttribute("aria-invalid");
-    this.wasMarked = placed.length > 0;
+    else if (this.textarea.value !== this.textarea.defaultValue || this.#hadFindings) this.textarea.removeAttribute("aria-invalid");
+    this.#hadFindings = placed.length > 0;
   }
 
-  // With no error, it clears the last one.
+  // With no error, it clears the trouble that had this effect.
   showTrouble(effect, error, retry) {
-    const sentence = error ? `${effect} ${error.message}` : "";
-    if (sentence === (this.trouble.firstChild?.textContent ?? "")) return;
+    const shown = this.trouble.firstChild?.textContent ?? "";
+    const sentence = error && `${effect} ${error.message}`;
+    if (error ? sentence === shown : !shown.startsWith(effect)) return;
     this.trouble.replaceChildren();
     if (!error) return;
     const again = element("button", { type: "button" }, "Try again");
