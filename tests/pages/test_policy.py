@@ -1,4 +1,7 @@
-from matchmaking.models import Pool
+import html
+import re
+
+from matchmaking.models import Pool, Simulation
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.policy_history import Difference
 from poolweb.pages.policy_sections import SECTIONS
@@ -217,3 +220,20 @@ def test_a_recipe_and_a_config_can_be_for_a_group(admin, node):
     assert (start(), start("node1")) == ("true", "true && Cpus > 1")
     assert "START = true && Cpus > 1\n" in as_user(admin).get(f"{POLICY}export/?group=lab").text
     assert "For group lab." in words(as_user(admin).get(f"{POLICY}recipes/short-lane/?group=lab"))
+
+
+def test_the_review_hands_its_edit_and_scope_to_the_simulator(admin, node):
+    review = send(admin, f"{POLICY}?machine=node1&slot=1", START='Owner != "bob"')
+    action, boxes = re.search(
+        r'(?s)id="simulate".*?action="(.*?)"(.*?)</form>', review.text
+    ).groups()
+    sent = {
+        name: html.unescape(text) for name, text in re.findall(r'name="(\w+)" value="(.*?)"', boxes)
+    }
+    as_user(admin).post(action, sent)
+    record = Simulation.objects.get()
+    assert (record.changes, record.machine, record.slot) == (
+        {"START": 'Owner != "bob"'},
+        "node1",
+        1,
+    )
