@@ -24,7 +24,7 @@ MOST_GUESSES = 3
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Nearly all that a cycle makes lives until it ends, so a search for garbage finds none."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -35,7 +35,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
+@collector_paused()
 def negotiate(snapshot: Snapshot, policy: Policy, now: float) -> Plan:
     """What eval() reads of a job is known only afterwards, so such a cycle is run again."""
     guessed: frozenset[str] = frozenset()
@@ -49,6 +49,12 @@ def negotiate(snapshot: Snapshot, policy: Policy, now: float) -> Plan:
 
 
 def _cycle(market: Market, now: float) -> Plan:
+    serve_everyone(market, now)
+    return Plan(market.matches, explain_waiting(market), market.granted)
+
+
+def serve_everyone(market: Market, now: float) -> None:
+    """Makes the cycle's matches, which the market then holds."""
     policy, submitters = market.policy, list(market.accounts.submitters.values())
     if policy.strict_priority:
         for _ in each_level(market, policy.strict_priority, now):
@@ -57,7 +63,6 @@ def _cycle(market: Market, now: float) -> Plan:
         _serve(market, submitters)
     else:
         _serve(market, list(filter(market.has_jobs, submitters)))
-    return Plan(market.matches, explain_waiting(market), market.granted)
 
 
 def _serve(market: Market, submitters: Sequence[Submitter]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from matchmaking.classad import ClassAd
 from matchmaking.engine.comparison import compare
-from matchmaking.engine.negotiate import _collector_paused
+from matchmaking.engine.negotiate import collector_paused
 from matchmaking.engine.outlook import Outlook
 from matchmaking.engine.overlay import Overlay
 from matchmaking.engine.preview import Preview
@@ -26,7 +26,7 @@ from matchmaking.services.usage import usage_settle
 __all__ = ["Preview", "claims_review", "preview_of", "records_edited"]
 
 
-@_collector_paused()
+@collector_paused()
 def preview_of(pool: Pool, before: Scopes, after: Scopes, warnings: list[str]) -> Preview:
     if pool.runs_jobs:
         # As a cycle does first. The least change of a priority can move a slot between equals.

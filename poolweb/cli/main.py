@@ -39,6 +39,7 @@ COMMANDS = {
     "resume": "machines:resume",
     "policy": "policy:policy",
     "why": "why:why",
+    "why-idle": "why_idle:why_idle",
 }
 
 

@@ -7,9 +7,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from matchmaking.classad import UNDEFINED, ClassAd
-from matchmaking.engine.levels import each_level
 from matchmaking.engine.market import Market
-from matchmaking.engine.negotiate import _collector_paused, _serve, negotiate
+from matchmaking.engine.negotiate import collector_paused, negotiate, serve_everyone
 from matchmaking.engine.plan import Match, Plan
 from matchmaking.engine.simulation.backlog import Backlog, Job
 from matchmaking.engine.simulation.reads import Reads
@@ -68,7 +67,7 @@ class Negotiator:
         self.is_settled = not (plan.matches or self._reads.matching_moves)
         return [Award(jobs[each.job], slots[each.slot], each) for each in plan.matches]
 
-    @_collector_paused()
+    @collector_paused()
     def _plan(
         self,
         snapshot: Snapshot,
@@ -137,11 +136,11 @@ class Negotiator:
         if unheld := sum(slot.weight for slot in self._site.slots if slot not in seen):
             weights[""] = unheld
         # Slots with the same expressions are the quickest to judge together.
-        like = shown[0].vacant | {"partitionableslot": False, "accountinggroup": UNDEFINED}
+        like = dict(shown[0].vacant, partitionableslot=False, accountinggroup=UNDEFINED)
         ads = []
         for name, weight in weights.items():
             ads.append(ad := ClassAd())
-            ad.own = like | {"remoteuser": name, "slotweight": weight}
+            ad.own.update(like, remoteuser=name, slotweight=weight)
             ad.own["concurrencylimits"] = ",".join(limits[name])
         return ads
 
@@ -156,12 +155,5 @@ class Negotiator:
 
 
 def _matches_in(market: Market, now: float) -> Plan:
-    policy, submitters = market.policy, list(market.accounts.submitters.values())
-    if policy.strict_priority:
-        for _ in each_level(market, policy.strict_priority, now):
-            _serve(market, submitters)
-    elif policy.considers_preemption:
-        _serve(market, submitters)
-    else:
-        _serve(market, list(filter(market.has_jobs, submitters)))
+    serve_everyone(market, now)
     return Plan(market.matches, [])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from matchmaking.classad import Binary, ClassAd, Expr, as_expr, evaluate, is_true, parse, unparse
 from matchmaking.engine.levels import as_level
-from matchmaking.engine.plan import Cause, Plan
+from matchmaking.engine.plan import BLOCKED, Plan
 from matchmaking.engine.reservations import reservations_due
 from matchmaking.engine.simulation.backlog import Job
 from matchmaking.engine.simulation.setup import Setup, amount
@@ -92,8 +92,7 @@ class Reservations(dict[Slot, Reservation]):
             blocked_since=now - self._delay,
             now=now,
         )
-        causes = (Cause.BUSY, Cause.OTHERS_AHEAD)
-        blocked = {jobs[at] for each in plan.waiting if each.cause in causes for at in each.jobs}
+        blocked = {jobs[at] for each in plan.waiting if each.cause in BLOCKED for at in each.jobs}
         for slot in [slot for slot, each in self.items() if each.job not in blocked]:
             self.pop(slot).job.ad.own.pop("reservedslot", None)
         for wish in wishes:
