@@ -61,7 +61,8 @@ def simulation_start(
     with transaction.atomic():
         if Simulation.objects.unfinished().count() >= MOST_UNFINISHED:
             raise ConflictError(f"{MOST_UNFINISHED} simulations are queued. Wait, or cancel one.")
-        record = pool.simulations.create(
+        record = Simulation.objects.create(
+            pool=pool,
             user=actor,
             changes=dict(changes),
             machine=machine or "",
@@ -71,7 +72,8 @@ def simulation_start(
             hours=hours,
             default_minutes=default_minutes,
         )
-        old = pool.simulations.filter(pk__in=pool.simulations.values("pk")[MOST_KEPT:])
+        kept = Simulation.objects.filter(pool=pool)
+        old = kept.filter(pk__in=kept.values("pk")[MOST_KEPT:])
         old.exclude(state__in=Simulation.UNFINISHED).delete()
         audit(actor, "simulation.start", record, pool)
         transaction.on_commit(_wake_a_worker)
@@ -80,7 +82,7 @@ def simulation_start(
 
 def simulations_list(*, actor: User, pool: Pool) -> QuerySet[Simulation]:
     require_admin(actor, "see simulations")
-    return pool.simulations.select_related("user")
+    return Simulation.objects.filter(pool=pool).select_related("user")
 
 
 def simulation_find(*, actor: User, pool: Pool, number: int) -> Simulation:

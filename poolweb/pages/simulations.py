@@ -94,7 +94,7 @@ def _review_form(
     pool: Pool, scope: PolicyScope, changes: Mapping[str, str | None]
 ) -> dict[str, object]:
     """The editor reviews what is posted to it, if one of its sections has a box for all of it."""
-    query = {name: value for name, value in scope.keywords.items() if value}
+    query = {name: str(value) for name, value in scope.keywords.items() if value}
     url, scopes = reverse("policy", args=[pool.name]), scopes_of(pool)
     for key, section in sections_for(scope).items():
         groups = groups_in_force(section, scopes, scope).values()

@@ -31,8 +31,11 @@ POLICIES = {
     "priority": {"PREEMPTION_REQUIREMENTS": "RemoteUserPrio > 1.1 * SubmitterUserPrio"},
     "clock": {"START": "time() % 600 < 200", "PREEMPT": "TotalJobRunTime > 1500"},
     "groups": {
-        "GROUP_NAMES": "a b", "GROUP_QUOTA_a": "4", "GROUP_QUOTA_b": "8",
-        "GROUP_ACCEPT_SURPLUS": "true", "LICENCE_LIMIT": "3",
+        "GROUP_NAMES": "a b",
+        "GROUP_QUOTA_a": "4",
+        "GROUP_QUOTA_b": "8",
+        "GROUP_ACCEPT_SURPLUS": "true",
+        "LICENCE_LIMIT": "3",
     },
     "reserving": {"RESERVATION_DELAY": "120", "NEGOTIATOR_STRICT_PRIORITY": "JobPrio"},
 }
@@ -151,7 +154,7 @@ def test_each_run_time_comes_from_the_best_source():
     assert times.of(jobs("ann", ExpectedRuntime="soon")[0]) == (100, Basis.SIBLINGS)
     assert times.of(jobs("ann", ClusterId=3)[0]) == (900, Basis.USER)
     assert times.of(jobs("bob")[0]) == (3600, Basis.DEFAULT)
-    assert times.of_running(jobs("bob")[0], 4000) == (7600, Basis.DEFAULT)
+    assert times.of_running(jobs("bob")[0], 4000) == (8000, Basis.DEFAULT)
 
 
 def test_a_past_day_has_the_jobs_that_were_queued_in_it():

@@ -74,9 +74,9 @@ class RunTimes:
         return self._default, Basis.DEFAULT
 
     def of_running(self, job: ClassAd, so_far: float) -> tuple[float, Basis]:
-        """One that has outlasted its estimate gets that much again."""
+        """One that has outlasted its estimate is taken to be half done."""
         seconds, basis = self.of(job)
-        return seconds if seconds > so_far else so_far + seconds, basis
+        return seconds if seconds > so_far else 2 * so_far, basis
 
     def _measured(self, job: ClassAd) -> float:
         """Its last run. That of a removed job was cut short, but it did take the slot so long."""
