@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
+# The tests start hundreds of processes, each of which would compile the project anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run demo test check bench
 
 ## A whole pool on this machine. Options go in ARGS: make run ARGS="--port 9000 --slots 4"
@@ -24,9 +27,10 @@ check: .venv/.installed-dev
 	$(BIN)/lint-imports
 	POOLWEB_DATA_DIR=.venv/data $(BIN)/python manage.py makemigrations --check --dry-run
 
-## Times the negotiator, and moves a large file. Beside HTCondor: make bench ARGS=--condor
+## Times the negotiator and the workbench, and moves a large file. Beside HTCondor: make bench ARGS=--condor
 bench: .venv/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks.workbench
 	$(BIN)/python -m benchmarks.transfer
 
 .venv/.installed: pyproject.toml requirements.txt

@@ -4,6 +4,7 @@ from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
+from django.db import connection
 from django.utils import timezone
 
 from matchmaking.classad import ClassAd, as_number, unparse
@@ -28,7 +29,7 @@ def as_snapshot(folder: Path, name: str) -> Pool:
     pool = Pool.objects.create(name=name, kind=Pool.Kind.SNAPSHOT)
     _import(pool, folder, "slots.ads", "jobs.ads", "userprio.ads")
     pool.save()
-    return pool
+    return _analysed(pool)
 
 
 def as_native(folder: Path, name: str, admin: User) -> Pool:
@@ -67,13 +68,20 @@ def as_native(folder: Path, name: str, admin: User) -> Pool:
     for machine in pool.machines.all():
         machine_configure(machine, scopes, timezone.now())
         machine.save()
-    return pool
+    return _analysed(pool)
 
 
 def agents_report(pool: Pool) -> None:
     """Changes every machine's row, as half a minute of reports would."""
     if pool.runs_jobs:
         pool.machines.update(reported_at=timezone.now())
+
+
+def _analysed(pool: Pool) -> Pool:
+    """As PostgreSQL would by itself within a minute."""
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")
+    return pool
 
 
 def _import(pool: Pool, folder: Path, *names: str) -> None:

@@ -1,8 +1,7 @@
 """The attributes that a machine's settings give its slots."""
 
 import re
-from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from matchmaking.classad import Conditional, Expr, Literal, parse
 from matchmaking.engine.layout import BASIC, resource_names, type_numbers
@@ -30,6 +29,7 @@ REQUIRED = ("START", "SLOT_WEIGHT")
 WATCHFUL = ("IS_OWNER", "SUSPEND", "PREEMPT")
 ATTRIBUTE_LISTS = ("STARTD_ATTRS", "STARTD_EXPRS")
 SIBLING = re.compile(r"(?<!\$\()\bslot(\d{1,4})_([a-z]\w*)", re.I)
+FOR_SOME_SLOTS = re.compile(r"SLOT(\d|_TYPE_\d+_(?!PARTITIONABLE$))", re.I)
 REQUIREMENTS = parse("START && WithinResourceLimits")
 
 
@@ -53,7 +53,7 @@ class MachinePolicy:
         return self._parsed(settings) | {
             **({"FileSystemDomain": Literal(domain)} if domain else {}),
             "MachineResources": Literal(" ".join(resources)),
-            "WithinResourceLimits": _within_limits(resources),
+            "WithinResourceLimits": _within_limits(tuple(resources)),
             "Requirements": REQUIREMENTS,
         }
 
@@ -98,7 +98,7 @@ class MachinePolicy:
 
     @cached_property
     def _has_prefixes(self) -> bool:
-        return any(re.match(r"SLOT(\d|_TYPE_\d+_)", name, re.I) for name in self.macros.names())
+        return any(map(FOR_SOME_SLOTS.match, self.macros.names()))
 
     def _listed(self, prefix: str) -> list[str]:
         return [name for each in ATTRIBUTE_LISTS for name in self._attribute_names(prefix + each)]
@@ -118,7 +118,8 @@ class MachinePolicy:
         return {attribute: expr for attribute, expr in found.items() if expr is not None}
 
 
-def _within_limits(resources: Sequence[str]) -> Expr:
+@lru_cache(maxsize=64)
+def _within_limits(resources: tuple[str, ...]) -> Expr:
     clauses = [
         f"MY.{name} > 0 && TARGET.Request{name} <= MY.{name}"
         if name in BASIC

@@ -21,7 +21,7 @@ class SlotReader:
 
     def read(self, slots: QuerySet[Slot]) -> list[Slot]:
         self._last = kept = self._slots.read(slots)
-        machines = self._machines.read(self._pool.machines.order_by())
+        machines = self._machines.read(self._pool.machines.order_by().defer("layout"))
         rows = [slot for slot, _ in kept.values() if slot.machine_id in machines]
         attach = Slot.machine.field.set_cached_value
         for slot in rows:

@@ -18,6 +18,7 @@ _Item = TypeVar("_Item")
 Added: TypeAlias = dict[str, Stored]  # by lower-case name
 _TELLING = (Expr, Special)
 _AMBIGUOUS = (bool, float)
+_OWN_FINGERPRINTS = frozenset([int, str, type(None)])
 FEW = 128  # items, for which plain Python is quicker than NumPy
 
 
@@ -61,7 +62,7 @@ class Sheet:
         parents, which = by_identity([ad.parent for ad in ads])
         if any(parent is not None for parent in parents):
             self._parents = Sheet([ClassAd() if it is None else it for it in parents])
-            self._parent_of = which.tolist()
+            self._parent_rows, self._parent_of = which, which.tolist()
 
     def __len__(self) -> int:
         return len(self._ads)
@@ -86,6 +87,10 @@ class Sheet:
                 held = list(map(dict.get, self._added, repeat(name), self._held(name)))
             elif self._missed and name not in self._names:
                 return self._nothing
+            elif self._parents and name not in self._own_names:
+                inherited = self._parents.cells(name)
+                self._cells[name] = Cells(inherited.stored, inherited.which[self._parent_rows])
+                return self._cells[name]
             else:
                 held = self._held(name)
             self._cells[name] = _encoded(held)
@@ -100,8 +105,11 @@ class Sheet:
 
     @cached_property
     def _names(self) -> set[str]:
-        inherited = self._parents._names if self._parents else set()
-        return inherited.union(*self._owns)
+        return self._own_names | (self._parents._names if self._parents else set())
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        return set().union(*self._owns)
 
 
 def fingerprint(stored: Stored | None) -> Hashable:
@@ -132,6 +140,9 @@ def by_identity(items: Sequence[_Item]) -> tuple[list[_Item], Rows]:
 
 def _encoded(held: Sequence[Stored | None]) -> Cells:
     objects, which = by_identity(held)
+    if _OWN_FINGERPRINTS.issuperset(map(type, objects)):
+        numbered = {it: place for place, it in enumerate(dict.fromkeys(objects))}
+        return Cells(list(numbered), np.array(list(map(numbered.get, objects)), np.intp)[which])
     places: dict[Hashable, int] = {}
     merged = [places.setdefault(fingerprint(it), len(places)) for it in objects]
     stored = list(dict(zip(merged, objects, strict=True)).values())

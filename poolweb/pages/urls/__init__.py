@@ -2,13 +2,25 @@
 
 from django.urls import include, path
 
-from poolweb.pages.urls import accounts, jobs, machines, policy, pools
+from poolweb.pages.urls import (
+    accounts,
+    editor,
+    jobs,
+    machines,
+    policy,
+    pools,
+    simulations,
+    slot_reasons,
+)
 
 pool_pages = [
     *pools.pool_pages,
     *jobs.pool_pages,
     *machines.pool_pages,
     *policy.pool_pages,
+    *editor.pool_pages,
+    *simulations.pool_pages,
+    *slot_reasons.pool_pages,
 ]
 
 urlpatterns = [
