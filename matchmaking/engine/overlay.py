@@ -19,10 +19,10 @@ from matchmaking.classad import (
     parse,
     references,
     unparse,
-    without_parens,
 )
 from matchmaking.classad.ad import Stored
 from matchmaking.classad.columns import fingerprint
+from matchmaking.engine.clauses import clauses_of
 from matchmaking.engine.machine_policy import SLOT_SETTINGS, MachinePolicy
 from matchmaking.engine.scopes import BASE, Scopes, Settings
 from matchmaking.engine.setting_values import text_of
@@ -239,21 +239,10 @@ def _following_start(own: ClassAd) -> Expr:
     requirements = as_expr(own.get("Requirements", True))
     if any(each.key == "start" for each in references(requirements).attributes):
         return requirements
-    inlined = _clauses(as_expr(own["Start"]))
-    rest = [clause for clause in _clauses(requirements) if clause not in inlined]
+    inlined = clauses_of(as_expr(own["Start"]))
+    rest = [clause for clause in clauses_of(requirements) if clause not in inlined]
     start: Expr = Attribute("Start")
     return reduce(lambda left, right: Binary("&&", left, right), rest, start)
-
-
-def _clauses(expr: Expr) -> list[Expr]:
-    found, waiting = [], [expr]
-    while waiting:
-        node = without_parens(waiting.pop())
-        if isinstance(node, Binary) and node.op == "&&":
-            waiting += [node.right, node.left]
-        else:
-            found.append(node)
-    return found
 
 
 def _whole(slot: ClassAd, key: str) -> int:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from matchmaking.classad import BudgetExceeded, ClassAd, Expr, as_expr, unparse, without_parens
+from matchmaking.classad import BudgetExceeded, ClassAd, Expr, as_expr, unparse
 from matchmaking.classad.columns import EVERY_NAME, Mask, Sheet, Side, Table, filled, fingerprint
-from matchmaking.classad.nodes import Binary
+from matchmaking.engine.clauses import clauses_of
 from matchmaking.engine.judging import REQUIREMENTS, WITHIN_LIMITS
 
 # A submission whose jobs all differ is judged by its first kinds.
@@ -69,7 +69,7 @@ def _judge(table: Table, job: ClassAd, is_out_of_time: Callable[[], bool]) -> Pr
             return np.zeros(len(table), np.bool_)
 
     fitting = where(REQUIREMENTS, Side.PROBE) & where(WITHIN_LIMITS, Side.ROW)
-    clauses = [] if fitting.any() else _clauses(as_expr(job.get("Requirements", True)))
+    clauses = () if fitting.any() else clauses_of(as_expr(job.get("Requirements", True)))
     return Prospect(
         fitting=int(fitting.sum()),
         willing=int((fitting & where(REQUIREMENTS, Side.ROW)).sum()),
@@ -79,14 +79,3 @@ def _judge(table: Table, job: ClassAd, is_out_of_time: Callable[[], bool]) -> Pr
             if not is_out_of_time() and not where(clause, Side.PROBE).any()
         ],
     )
-
-
-def _clauses(expr: Expr) -> list[Expr]:
-    found, waiting = [], [expr]
-    while waiting:
-        node = without_parens(waiting.pop())
-        if isinstance(node, Binary) and node.op == "&&":
-            waiting += [node.right, node.left]
-        else:
-            found.append(node)
-    return found

@@ -8,11 +8,10 @@ from datetime import datetime
 from functools import cache, cached_property
 
 from matchmaking.classad import ClassAd, as_number
-from matchmaking.engine.layout import lay_out, machine_totals
+from matchmaking.engine.layout import lay_out
 from matchmaking.engine.overlay import Overlay, layout_settings
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import Scopes
-from matchmaking.engine.slot_ads import machine_attributes
 from matchmaking.engine.snapshot import Standing
 from matchmaking.engine.tenants import Tenant, dumped_tenants
 from matchmaking.models import Job, Machine, Pool, Run, Slot
@@ -22,7 +21,7 @@ from matchmaking.services.claims import retirement_terms
 from matchmaking.services.preemptions import promises_broken, without_promise
 from matchmaking.services.queue_reading import QueuedJob
 from matchmaking.services.slot_states import run_usage, tenancy_of
-from matchmaking.services.slots import new_slot
+from matchmaking.services.slots import machine_describe, new_slot
 from matchmaking.services.snapshots import PoolRecords
 
 
@@ -126,11 +125,12 @@ def _laid_out(records: PoolRecords, before: Scopes, after: Scopes) -> PoolRecord
     closed, now = set(records.closed_machines), records.now
     present = set(records.pool.machines.present(now).values_list("pk", flat=True))
     for machine in relaid:
-        layout, slots = _configure(machine, after), by_machine[machine.pk]
+        specs, slots = machine_describe(machine, after), by_machine[machine.pk]
+        layout = [spec.describe() for spec in specs]
         machine.layout_is_stale = layout != machine.layout
         if machine.layout_is_stale and not any(slot.claim for slot in slots):
             machine.layout, machine.layout_is_stale = layout, False
-            slots = slots_wanted(machine, after, now) if machine.pk in present else []
+            slots = [new_slot(machine, it, now) for it in specs] if machine.pk in present else []
         by_machine[machine.pk] = [_moved_to(machine, slot) for slot in slots]
         is_resting = machine.resting_until and machine.resting_until > now
         if machine.layout_is_stale or machine.drain or is_resting or machine.pk not in present:
@@ -153,19 +153,6 @@ def _relaid_machines(pool: Pool, before: Scopes, after: Scopes) -> list[Machine]
         if settings_of(old) != settings_of(new):
             keys.append(machine.pk)
     return [machine for ids in batches(keys) for machine in pool.machines.filter(pk__in=ids)]
-
-
-def _configure(machine: Machine, scopes: Scopes) -> list[dict[str, object]]:
-    """Gives the machine its new totals, and returns the layout that it should have."""
-    hardware = machine.reported_hardware
-    macros = scopes.for_machine(machine.name, hardware).macros
-    try:
-        totals, specs = machine_totals(macros, hardware), lay_out(macros, hardware)
-    except SettingError:
-        totals, specs = {}, []
-    attributes = machine_attributes(machine.name, machine.pool.domain, hardware, totals, specs)
-    machine.ad = machine.ad | ClassAd(attributes).to_json()
-    return [spec.describe() for spec in specs]
 
 
 def _moved_to(machine: Machine, slot: Slot) -> Slot:

@@ -1,6 +1,6 @@
 """Laying out a machine's slots, and claiming and releasing them. Callers hold the pool's lock."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from itertools import count
 
@@ -22,18 +22,8 @@ def machine_configure(machine: Machine, scopes: Scopes, now: datetime) -> None:
 
     A new layout waits until none of the old slots runs a job.
     """
-    hardware = machine.reported_hardware
-    _regroup(machine, hardware, scopes)
-    policy = scopes.for_machine(machine.name, hardware)
-    try:
-        check_machine(policy, hardware)
-        totals, specs = machine_totals(policy.macros, hardware), lay_out(policy.macros, hardware)
-    except SettingError as error:
-        totals, specs = {}, []
-        machine.fault = f"It has no slots, because of {error.name}: {error.message}."
-    attributes = machine_attributes(machine.name, machine.pool.domain, hardware, totals, specs)
-    machine.ad = machine.ad | ClassAd(attributes).to_json()
-
+    _regroup(machine, machine.reported_hardware, scopes)
+    specs = machine_describe(machine, scopes)
     wanted = [spec.describe() for spec in specs]
     was_stale, machine.layout_is_stale = machine.layout_is_stale, wanted != machine.layout
     if machine.layout_is_stale and not machine.runs.filter(ended_at=None).exists():
@@ -44,6 +34,21 @@ def machine_configure(machine: Machine, scopes: Scopes, now: datetime) -> None:
         cycle_request(machine.pool)
     elif was_stale != machine.layout_is_stale:
         cycle_request(machine.pool)
+
+
+def machine_describe(machine: Machine, scopes: Scopes) -> Sequence[SlotSpec]:
+    """Give it its totals under these settings, in memory. Returns the slots that it should have."""
+    hardware = machine.reported_hardware
+    policy = scopes.for_machine(machine.name, hardware)
+    try:
+        check_machine(policy, hardware)
+        totals, specs = machine_totals(policy.macros, hardware), lay_out(policy.macros, hardware)
+    except SettingError as error:
+        totals, specs = {}, []
+        machine.fault = f"It has no slots, because of {error.name}: {error.message}."
+    attributes = machine_attributes(machine.name, machine.pool.domain, hardware, totals, specs)
+    machine.ad = machine.ad | ClassAd(attributes).to_json()
+    return specs
 
 
 def _regroup(machine: Machine, hardware: Hardware, scopes: Scopes) -> None:
