@@ -7,7 +7,16 @@ from itertools import islice
 from typing import NamedTuple
 
 from matchmaking.classad import ClassAdSyntaxError, Span, parse
-from matchmaking.engine.lint import absences, foregone, mismatches, names, ranks, units, values
+from matchmaking.engine.lint import (
+    absences,
+    calls,
+    foregone,
+    mismatches,
+    names,
+    ranks,
+    units,
+    values,
+)
 from matchmaking.engine.lint.demand import Demand, unmet_start
 from matchmaking.engine.lint.findings import Finding, Fix
 from matchmaking.engine.lint.reading import Problem, Reading, Role, Rule
@@ -31,7 +40,7 @@ MAX_OF_A_RULE = 10
 MAX_WORK = 150_000
 ERRORS = ("syntax", "assignment", "macro")
 RULES: tuple[Rule, ...] = (
-    names.unknown_functions,
+    calls.failing_calls,
     names.unknown_attributes,
     values.impossible_values,
     mismatches.mixed_comparisons,

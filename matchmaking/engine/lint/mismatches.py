@@ -17,6 +17,8 @@ from matchmaking.engine.lint.reading import (
     branches,
     outcome,
 )
+from matchmaking.engine.lint.standard import UNITS
+from matchmaking.engine.lint.syntax import SIZE, size_in
 
 NOUNS = {"text": "text", "number": "a number", "boolean": "true or false"}
 PLAIN_VALUE = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?|true|false", re.I)
@@ -52,10 +54,11 @@ def _retyped(reading: Reading, subject: Expr, literal: Literal) -> str | None:
     if isinstance(literal.value, str):
         if PLAIN_VALUE.fullmatch(literal.value):
             return literal.value
-        code = NUMBERED.get(meaning.key if meaning else "", {}).get(literal.value.lower())
-        return (
-            literal.value if PLAIN_VALUE.fullmatch(literal.value) else (code and str(code)) or None
-        )
+        key = meaning.key if meaning else ""
+        if key in UNITS and (size := SIZE.fullmatch(literal.value)):
+            return size_in(size, UNITS[key])
+        code = NUMBERED.get(key, {}).get(literal.value.lower())
+        return str(code) if code else None
     if wanted == "text":
         return None if isinstance(subject, Literal) else f'"{reading.text(literal)}"'
     if literal.value in (0, 1):

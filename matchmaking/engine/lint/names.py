@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 from matchmaking.classad import (
-    FUNCTIONS,
     Attribute,
     Binary,
     Call,
     Literal,
     Select,
-    Span,
     unparse,
     walk,
     without_parens,
@@ -24,26 +22,6 @@ from matchmaking.engine.setting_checks import NEGOTIATOR_EXPRESSIONS
 NOUNS = {"slot": "machine", "job": "job"}
 # Their first argument is read in the ads that the second one lists.
 IN_OTHER_ADS = ("countmatches", "evalineachcontext")
-
-
-def unknown_functions(reading: Reading) -> Iterator[Problem]:
-    for node in reading.nodes:
-        if not isinstance(node, Call):
-            continue
-        if node.key not in FUNCTIONS:
-            known = (each.name for each in FUNCTIONS.values())
-            near = "!" if node.key == "not" else nearest(node.name, known)
-            yield Problem(
-                "unknown-function",
-                Span(node.span.start, node.span.start + len(node.name)),
-                f"There is no function {node.name}, so this is an error.",
-                Fix(f"Write {near}", near) if near else Fix("Use one of ClassAd's functions"),
-            )
-        elif not (function := FUNCTIONS[node.key]).accepts(len(node.args)):
-            is_few = len(node.args) < function.fewest
-            bound = f"at least {function.fewest}" if is_few else f"at most {function.most}"
-            message = f"{node.name} has too {'few' if is_few else 'many'} arguments, so it fails."
-            yield Problem("arguments", node.span, message, Fix(f"Give it {bound}"))
 
 
 def unknown_attributes(reading: Reading) -> Iterator[Problem]:

@@ -134,6 +134,9 @@ def _levers(reading: Reading, node: Expr) -> list[Lever]:
             return [it.times(1 if node.op == "+" else -1) for it in _levers(reading, node.operand)]
         case Binary():
             return _combined(reading, node)
+        case Call(args=(base, power)) if node.key == "pow" and (number := reading.number(base)):
+            levers = _levers(reading, power)
+            return levers if number > 1 else [it.times(-1) for it in levers]
         case Call() if node.key in KEEPS_ORDER and node.args:
             return _levers(reading, node.args[0])
         case Call(args=(ListExpr(items=items),)) if node.key in ("min", "max", "sum", "avg"):

@@ -167,8 +167,9 @@ MEMORY_UNITS = {
     **dict.fromkeys(("imagesize", "residentsetsize", "imagesize_raw", "residentsetsize_raw"), KB),
 }
 DISK_UNITS = dict.fromkeys(("disk", "totaldisk", "totalslotdisk", "requestdisk", "diskusage"), KB)
+UNITS = MEMORY_UNITS | DISK_UNITS
 RANGES: dict[str, tuple[float, float]] = {
-    **dict.fromkeys((*MEMORY_UNITS, *DISK_UNITS), (0, math.inf)),
+    **dict.fromkeys(UNITS, (0, math.inf)),
     **dict.fromkeys(("cpus", "gpus", "requestcpus", "requestgpus", "qdate"), (0, math.inf)),
     **dict.fromkeys(("loadavg", "totalloadavg", "numjobstarts", "procid"), (0, math.inf)),
     **dict.fromkeys(("slotid", "totalslots", "totalcpus"), (1, math.inf)),

@@ -5,7 +5,7 @@ import re
 from matchmaking.classad import ClassAdSyntaxError, Span
 from matchmaking.engine.lint.findings import Fix
 from matchmaking.engine.lint.reading import Problem
-from matchmaking.engine.lint.standard import DISK_UNITS, MB, MEMORY_UNITS
+from matchmaking.engine.lint.standard import MB, UNITS
 
 TOKEN = re.compile(r"=[<>]|===|<>|[\w.]+|\S")
 SIZE = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([KMGT])i?B?\b", re.I)
@@ -36,6 +36,8 @@ def syntax_problem(error: ClassAdSyntaxError) -> Problem:
         end = len(text.rstrip())
         return Problem("syntax", Span(max(0, end - 1), end), message)
     span, repair = _repair(text, at)
+    if repair in ("=?=", "=!="):
+        message = f"There is no operator {text[span.start : span.end]}. It cannot be used as it is."
     fix = Fix(f"Write {repair}", repair) if repair else None
     return Problem("assignment" if repair == "==" else "syntax", span, message, fix)
 
@@ -47,16 +49,19 @@ def _repair(text: str, at: int) -> tuple[Span, str | None]:
             return Span(*found.span()), REPAIRS[found[0].lower()]
     for found in SIZE.finditer(text, max(0, at - 20)):
         if found.start() <= at < found.end():
-            size = float(found[1]) * 1024 ** (1 + "KMGT".index(found[2].upper()))
-            return Span(*found.span()), str(round(size / _unit_near(text, at)))
+            return Span(*found.span()), size_in(found, _unit_near(text, at))
     if curly := CURLY.match(text, at):
         return Span(*curly.span()), f'"{curly[1]}"'
     word = token[0] if (token := TOKEN.match(text, at)) else text[at]
     return Span(at, at + len(word)), REPAIRS.get(word.lower())
 
 
+def size_in(size: re.Match[str], unit: int) -> str:
+    """A match of SIZE, as a number of units of that many bytes."""
+    return str(round(float(size[1]) * 1024 ** (1 + "KMGT".index(size[2].upper())) / unit))
+
+
 def _unit_near(text: str, at: int) -> int:
-    units = MEMORY_UNITS | DISK_UNITS
-    named = [it for it in re.finditer(r"\w+", text) if it[0].lower() in units]
+    named = [it for it in re.finditer(r"\w+", text) if it[0].lower() in UNITS]
     closest = min(named, key=lambda it: min(abs(it.start() - at), abs(it.end() - at)), default=None)
-    return units[closest[0].lower()] if closest else MB
+    return UNITS[closest[0].lower()] if closest else MB

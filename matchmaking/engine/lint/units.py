@@ -7,9 +7,8 @@ from typing import NamedTuple
 from matchmaking.classad import Binary, Call, Expr, without_parens
 from matchmaking.engine.lint.findings import Fix
 from matchmaking.engine.lint.reading import Problem, Reading, both_ways
-from matchmaking.engine.lint.standard import DISK_UNITS, GB, KB, MB, MEMORY_UNITS
+from matchmaking.engine.lint.standard import DISK_UNITS, GB, KB, MB, UNITS
 
-UNITS = MEMORY_UNITS | DISK_UNITS
 UNIT_NAMES = {1: "bytes", KB: "KB", MB: "MB", GB: "GB", 2**40: "TB", 2**50: "PB"}
 # A figure this small was meant in a larger unit, and one this large in a smaller.
 FEW_MB, FEW_KB = 64, 1000

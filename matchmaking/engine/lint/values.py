@@ -1,7 +1,7 @@
 """Text that an attribute never holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from matchmaking.classad import Attribute, Call, Expr, ListExpr, Literal, Span, without_parens
 from matchmaking.engine.lint.findings import Fix
@@ -19,6 +19,7 @@ from matchmaking.engine.lint.standard import CHOICES, USUAL
 
 OTHER_NAMES = {"amd64": "X86_64", "x64": "X86_64", "x86": "INTEL", "i386": "INTEL"}
 OTHER_NAMES |= {"darwin": "OSX", "mac": "OSX", "win": "WINDOWS", "running": "Busy"}
+BARE_NAMES, FULL_NAMES = ("owner",), ("user", "remoteuser", "remoteowner")
 DISTRIBUTIONS = re.compile("ubuntu|debian|centos|rocky|almalinux|redhat|fedora", re.I)
 
 
@@ -66,6 +67,8 @@ def _checked(
             )
             yield Problem("wrong-case", span, message, writing(alike[0]))
         return
+    if key in (*BARE_NAMES, *FULL_NAMES):
+        yield from _misnamed(meaning, span, text, writing)
     if key not in (*CHOICES, *USUAL) or (key, text) == ("state", "Delete"):
         return
     fact = f'{name} is never "{text[:60]}"'
@@ -82,6 +85,23 @@ def _checked(
     elif key in CHOICES:
         fix = Fix(f"Write one of {', '.join(CHOICES[key])}")
         yield Problem("wrong-value", span, f"{fact}, so this test decides nothing.", fix)
+
+
+def _misnamed(
+    meaning: Meaning, span: Span, text: str, writing: Callable[[str], Fix]
+) -> Iterator[Problem]:
+    """A user's name in a form that the attribute does not have."""
+    name, is_bare = meaning.term.name, meaning.key in BARE_NAMES
+    if "*" in text:
+        why, fix = "A * is no wildcard here", Fix("Match a pattern with regexp()")
+    elif is_bare and "@" in text and not any("@" in each for each in meaning.term.texts):
+        why, fix = f"{name} has no @domain", writing(text.partition("@")[0])
+    elif not is_bare and text and "@" not in text:
+        full = [it for it in meaning.term.texts if it.startswith(f"{text}@")]
+        why, fix = f"{name} is name@domain", writing(full[0]) if full else Fix("Add the @domain")
+    else:
+        return
+    yield Problem("wrong-value", span, f'{why}, so "{text[:60]}" matches nobody.', fix)
 
 
 def _a(name: str) -> str:

@@ -105,12 +105,13 @@ def _observed(term: Term, held: Sequence[Stored], ads: int) -> Term:
     counts = Counter(value for value in held if isinstance(value, int | float | str))
     values = [unparse(value) for value, _ in counts.most_common(MOST_VALUES)]
     short = [value for value in values if len(value) <= LONGEST_VALUE]
+    finite = (it for it in counts if not isinstance(it, str) and abs(it) < math.inf)
     exprs = (value for value in held if isinstance(value, Expr) and not term.is_standard)
     return replace(
         term,
         type=types.pop() if len(types) == 1 else "any",
         values=tuple(dict.fromkeys([*short, *term.values])),
         is_optional=len(held) < ads and (term.is_optional or not term.is_standard),
-        largest=max((it for it in counts if not isinstance(it, str) and it < math.inf), default=0),
+        largest=max(finite, default=0),
         formula=next((str(it) for it in exprs if it.size <= LARGEST_FORMULA), ""),
     )
