@@ -37,13 +37,12 @@ class Setting:
         return is_slot_setting(self.name)
 
     def widget(self) -> forms.Widget:
-        box = {"placeholder": self.inherited, "spellcheck": "false", "class": "code"}
+        linted = {"data-editor": "setting"}
+        box = linted | {"placeholder": self.inherited, "spellcheck": "false", "class": "code"}
         if self.entry.kind is Kind.SWITCH and self.own in ("", "true", "false"):
             inherit = f"Inherit ({self.inherited})" if self.inherited else "Inherit"
-            return forms.Select(choices=[("", inherit), ("true", "true"), ("false", "false")])
-        if self.entry.kind is Kind.EXPRESSION:
-            return forms.Textarea(box | {"rows": 2, "data-editor": "setting"})
-        if "\n" in self.own:
+            return forms.Select(linted, [("", inherit), ("true", "true"), ("false", "false")])
+        if self.entry.kind is Kind.EXPRESSION or "\n" in self.own:
             return forms.Textarea(box | {"rows": 2})
         return forms.TextInput(box)
 

@@ -14,7 +14,7 @@ export class Checker {
     this.editors = editors;
   }
 
-  soon(editor) {
+  soon(editor = this.#edited) {
     this.#edits++;
     this.#edited = editor;
     clearTimeout(this.#timer);

@@ -28,6 +28,10 @@ function upgradeAll() {
   }
 }
 
+// A plain box or a switch can change what is found in the expressions beside it.
+document.addEventListener("input", ({ target }) => {
+  if (target.matches(":is(input, select)[data-editor]")) checkers.get(target.form)?.soon();
+});
 document.addEventListener("htmx:afterSettle", upgradeAll);
 // Going back restores what was typed, with no input event.
 addEventListener("pageshow", () => editors.forEach((editor) => editor.noticeNewText()));
