@@ -96,6 +96,10 @@ def config_command(
     scopes = Scopes({name: config.macros.expand(text) for name, text in settings.taken.items()})
     slots, problems = _slots(scopes, host, hardware, settings, file)
     findings = lint_config(config)
+    # Lint says the same of these, and at the very character.
+    errors = (each for each in findings if each.finding.severity == "error")
+    broken = {settings.places.get(each.name.lower()) for each in errors}
+    problems = [each for each in problems if each.place not in broken]
     notices = (*settings.warnings, *problems, *(each.notice for each in findings))
     warnings = [str(notice) for notice in notices]
     for warning in warnings:

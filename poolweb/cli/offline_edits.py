@@ -72,7 +72,7 @@ class OfflineEdit:
         vocabulary = STANDARD.having_seen("slot", slots).having_seen("job", jobs)
         for name, findings in lint_settings([self._before.pool], self._typed, vocabulary).items():
             for each in findings:
-                yield f"{name}: {each.advice}\n{pointer(each.text, each.start)}"
+                yield f"{name}: {each.advice}\n{pointer(each.text, each.start, each.end)}"
 
     def preview(self, plan: Plan) -> Preview:
         """`plan` is the cycle's under the edit."""

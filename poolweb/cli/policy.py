@@ -34,11 +34,12 @@ def assignments(words: Iterable[str]) -> dict[str, str]:
     return {name.strip(): text for name, _, text in pairs}
 
 
-def pointer(text: str, offset: int) -> str:
-    """The line of `text` around `offset`, with a mark under that character."""
+def pointer(text: str, offset: int, end: int = 0) -> str:
+    """The line of `text` around `offset`, marked from that character up to `end`."""
     start = max(text.rfind("\n", 0, offset) + 1, offset - 60)
     line = text[start : offset + 30].partition("\n")[0]
-    return f"  {printable(line)}\n  {' ' * (offset - start)}^"
+    rest = "~" * (min(end, start + len(line)) - offset - 1)
+    return f"  {printable(line)}\n  {' ' * (offset - start)}^{rest}"
 
 
 def send_edit(
@@ -60,7 +61,7 @@ def warn_of_findings(findings: Mapping[str, list[dict[str, Any]]]) -> None:
         for each in found:
             fix = f" {each['fix']['label']}." if each["fix"] else ""
             warn([f"{name}: {each['message']}{fix}"])
-            click.echo(pointer(each["text"], each["start"]), err=True)
+            click.echo(pointer(each["text"], each["start"], each["end"]), err=True)
 
 
 def given(**options: object) -> dict[str, object]:

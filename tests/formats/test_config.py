@@ -89,7 +89,7 @@ def test_attributes_by_slot_and_type_as_a_startd_sets_them(run):
     [
         ("NUM_SLOTS = 16", "config:1: NUM_SLOTS: the slots need 16 Cpus of 8"),
         ("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = m=2G", "config:2: SLOT_TYPE_1: '2G' must be"),
-        ("\nSTART = true # always", "config:2: START: "),
+        ("\nSTART = true # always", "config:2:14: A comment starts with"),
         ("use POLICY : Dekstop", "Did you mean Desktop?"),
         ("use SECURITY : Strong", "has no effect here"),
         ("START = VirtualMachineID < 3", "it is read as SlotID"),

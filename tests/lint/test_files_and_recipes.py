@@ -171,3 +171,9 @@ def test_the_commands_print_findings(tmp_path, command, options, text):
     assert "Write Memory." in result.stderr
     [finding] = json.loads(result.stdout)["findings"]
     assert (finding["line"], finding["column"], finding["fix"]["replacement"]) == (2, 16, "Memory")
+
+
+def test_config_names_a_syntax_error_once(tmp_path):
+    (tmp_path / "file").write_text('START = Owner = "ann"')
+    [line] = CliRunner().invoke(config_command, [str(tmp_path / "file")]).stderr.splitlines()
+    assert line.startswith(f"{tmp_path}/file:1:15: A single = does not compare")

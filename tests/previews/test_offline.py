@@ -89,3 +89,7 @@ def test_lint_knows_the_folders_attributes(run):
 def test_why_explains_under_the_edit(run):
     assert "This cycle gives it" not in run("--why", "2.0").stdout
     assert "This cycle gives it" in run("--why", "2.0", "--set", "Most=10").stdout
+
+
+def test_a_finding_is_underlined(run):
+    assert "  1 < Memroy + 2\n      ^~~~~~\n" in run("--set", "START=1 < Memroy + 2").stderr
