@@ -13,6 +13,7 @@ from matchmaking.formats.ads.long import read_long
 from matchmaking.formats.protocol import Hardware
 from matchmaking.models import Machine, Pool, User
 from matchmaking.models.policy import scopes_of
+from matchmaking.services.bulk import save_all
 from matchmaking.services.imports_pool import PoolWriter
 from matchmaking.services.policy import policy_apply
 from matchmaking.services.pools import pool_create
@@ -74,7 +75,11 @@ def as_native(folder: Path, name: str, admin: User) -> Pool:
 def agents_report(pool: Pool) -> None:
     """Changes every machine's row, as half a minute of reports would."""
     if pool.runs_jobs:
-        pool.machines.update(reported_at=timezone.now())
+        machines = list(pool.machines.all())
+        for machine in machines:
+            machine.ad["KeyboardIdle"] += 30
+            machine.reported_at = timezone.now()
+        save_all(machines, ["ad", "reported_at"])
 
 
 def _analysed(pool: Pool) -> Pool:

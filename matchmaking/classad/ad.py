@@ -9,6 +9,7 @@ from matchmaking.classad.nodes import Expr, ListExpr, Literal, Record
 from matchmaking.classad.values import SCALAR_TYPES, UNDEFINED, Value, fold
 
 Stored: TypeAlias = Value | Expr
+Spellings: TypeAlias = "dict[str, str] | MappingProxyType[str, str]"  # the latter is shared
 
 
 class ClassAd(MutableMapping[str, Stored]):
@@ -26,7 +27,7 @@ class ClassAd(MutableMapping[str, Stored]):
         parent: "ClassAd | None" = None,
     ) -> None:
         keys, spellings = _shared_names(tuple(attributes))
-        self._spellings: Mapping[str, str] = spellings
+        self._spellings: Spellings = spellings
         self.parent = parent
         self.own: dict[str, Stored] = dict(zip(keys, attributes.values(), strict=True))
         if not SCALAR_TYPES.issuperset(map(type, self.own.values())):
@@ -68,14 +69,12 @@ class ClassAd(MutableMapping[str, Stored]):
         twin.own, twin.parent = self.own.copy(), parent
         return twin
 
-    def merged(self, *others: "ClassAd") -> "ClassAd":
-        """A copy with the others' own attributes too. The last one wins."""
-        whole, spellings = self.copy(), dict(self._spellings)
-        for other in others:
-            whole.own.update(other.own)
-            spellings.update(other._spellings)
-        whole._spellings = spellings
-        return whole
+    def merged(self, other: "ClassAd") -> "ClassAd":
+        """A copy with the other's own attributes too, which win."""
+        both = self.copy()
+        both.own.update(other.own)
+        both._spellings = self._spellings.copy() | other._spellings.copy()
+        return both
 
     def evaluate(
         self, name: str, target: "ClassAd | None" = None, *, now: float | None = None
@@ -152,7 +151,7 @@ class ClassAd(MutableMapping[str, Stored]):
 
 
 @lru_cache(maxsize=1024)
-def _shared_names(names: tuple[str, ...]) -> tuple[tuple[str, ...], Mapping[str, str]]:
+def _shared_names(names: tuple[str, ...]) -> tuple[tuple[str, ...], Spellings]:
     """Ads with the same names share their keys and spellings, until one gains a name."""
     keys = tuple(map(fold, names))
     return keys, MappingProxyType(dict(zip(keys, names, strict=True)))

@@ -1,6 +1,6 @@
 """Records as ClassAds, under HTCondor's attribute names."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 
@@ -9,6 +9,7 @@ from matchmaking.engine.machine_policy import MachinePolicy
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.slot_ads import identity_attributes
 from matchmaking.engine.topology import whole_sockets
+from matchmaking.formats.protocol import Hardware
 from matchmaking.models.accounts import User
 from matchmaking.models.jobs import Job
 from matchmaking.models.machines import Machine, Slot
@@ -97,23 +98,30 @@ def _status_details(job: Job) -> dict[str, Value]:
     return {}
 
 
-def slot_ads(
-    pool: Pool,
-    slots: Iterable[Slot],
-    scopes: Scopes,
-    now: datetime,
-    facts_of: Callable[[Slot], ClassAd] | None = None,
-) -> Iterator[ClassAd]:
-    """Policy is laid over the slots as they are read, so an edit rewrites no slot's row.
+class Facts:
+    """What depends on a slot's or a machine's row alone. A subclass may remember it."""
 
-    `facts_of` is for a caller that has kept what `slot_facts` gave.
-    """
+    def of_slot(self, pool: Pool, slot: Slot) -> ClassAd:
+        return _ad(slot.ad | slot.claim, _slot_state(slot) if pool.runs_jobs else {})
+
+    def of_machine(self, pool: Pool, machine: Machine) -> tuple[ClassAd, Hardware | None]:
+        return ClassAd.from_json(machine.ad), machine.reported_hardware if pool.runs_jobs else None
+
+
+FRESH_FACTS = Facts()
+
+
+def slot_ads(
+    pool: Pool, slots: Iterable[Slot], scopes: Scopes, now: datetime, facts: Facts = FRESH_FACTS
+) -> Iterator[ClassAd]:
+    """Policy is laid over the slots as they are read, so an edit rewrites no slot's row."""
     machines: dict[int, tuple[ClassAd, MachinePolicy | None]] = {}
     for slot in slots:
         if (key := slot.machine_id) not in machines:
-            machines[key] = _machine_ad(pool, slot.machine, scopes, now)
+            own_ad, hardware = facts.of_machine(pool, slot.machine)
+            machines[key] = _machine_ad(slot.machine, own_ad, hardware, scopes, now)
         shared, policy = machines[key]
-        ad = (facts_of(slot) if facts_of else slot_facts(pool, slot)).over(shared)
+        ad = facts.of_slot(pool, slot).over(shared)
         if policy and (own := policy.for_slot(slot.number, slot.type_number)):
             ad.update({**own, **_slot_state(slot)})
         if policy and slot.claim:
@@ -121,28 +129,22 @@ def slot_ads(
         yield ad
 
 
-def slot_facts(pool: Pool, slot: Slot) -> ClassAd:
-    """What depends on the slot's row alone."""
-    return _ad(slot.ad | slot.claim, _slot_state(slot) if pool.runs_jobs else {})
-
-
 def _machine_ad(
-    pool: Pool, machine: Machine, scopes: Scopes, now: datetime
+    machine: Machine, own: ClassAd, hardware: Hardware | None, scopes: Scopes, now: datetime
 ) -> tuple[ClassAd, MachinePolicy | None]:
-    if not pool.runs_jobs:
-        return ClassAd.from_json(machine.ad), None
-    hardware = machine.reported_hardware
+    if hardware is None:
+        return own, None
     policy = scopes.for_machine(machine.name, hardware)
-    ad = ClassAd.from_json(machine.ad)
-    ad = ad.merged(ClassAd(scopes.settings.platforms.slot_attributes(hardware)), _common_ad(policy))
+    platform = tuple(scopes.settings.platforms.slot_attributes(hardware).items())
+    ad = own.merged(_policy_ad(policy, platform))
     if policy.sibling_reads:
         ad.update(_siblings(machine, policy.sibling_reads, now))
     return ad, policy
 
 
 @lru_cache(maxsize=64)
-def _common_ad(policy: MachinePolicy) -> ClassAd:
-    return ClassAd(policy.common)
+def _policy_ad(policy: MachinePolicy, platform: tuple[tuple[str, Value], ...]) -> ClassAd:
+    return ClassAd({**dict(platform), **policy.common})
 
 
 def _siblings(machine: Machine, wanted: set[tuple[int, str]], now: datetime) -> dict[str, Value]:

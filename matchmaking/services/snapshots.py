@@ -12,7 +12,7 @@ from matchmaking.engine.pool_settings import NICE_GROUP
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot, Standing
 from matchmaking.models import Job, Machine, Pool, Reservation, Run, Slot
-from matchmaking.models.ads import slot_ads
+from matchmaking.models.ads import Facts, slot_ads
 from matchmaking.services.queue_reading import QueuedJob, QueueReader
 from matchmaking.services.reserved_slots import ReservedSlot
 from matchmaking.services.slot_reading import SlotReader
@@ -32,7 +32,7 @@ class PoolRecords:
     closed_machines: set[int]  # absent, draining, resting or changing their slots
     reservations: list[Reservation]
     tenants: list[Run]  # on the reserved slots
-    facts_of: Callable[[Slot], ClassAd]
+    facts: Facts
     overlay: Callable[[Sequence[ClassAd]], Sequence[ClassAd]] | None = None  # edits the slots' ads
 
     def plan(self, scopes: Scopes) -> tuple[Snapshot, Plan]:
@@ -40,7 +40,7 @@ class PoolRecords:
         return snapshot, negotiate(snapshot, scopes.negotiator, self.now.timestamp())
 
     def snapshot(self, scopes: Scopes) -> Snapshot:
-        slots = list(slot_ads(self.pool, self.slots, scopes, self.now, self.facts_of))
+        slots = list(slot_ads(self.pool, self.slots, scopes, self.now, self.facts))
         snapshot = Snapshot(
             slots=self.overlay(slots) if self.overlay else slots,
             jobs=self._job_ads(),
@@ -113,7 +113,7 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
         closed_machines=closed,
         reservations=reservations,
         tenants=list(tenants.select_related("slot", "job__submission")),
-        facts_of=slot_reader.facts_of,
+        facts=slot_reader,
     )
 
 
