@@ -7,7 +7,7 @@
   const TONES = ["accent", "good", "warn", "other", "muted", "fault"];
   const scheme = matchMedia("(prefers-color-scheme: dark)");
   const number = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
-  const tick = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 2 });
+  const tick = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 3 });
   const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
   const hour = new Intl.DateTimeFormat(undefined, { timeStyle: "short", hourCycle: "h23" });
   const day = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" });

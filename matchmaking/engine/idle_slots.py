@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
-from matchmaking.classad import BudgetExceeded
+from matchmaking.classad import BudgetExceeded, ClassAd
 from matchmaking.classad.columns import EVERY_NAME
+from matchmaking.engine.job_platforms import SUITS
 from matchmaking.engine.market import Market
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Cause, Plan
@@ -16,6 +18,7 @@ from matchmaking.engine.slot_funnel import FailingClause, Shortage, SlotFunnel
 from matchmaking.engine.snapshot import Snapshot
 
 CLAUSE_IN_A_SENTENCE = 200
+_HELD = ClassAd({"JobStatus": 5})
 _UNITS = {"cpus": "cores", "memory": "MB of memory", "disk": "KB of disk"}
 
 
@@ -72,6 +75,24 @@ def explain_idle(
     snapshot: Snapshot, policy: Policy, row: int, now: float, label: Callable[[int], str]
 ) -> SlotVerdict:
     """For a slot that is open and unclaimed. A cycle is run only if some job suits it."""
+    with suppress(BudgetExceeded):
+        return _verdict(snapshot, policy, row, now, label)
+    # A costly job is no fault of the slot's, so what a cycle would set aside is left out.
+    plan = negotiate(snapshot, policy, now)
+    aside = {job for it in plan.waiting if it.cause == Cause.BAD_EXPRESSION for job in it.jobs}
+    if aside and (plan.matches or len(aside) < sum(len(it.jobs) for it in plan.waiting)):
+        rest = [_HELD if at in aside else job for at, job in enumerate(snapshot.jobs)]
+        with suppress(BudgetExceeded):
+            verdict = _verdict(replace(snapshot, jobs=rest), policy, row, now, label)
+            note = f"This leaves out {_jobs(len(aside))} whose expressions cannot be evaluated."
+            return replace(verdict, sentence=f"{verdict.sentence} {note}")
+    sentence = "Its expressions, or those of the idle jobs, cost too much to evaluate."
+    return SlotVerdict(Idleness.BAD_EXPRESSION, sentence)
+
+
+def _verdict(
+    snapshot: Snapshot, policy: Policy, row: int, now: float, label: Callable[[int], str]
+) -> SlotVerdict:
     market = Market(snapshot, policy, now, frozenset([EVERY_NAME]))
     slot = snapshot.slots[row]
     is_owners = slot.text("State") == "Owner"
@@ -79,12 +100,9 @@ def explain_idle(
         if is_owners:
             return SlotVerdict(Idleness.OWNER, "It is in the Owner state, and no job is waiting.")
         return SlotVerdict(Idleness.NO_JOBS, "No job is waiting to be matched.")
-    try:
-        funnel = SlotFunnel(market, slot, row, now)
-        clauses = funnel.slot_clauses(funnel.idle), funnel.job_clauses()
-        reason = _unsuited(funnel, clauses[1], slot.text("ReservedFor"), is_owners=is_owners)
-    except BudgetExceeded:
-        return SlotVerdict(Idleness.BAD_EXPRESSION, "Its expressions cost too much to evaluate.")
+    funnel = SlotFunnel(market, slot, row, now)
+    clauses = funnel.slot_clauses(funnel.idle), funnel.job_clauses()
+    reason = _unsuited(funnel, clauses[1], slot.text("ReservedFor"), is_owners=is_owners)
     coming: list[int] = []
     if reason is None:
         plan = negotiate(snapshot, policy, now)
@@ -111,14 +129,16 @@ def _unsuited(
     if reserved_for:
         return Idleness.RESERVED, f"It is reserved for job {reserved_for}, and kept from others."
     if not funnel.passing_start.any():
-        refusal = f"START refuses every idle job{_blame(funnel.slot_clauses(funnel.idle))}"
+        blame = _blame(funnel.slot_clauses(funnel.idle, if_empty=True))
+        refusal = f"START refuses every idle job{blame}"
         if is_owners:
             return Idleness.OWNER, f"It is in the Owner state, and its {refusal}"
         return Idleness.REFUSES, f"Its {refusal}"
     if not funnel.wanting.any():
-        return Idleness.UNWANTED, f"No idle job's Requirements accept it{_blame(job_clauses)}"
+        blame = _blame(funnel.job_clauses(if_empty=True))
+        return Idleness.UNWANTED, f"No idle job's Requirements accept it{blame}"
     if not funnel.accepted.any():
-        blame = _blame(funnel.slot_clauses(funnel.wanting))
+        blame = _blame(funnel.slot_clauses(funnel.wanting, if_empty=True))
         return Idleness.REFUSES, f"Its START refuses every job that wants it{blame}"
     if lacks := "; ".join(map(_lack, funnel.shortages())):
         return Idleness.TOO_LITTLE, f"Too little of it is left: {lacks}."
@@ -131,6 +151,8 @@ def _blame(clauses: Sequence[FailingClause]) -> str:
     if not clauses:
         return "."
     worst = clauses[0]
+    if worst.text == str(SUITS):
+        return f": it cannot run the platform of {_jobs(worst.failures)}."
     text = worst.text[:CLAUSE_IN_A_SENTENCE] + "…" * (len(worst.text) > CLAUSE_IN_A_SENTENCE)
     if worst.undefined < worst.failures:
         return f": {text} fails for {_jobs(worst.failures)}."

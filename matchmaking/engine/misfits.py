@@ -7,13 +7,14 @@ import numpy as np
 from matchmaking.classad import ClassAd, Expr, Scope, as_expr, parse, references
 from matchmaking.classad.columns import Side
 from matchmaking.engine.clauses import brief, clauses_of
+from matchmaking.engine.job_platforms import SUITS
 from matchmaking.engine.judging import WITHIN_LIMITS
 from matchmaking.engine.market import Market
 from matchmaking.engine.slots import STANDARD_RESOURCES
 from matchmaking.engine.suitability import TRUE, Suitability
 
 MOST_CLAUSES = 50
-NO_MACHINE = "No machine now in the pool"  # an absent one may
+NO_MACHINE = "No machine that is present"  # an absent one may
 _TOO_MUCH = {
     f"Request{name}": parse(f"TARGET.Request{name} > (MY.{name} ?: 0)")
     for name in STANDARD_RESOURCES
@@ -32,8 +33,18 @@ def misfit_sentence(market: Market, suits: Suitability, job: ClassAd) -> str:
         holds = suits.truths(clause, Side.PROBE) == TRUE
         if not np.count_nonzero(met := met & holds):
             others = " along with its other requirements" if np.count_nonzero(holds) else ""
+            if clause == SUITS:
+                beside = " and meets its other requirements" if others else ""
+                return f"{NO_MACHINE} runs its platform{_platform(job)}{beside}."
             return f"{NO_MACHINE} meets {brief(clause)}{_amounts(clause, job)}{others}."
     return f"{NO_MACHINE} meets all of its requirements."
+
+
+def _platform(job: ClassAd) -> str:
+    """Universal binaries for different CPUs share a shape, so one's platform is not another's."""
+    name = job.lookup("jobplatform")
+    is_shared = isinstance(name, str) and not job.lookup("universal_binary")
+    return f" ({name:.100})" if is_shared else ""
 
 
 def _excessive_request(market: Market, suits: Suitability, job: ClassAd) -> str:

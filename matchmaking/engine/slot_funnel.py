@@ -74,14 +74,15 @@ class SlotFunnel:
         self._slot = ClassAd({"Requirements": unreserved}, slot)
         self._probe = self._table.probe(self._slot)
         empty = ClassAd({name: self._whole(name) for name in self._resources}, self._slot)
-        roomy = self._table.probe(ClassAd({WITHIN_LIMITS.name: True}, empty))
+        self._roomy = ClassAd({WITHIN_LIMITS.name: True}, empty)
+        self._empty = self._table.probe(empty)
 
         self.idle: Mask = np.ones(len(queues), np.bool_)
         self.fitting = self._holds(JOB, self._probe) & self._holds(SLOT, self._probe)
         for _, left, takes in self._amounts:
             self.fitting &= takes <= left + TOLERANCE
-        self.passing_start = self.fitting | self._holds(SLOT, roomy)
-        self.wanting = self.fitting | self._holds(JOB, self._table.probe(empty))
+        self.passing_start = self.fitting | self._holds(SLOT, self._table.probe(self._roomy))
+        self.wanting = self.fitting | self._holds(JOB, self._empty)
         self.accepted = self.wanting & self.passing_start
         self.suiting = self.fitting & self._holds(SLOT, self._table.probe(slot))
 
@@ -100,12 +101,18 @@ class SlotFunnel:
         ]
         return sorted(found, key=lambda it: -it.jobs)
 
-    def slot_clauses(self, among: Mask) -> list[FailingClause]:
-        clauses = {unparse(it): it for it in self._opened(REQUIREMENTS, set())}
-        return self._failing(dict.fromkeys(list(clauses.values())[:MOST_CLAUSES], among), SLOT)
+    def slot_clauses(self, among: Mask, *, if_empty: bool = False) -> list[FailingClause]:
+        slot = self._roomy if if_empty else self._slot
+        clauses = {unparse(it): it for it in _opened(REQUIREMENTS, slot, set())}
+        asked = dict.fromkeys(list(clauses.values())[:MOST_CLAUSES], among)
+        return self._failing(asked, SLOT, self._table.probe(slot))
 
-    def job_clauses(self) -> list[FailingClause]:
-        """Each is counted over the jobs that have it. A job's other attributes stay unopened."""
+    def job_clauses(self, *, if_empty: bool = False) -> list[FailingClause]:
+        return self._failing(self._having, JOB, self._empty if if_empty else self._probe)
+
+    @cached_property
+    def _having(self) -> dict[Expr, Mask]:
+        """The jobs that have each clause. A job's other attributes stay unopened."""
         lanes: defaultdict[Expr, list[int]] = defaultdict(list)
         for lane, ad in enumerate(self._ads):
             lanes[as_expr(ad.get("Requirements", True))].append(lane)
@@ -114,25 +121,12 @@ class SlotFunnel:
         for requirements, _ in sizes.most_common(MOST_REQUIREMENTS):
             for clause in clauses_of(requirements)[:MOST_CLAUSES]:
                 having[clause][lanes[requirements]] = True
-        return self._failing(having, JOB)
+        return having
 
-    def _opened(self, expr: Expr, seen: set[str]) -> Iterator[Expr]:
-        """Its clauses, with a clause that only names another expression replaced by that one's."""
-        for clause in clauses_of(expr):
-            if not isinstance(clause, Attribute) or clause.scope is Scope.TARGET:
-                yield clause
-                continue
-            stored = self._slot.lookup(clause.key)
-            if isinstance(stored, Expr) and clause.key not in seen and len(seen) < MOST_CLAUSES:
-                seen.add(clause.key)
-                yield from self._opened(stored, seen)
-            else:
-                yield clause
-
-    def _failing(self, clauses: dict[Expr, Mask], side: Side) -> list[FailingClause]:
+    def _failing(self, clauses: dict[Expr, Mask], side: Side, probe: Probe) -> list[FailingClause]:
         found = []
         for clause, among in clauses.items():
-            column = self._table.evaluate(clause, side, self._probe)
+            column = self._table.evaluate(clause, side, probe)
             failed = among & ~column.holds
             if not failed.any():
                 continue
@@ -144,19 +138,19 @@ class SlotFunnel:
                     false=self.count(failed & ~undefined & ~error),
                     undefined=self.count(undefined),
                     error=self.count(error),
-                    missing=self._missing(clause, side, undefined),
+                    missing=self._missing(clause, side, probe, undefined),
                     example=self._jobs[int(failed.argmax())][0],
                 )
             )
         return sorted(found, key=lambda it: -it.failures)
 
-    def _missing(self, clause: Expr, side: Side, undefined: Mask) -> list[str]:
+    def _missing(self, clause: Expr, side: Side, probe: Probe, undefined: Mask) -> list[str]:
         if not undefined.any():
             return []
         names = {
             it.key: it.name
             for it in references(clause).attributes[:MOST_CLAUSES]
-            if (undefined & self._table.evaluate(it, side, self._probe).is_undefined).any()
+            if (undefined & self._table.evaluate(it, side, probe).is_undefined).any()
         }
         return list(names.values())
 
@@ -185,3 +179,17 @@ class SlotFunnel:
     def _numbers(self, name: str, side: Side) -> Floats:
         column = self._table.evaluate(Attribute(name, "MY"), side, self._probe)
         return filled(np.where(column.is_undefined, 0, column.numbers(np.nan)), len(self._ads))
+
+
+def _opened(expr: Expr, slot: ClassAd, seen: set[str]) -> Iterator[Expr]:
+    """Its clauses, with a clause that only names another expression replaced by that one's."""
+    for clause in clauses_of(expr):
+        if not isinstance(clause, Attribute) or clause.scope is Scope.TARGET:
+            yield clause
+            continue
+        stored = slot.lookup(clause.key)
+        if isinstance(stored, Expr) and clause.key not in seen and len(seen) < MOST_CLAUSES:
+            seen.add(clause.key)
+            yield from _opened(stored, slot, seen)
+        else:
+            yield clause

@@ -8,15 +8,19 @@ from django.db.models import Exists, OuterRef, Q
 
 from matchmaking.classad import ClassAd, Expr, references
 from matchmaking.engine.explain import Analysis, Explanation, analyse
-from matchmaking.engine.explain.analysis import overlaid
+from matchmaking.engine.explain.analysis import overlaid, suiting_rows
 from matchmaking.engine.job_edits import edited
+from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.snapshot import Snapshot
 from matchmaking.models import Job, Machine, Pool, User
-from matchmaking.models.ads import PRIVATE_JOB_ATTRIBUTES, job_ad
+from matchmaking.models.ads import PRIVATE_JOB_ATTRIBUTES, job_ad, slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.snapshots import records_read
 
 CPU_SECONDS = 2
 MOST_SUBMITTERS = 2000
+MOST_ABSENT = 500  # slots that are judged
+ABSENT_NAMED = 3
 HIDDEN = "It reads its environment, which is hidden from you and so counts as undefined here."
 
 
@@ -60,7 +64,7 @@ def _analysis(actor: User, pool: Pool, job: Job) -> Analysis:
         editor=partial(edited, settings=scopes.settings) if pool.takes_actions else overlaid,
         is_out_of_time=lambda: time.thread_time() > deadline,
     )
-    notes = [*analysis.notes, *_absent_machines(pool)]
+    notes = [*analysis.notes, *_absent_machines(pool, scopes, ad)]
     if not job.submission.is_managed_by(actor) and _reads_private(ad):
         notes.append(HIDDEN)
     return replace(analysis, notes=notes, own_ahead=_own_ahead(job))
@@ -83,11 +87,20 @@ def _own_ahead(job: Job) -> int:
     return idle.filter(Q(priority__gt=job.priority) | Q(earlier, priority=job.priority)).count()
 
 
-def _absent_machines(pool: Pool) -> list[str]:
-    machines = Machine.objects.filter(pool=pool)
-    count = pool.runs_jobs and machines.count() - machines.present(pool.now).count()
+def _absent_machines(pool: Pool, scopes: Scopes, job: ClassAd) -> list[str]:
+    machines, now = Machine.objects.filter(pool=pool), pool.now
+    absent = machines.exclude(pk__in=machines.present(now))
+    if not (count := pool.runs_jobs and absent.count()):
+        return []
     some = "1 machine is" if count == 1 else f"{count:,} machines are"
-    return [f"{some} absent. An absent machine's free slots are not counted."] if count else []
+    note = f"{some} absent. An absent machine's free slots are not counted."
+    slots = list(pool.slots.filter(machine__in=absent).select_related("machine")[:MOST_ABSENT])
+    ads = Snapshot(list(slot_ads(pool, slots, scopes, now)), [], {}, pool.domain)
+    rows = suiting_rows(ads, scopes.negotiator, job, now.timestamp())
+    if not (names := sorted({slots[row].machine.name for row in rows})):
+        return [note]
+    more = f" and {len(names) - ABSENT_NAMED:,} more" if len(names) > ABSENT_NAMED else ""
+    return [f"{note} Absent, and would suit it: {', '.join(names[:ABSENT_NAMED])}{more}."]
 
 
 def _reads_private(ad: ClassAd) -> bool:

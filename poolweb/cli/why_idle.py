@@ -19,6 +19,8 @@ SIDES = {"slot_clauses": "The slot's clauses", "job_clauses": "The jobs' clauses
 @with_client
 def why_idle(client: Client, slot: str, as_json: bool) -> None:
     """Say why SLOT, such as slot1@node7, has no job."""
+    if not slot.strip("."):
+        raise click.ClickException("Name a slot, such as slot1@node7.")
     answer = client.call("GET", f"{client.pool}/slots/{quote(slot, safe='')}/why")
     lines = [json.dumps(answer, indent=2)] if as_json else map(printable, _lines(answer))
     click.echo("\n".join(lines))

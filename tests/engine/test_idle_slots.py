@@ -2,11 +2,13 @@ import random
 
 import pytest
 
+from matchmaking.classad import parse
 from matchmaking.engine.idle_slots import explain_idle
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.policy import Policy
 from matchmaking.engine.snapshot import Snapshot
-from tests.engine.pools import NOW, claimed, jobs, machine, slot, standing
+from tests.engine.pools import FITS, NOW, claimed, jobs, machine, slot, standing
+from tests.engine.test_waiting import DOUBLING
 
 QUOTA = {"GROUP_NAMES": "bio", "GROUP_QUOTA_bio": "1"}
 
@@ -44,6 +46,11 @@ CASES = [
         why([slot()], jobs("ann", 2, RequestMemory=2048)),
         "unwanted",
         "TARGET.Memory >= RequestMemory fails for 2 jobs.",
+    ),
+    (
+        why([slot()], jobs("ann", 2, "MY.PlatformSuits", PlatformSuits=False)),
+        "unwanted",
+        "accept it: it cannot run the platform of 2 jobs.",
     ),
     (why([rest()], jobs("ann", RequestMemory=9000)), "unwanted", "TARGET.Memory >= RequestMemory"),
     (
@@ -90,6 +97,27 @@ def test_the_funnel_and_the_clauses_count_jobs():
         ("TARGET.Cpus >= RequestCpus", 6, 8, 0, []),
         ("TARGET.HasGpu", 0, 0, 1, ["HasGpu"]),
     ]
+
+
+def test_what_is_blamed_would_fail_on_the_empty_slot_too():
+    queue = jobs("ann", 2, f"{FITS} && HasA", RequestCpus=4)
+    queue += jobs("bob", 1, f"{FITS} && HasB", RequestCpus=4)
+    assert "accept it: HasA is undefined for 2 jobs" in why([rest()], queue).sentence
+    limited = rest(
+        Requirements=parse("START && WithinResourceLimits"),
+        WithinResourceLimits=parse("TARGET.RequestCpus <= Cpus"),
+        start='Owner != "ann" && Owner != "bob"',
+    )
+    assert why([limited], queue).sentence.endswith('job: Owner != "ann" fails for 2 jobs.')
+
+
+def test_a_costly_job_is_left_out_and_not_held_against_the_slot():
+    costly, slots = jobs("ann", Size=parse("a0"), **DOUBLING), [slot("TARGET.Size =!= 0")]
+    verdict = why(slots, costly + jobs("bob"))
+    assert (verdict.cause, verdict.job) == ("next-cycle", 1)
+    assert verdict.sentence.endswith("leaves out 1 job whose expressions cannot be evaluated.")
+    assert why(slots, costly).cause == "bad-expression"
+    assert why([slot("a0 > 0", **DOUBLING)], jobs("bob")).cause == "bad-expression"
 
 
 def test_a_start_that_names_itself_is_an_answer_too():

@@ -60,6 +60,16 @@ def test_nobody_is_told_to_pass_for_another(start):
     assert analysis([slot(start)]).changes == []
 
 
+def test_a_change_must_get_the_job_under_its_ceiling():
+    def offered(ceiling, free):
+        slots = [machine(free, TotalSlotCpus=8)]
+        found = analysis(slots, standings={"ann@x": standing(ceiling=ceiling)}, RequestCpus=4)
+        return [change.assignments for change in found.changes]
+
+    assert offered(ceiling=0, free=2) == []
+    assert offered(ceiling=2, free=3) == offered(ceiling=2, free=8) == [["RequestCpus = 2"]]
+
+
 def test_a_clause_is_counted_four_ways_and_names_what_is_missing():
     slots = [slot(Speed=9), slot(Speed=1), slot(), slot(), slot(Speed="fast")]
     found = analysis(slots, "Fast && Cpus > 0", Fast=parse("Turbo =?= true || TARGET.Speed > 5"))
@@ -176,3 +186,4 @@ def test_the_funnel_agrees_with_the_cycle_and_each_change_works(seed):
             after = cause_of(ClassAd({name: parse(text) for name, text in pairs}, job))
             assert after not in (*HOPELESS, Cause.CLOSED)
             assert not change.free or after in (None, Cause.QUOTA, Cause.CEILING, Cause.LIMIT)
+            assert after is None or not found.is_suited

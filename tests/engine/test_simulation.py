@@ -107,6 +107,13 @@ def test_the_same_policy_gives_the_same_result_and_unstarted_jobs_count():
     assert str(result.everyone.present.median) == "over 1 h"
 
 
+def test_no_change_is_claimed_between_waits_that_have_not_ended():
+    workload = Workload(START, 1, tasks("ann", 7200, 3))
+    before = replay(small(), workload)
+    after = replace(before, waits=[0, 1800, 1800])
+    assert compare(workload, before, after).headline.startswith("Too many jobs still wait")
+
+
 def test_a_preemptor_waits_out_the_retirement_and_the_victim_starts_afresh():
     rules = {"RANK": 'Owner == "bob"', "MAXJOBRETIREMENTTIME": "600", "WANT_VACATE": "false"}
     for kind in ({}, {"static": 0, "partitionable": 1}):

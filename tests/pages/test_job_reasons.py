@@ -71,6 +71,21 @@ def test_a_drain_and_an_absence_are_told(admin, ann, pool, node):
     assert "1 machine is absent" in words(page(ann))
 
 
+def test_a_job_that_only_an_absent_machine_suits_is_told_which(ann, pool, node):
+    Node(pool, "big", memory_mb=65536).report(leaving=True)
+    Node(pool, "small").report(leaving=True)
+    submit(ann, "request_memory = 32 GB")
+    cycle()
+    assert told(ann, "1.0").startswith("nothing-fits: No machine that is present meets")
+    assert "Absent, and would suit it: big." in words(page(ann))
+
+
+def test_a_platform_that_no_machine_runs_is_named(ann, node):
+    submit(ann, '+JobPlatform = "OSX PPC"')
+    cycle()
+    assert told(ann, "1.0").endswith("No machine that is present runs its platform (OSX PPC).")
+
+
 def test_a_ceiling_is_a_step_of_the_funnel(admin, ann, pool, node):
     submit(ann, count=2)
     submitter_update(actor=admin, pool=pool, name="ann", changes={"ceiling": 1})

@@ -34,10 +34,8 @@ def analyse(
     is_out_of_time: Callable[[], bool] = lambda: False,
 ) -> Analysis:
     """The snapshot's own jobs are not read. `waiting` names the submitters who have idle jobs."""
-    alone = replace(snapshot, jobs=[ClassAd({"JobStatus": 1}, job)])
-    market = Market(alone, policy, now, frozenset([EVERY_NAME]))
-    ((batch,),) = market.queues.values()
-    case, submitter = Case(alone, market, batch.shape, now, is_out_of_time), batch.shape.submitter
+    case = _case(snapshot, policy, job, now, is_out_of_time)
+    market, submitter = case.market, case.shape.submitter
     if not len(market.slots):
         return Analysis(submitter.name, submitter.priority)
     try:
@@ -57,6 +55,26 @@ def analyse(
         rivals=_rivals(case, waiting),
         notes=[cut_short] if is_out_of_time() else [],
     )
+
+
+def suiting_rows(snapshot: Snapshot, policy: Policy, job: ClassAd, now: float) -> list[int]:
+    """The slots that would take the job if they were free."""
+    if not snapshot.slots:
+        return []
+    try:
+        suiting = _case(snapshot, policy, job, now, lambda: False).trial.at_best.willing
+    except BudgetExceeded:
+        return []
+    return [int(row) for row in np.flatnonzero(suiting)]
+
+
+def _case(
+    snapshot: Snapshot, policy: Policy, job: ClassAd, now: float, is_out_of_time: Callable[[], bool]
+) -> Case:
+    alone = replace(snapshot, jobs=[ClassAd({"JobStatus": 1}, job)])
+    market = Market(alone, policy, now, frozenset([EVERY_NAME]))
+    ((batch,),) = market.queues.values()
+    return Case(alone, market, batch.shape, now, is_out_of_time)
 
 
 def _rivals(case: Case, waiting: Collection[str]) -> list[Rival]:

@@ -44,7 +44,7 @@ _PLATFORM = "platformsuits"
 
 
 class Changes:
-    """Where no open slot suits the job, one should. Where all those are taken, a free one."""
+    """Where no open slot suits the job, one should. Else a free one that its bounds allow."""
 
     def __init__(self, case: Case, editor: Editor) -> None:
         self._case, self._editor = case, editor
@@ -59,7 +59,7 @@ class Changes:
         self._requests = {it: n for it, value in asked.items() if (n := as_number(value) or 0) > 0}
 
     def helpful(self, starts: list[Finding]) -> list[Change]:
-        if self._case.trial.unreserved.any() or not self._possible.any():
+        if self._case.trial.allowed.any() or not self._possible.any():
             return []
         edits = [*self._smaller_requests(), *self._clause_edits(), *self._start_edits(starts)]
         for size in (1, 2, 3):
@@ -94,13 +94,13 @@ class Changes:
             for name in edit.values:
                 check_name(name)
             trial = Trial(case.market, case.shape, self._editor(case.job, self._assignments(edit)))
-            _ = trial.suiting, trial.free
+            _ = trial.suiting, trial.allowed
         except (BudgetExceeded, FormatError):
             return None
         return trial
 
     def _gained(self, trial: Trial) -> Mask:
-        return trial.free if self._wants_free else trial.suiting
+        return trial.free & trial.allowed if self._wants_free else trial.suiting
 
     def _gain(self, edit: Edit) -> Mask:
         trial = self._trial(edit)

@@ -202,6 +202,8 @@ def _headline(
 
     def change(named: tuple[str, Row]) -> float:
         row = named[1]
+        if min(row.present.median, row.proposed.median, key=lambda it: it.seconds).is_longer:
+            return 0  # The shorter wait had not ended, so it may yet be the longer.
         old, new = (each.median.seconds + CYCLE_SECONDS for each in (row.present, row.proposed))
         return math.log(new / old) * math.sqrt(row.jobs) if abs(new - old) >= CYCLE_SECONDS else 0
 
@@ -213,6 +215,8 @@ def _headline(
                     f"{verb} from {row.present.median} to {row.proposed.median} for {whose}"
                 )
     waits = f"The median wait {', and '.join(moves)}." if moves else "No median wait changes."
+    if not moves and any(it.median.is_longer for _, r in rows for it in (r.present, r.proposed)):
+        waits = "Too many jobs still wait at the end to tell whether median waits change."
     use = f"Utilisation goes from {present.utilisation:g}% to {proposed.utilisation:g}%"
     if present.utilisation == proposed.utilisation:
         use = f"Utilisation stays at {present.utilisation:g}%"

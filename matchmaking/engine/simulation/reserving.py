@@ -44,8 +44,11 @@ class Reservation:
             own = max(as_level(evaluate(level, job, job, now=now)), -1e300)
             ways_in.append(f"(({unparse(level)}) > {unparse(own)}) =?= true")
         guard = parse(" || ".join(f"({way})" for way in ways_in))
-        requirements = Binary("&&", guard, as_expr(slot.ad["Requirements"]))
-        return ClassAd(slot.ad.own | {"requirements": requirements})
+        unreserved = as_expr(slot.ad["Requirements"])
+        ad = ClassAd(slot.ad.own | {"requirements": Binary("&&", guard, unreserved)})
+        # So that a job which is kept off counts as blocked, and not as refused.
+        ad.update({"ReservedFor": "another", "UnreservedRequirements": unreserved})
+        return ad
 
     def _takes_its_job(self, slot: Slot, gone: Iterable[Tenant], now: int) -> bool:
         parts = [slot, *(each.slot for each in gone)]
