@@ -28,7 +28,7 @@ def placements(snapshot: Snapshot, policy: Policy, plan: Plan, revision: int) ->
     gone: set[int] = set()
     found = []
     for match, offer in zip(plan.matches, plan.offers, strict=True):
-        placement = {
+        placement: Placement = {
             "ranks": ranks(offer.order),
             "slot_rank": _finite(offer.slot_rank),
             "suited": offer.suited,

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from matchmaking.classad import Value
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.setting_values import text_of
 from matchmaking.formats.executables import Platform, Release
@@ -109,7 +108,7 @@ class PlatformRules:
             raise SettingError(USUAL, str(error)) from None
         return cls(tuple(map(_row, filter(None, rows))), platforms)
 
-    def slot_attributes(self, hardware: Hardware) -> Mapping[str, Value]:
+    def slot_attributes(self, hardware: Hardware) -> Mapping[str, str | float]:
         facts = hardware.opsys, hardware.arch, hardware.os_release, tuple(hardware.emulates)
         return _slot_attributes(self.rows, *facts)
 
@@ -128,13 +127,13 @@ def _row(text: str) -> Row:
 @lru_cache(maxsize=1024)
 def _slot_attributes(
     rows: tuple[Row, ...], opsys: str, arch: str, release: str, emulates: tuple[str, ...]
-) -> Mapping[str, Value]:
+) -> Mapping[str, str | float]:
     machine = Platform(_name(opsys), _name(arch), _release(release))
     detected = frozenset(map(_name, emulates))
     native, emulated = {machine.arch, ANY}, set[str]()
     for row in rows:
         (native if row.how == "natively" else emulated).update(row.guests(machine, detected))
-    attributes: dict[str, Value] = {
+    attributes: dict[str, str | float] = {
         f"Runs_{machine.opsys}_{each}": "natively" if each in native else "emulated"
         for each in sorted(native | emulated)
     }

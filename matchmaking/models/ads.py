@@ -143,7 +143,7 @@ def _machine_ad(
 
 
 @lru_cache(maxsize=64)
-def _policy_ad(policy: MachinePolicy, platform: tuple[tuple[str, Value], ...]) -> ClassAd:
+def _policy_ad(policy: MachinePolicy, platform: tuple[tuple[str, str | float], ...]) -> ClassAd:
     return ClassAd({**dict(platform), **policy.common})
 
 
