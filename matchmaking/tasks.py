@@ -2,6 +2,7 @@ from celery import shared_task
 from django.utils import timezone
 
 from matchmaking.models import Pool
+from matchmaking.services.chores import chores_run
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.imports import importer_start, imports_have_work
 from matchmaking.services.outputs import storage_sweep
@@ -42,6 +43,13 @@ def negotiate(pool_id: int) -> None:
 @shared_task
 def apply_periodic_rules(pool_id: int) -> None:
     periodic_rules_run(pool_id=pool_id)
+
+
+@shared_task
+def do_chores() -> None:
+    for pool in Pool.objects.exclude(kind=Pool.Kind.SIMULATED):
+        if pool.runs_jobs:
+            chores_run(pool_id=pool.pk)
 
 
 @shared_task

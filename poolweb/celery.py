@@ -8,6 +8,7 @@ from django.conf import settings
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
 
 TICK_SECONDS = 5
+CHORES_SECONDS = 30
 SWEEP_SECONDS = 600
 
 app = Celery("poolweb")
@@ -34,6 +35,11 @@ app.conf.update(
             "schedule": TICK_SECONDS,
             # Ticks that piled up while no worker ran are dropped.
             "options": {"expires": TICK_SECONDS},
+        },
+        "chores": {
+            "task": "matchmaking.tasks.do_chores",
+            "schedule": CHORES_SECONDS,
+            "options": {"expires": CHORES_SECONDS},
         },
         "sweep": {
             "task": "matchmaking.tasks.sweep_storage",

@@ -38,6 +38,8 @@ class PoolSettings:
     default_memory: Expr
     file_system_domain: str  # the one in which users submit; empty if none is declared
     retention_days: float  # 0: for ever
+    history_days: float  # for which ended jobs are kept; 0: for ever
+    alert_wait_hours: float  # admins hear of a job that waits longer; 0: never
     quotas_mb: Mapping[str, float]  # by the lower-case end of the setting's name
     groups: Mapping[str, Group]  # by lower-case name
     job_rules: PoolRules
@@ -58,6 +60,8 @@ class PoolSettings:
             default_memory=expression(macros, "JOB_DEFAULT_REQUESTMEMORY") or Literal(512),
             file_system_domain=_shared_domain(macros),
             retention_days=number(macros, "OUTPUT_RETENTION_DAYS", 30, least=0),
+            history_days=number(macros, "HISTORY_RETENTION_DAYS", 0, least=0),
+            alert_wait_hours=number(macros, "ALERT_WAIT_HOURS", 24, least=0),
             quotas_mb={
                 name[len(QUOTA) :].lower(): number(macros, name, DEFAULT_QUOTA_MB, least=0)
                 for name in (QUOTA, *macros.names())

@@ -1,5 +1,13 @@
 """The pool's records. Only `matchmaking.services` writes them."""
 
+from matchmaking.models import (  # noqa: F401
+    machine_events,
+    mail,
+    maintenance,
+    samples,
+    shares,
+    submit_templates,
+)
 from matchmaking.models.accounts import AccessLink, ApiToken, User
 from matchmaking.models.audit import AuditRecord
 from matchmaking.models.cycles import Cycle

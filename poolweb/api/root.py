@@ -14,21 +14,26 @@ from matchmaking.services.errors import InvalidError, ServiceError
 from matchmaking.services.playground import BadExpressionError
 from matchmaking.services.policy import BadSettingError, UnconfirmedError
 from poolweb.api import (
+    accounts,
     agents,
+    history,
     imports,
     job_edits,
     job_reasons,
     jobs,
     lint,
     machine_groups,
+    machines,
     outputs,
     playground,
     policy,
     pools,
+    priorities,
     recipes,
     simulations,
     slot_reasons,
     submissions,
+    templates,
 )
 from poolweb.api.common import UserToken
 
@@ -36,8 +41,8 @@ api = NinjaAPI(
     title="poolweb", version=version("poolweb"), auth=UserToken(), docs_decorator=login_required
 )
 for module in (
-    *(pools, machine_groups, slot_reasons, imports),
-    *(jobs, job_edits, job_reasons, outputs, submissions),
+    *(pools, history, priorities, machines, machine_groups, slot_reasons, imports, accounts),
+    *(jobs, job_edits, job_reasons, outputs, submissions, templates),
     *(policy, lint, playground, recipes, simulations),
 ):
     api.add_router("", module.router)

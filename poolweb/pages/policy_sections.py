@@ -256,6 +256,10 @@ def _files(macros: Macros) -> Fieldsets:
             line(
                 "OUTPUT_RETENTION_DAYS", "After a job ends. If empty, 30; 0 keeps output for ever."
             ),
+            line("HISTORY_RETENTION_DAYS", "Ended jobs are then forgotten. If empty or 0, never."),
+            line(
+                "ALERT_WAIT_HOURS", "Admins are mailed of longer waits. If empty, 24; 0 is never."
+            ),
             line("STORAGE_QUOTA_MB", "For each user's inputs and output. If empty, 100 GB."),
             *quotas,
         ],

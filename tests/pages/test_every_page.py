@@ -15,25 +15,10 @@ from matchmaking.services.accounts import token_create, user_invite
 from matchmaking.services.jobs import job_hold
 from matchmaking.services.policy import policy_apply
 from poolweb.pages import urls
+from tests.pages.catalogue import COUNTED, LIVE, STILL
 from tests.pages.reading import HTMX, MAIN, as_user, words
 from tests.support.pool import Node, act, cycle, job, set_policy, submit
 
-# Each page that refreshes itself, and the queries that it takes.
-LIVE = {
-    f"{MAIN}/": 13,
-    f"{MAIN}/jobs/?who=everyone": 7,
-    f"{MAIN}/jobs/?submission=1": 8,
-    f"{MAIN}/jobs/1.0/": 10,
-    f"{MAIN}/machines/": 7,
-    f"{MAIN}/machines/node1/": 12,
-    f"{MAIN}/slots/": 9,
-    f"{MAIN}/priorities/": 6,
-    f"{MAIN}/policy/": 10,
-    f"{MAIN}/policy/?machine=node1": 11,
-    "/users/": 5,
-    "/account/": 8,
-}
-FORMS = [f"{MAIN}/submit/", f"{MAIN}/submit/file/"]
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 
@@ -57,7 +42,7 @@ def test_only_the_ways_in_and_out_are_open_to_strangers():
 
 
 def test_a_stranger_is_sent_to_sign_in_and_a_refresh_is_told_so(pool):
-    for url in ["/", "/api/docs", *LIVE, *FORMS]:
+    for url in ["/", "/api/docs", *LIVE, *STILL]:
         assert Client().get(url).url.startswith("/sign-in/?next="), url
     assert Client().get(f"{MAIN}/jobs/", headers=HTMX).status_code == 401
 
@@ -87,7 +72,7 @@ def test_a_larger_pool_takes_no_more_queries(admin, bob, pool, busy):
         return len(captured)
 
     client.get(f"{MAIN}/jobs/1.0/")  # The first look also asks for its live output.
-    assert {url: queries(url) for url in LIVE} == LIVE
+    assert {url: queries(url) for url in COUNTED} == COUNTED
     for number in range(3):
         Node(pool, f"extra{number}")
         submit(bob, count=3)
@@ -95,12 +80,12 @@ def test_a_larger_pool_takes_no_more_queries(admin, bob, pool, busy):
         token_create(user=admin, name=f"token {number}")
         user_invite(actor=admin, username=f"user{number}")
     cycle()
-    assert {url: queries(url) for url in LIVE} == LIVE
+    assert {url: queries(url) for url in COUNTED} == COUNTED
 
 
 def test_pages_need_no_inline_script_or_style(admin, busy):
     client = as_user(admin)
-    for url in [*LIVE, *FORMS, "/sign-in/", "/nowhere/"]:
+    for url in [*LIVE, *STILL, "/sign-in/", "/nowhere/"]:
         response = client.get(url)
         assert response["Content-Security-Policy"].startswith("default-src 'self';")
         assert "unsafe" not in response["Content-Security-Policy"]
@@ -184,5 +169,5 @@ def test_a_read_only_pool_can_be_switched_to_and_offers_no_actions(admin, busy):
     for url in (url for url in LIVE if url.startswith(MAIN)):
         text = client.get(url).text
         assert not re.search(r">(Hold|Hold all|Apply|Add a machine|Submit)<", text), url
-    for url in [*FORMS, f"{MAIN}/jobs/hold/", f"{MAIN}/policy/", f"{MAIN}/add-machine/"]:
+    for url in [*STILL, f"{MAIN}/jobs/hold/", f"{MAIN}/policy/", f"{MAIN}/add-machine/"]:
         assert client.post(url, {"job": "1.0", "reviewed": "x"}).status_code == 409, url

@@ -5,17 +5,23 @@ from django.urls import include, path
 from poolweb.pages.urls import (
     accounts,
     editor,
+    history,
     jobs,
     machines,
     policy,
     pools,
+    priorities,
     simulations,
     slot_reasons,
+    submit,
 )
 
 pool_pages = [
     *pools.pool_pages,
+    *history.pool_pages,
     *jobs.pool_pages,
+    *submit.pool_pages,
+    *priorities.pool_pages,
     *machines.pool_pages,
     *policy.pool_pages,
     *editor.pool_pages,
@@ -26,5 +32,6 @@ pool_pages = [
 urlpatterns = [
     path("pools/<slug:pool>/", include(pool_pages)),
     *pools.site_pages,
+    *history.site_pages,
     *accounts.site_pages,
 ]

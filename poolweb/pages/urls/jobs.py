@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from poolweb.pages import job, job_actions, job_edits, jobs, submit
+from poolweb.pages import job, job_actions, job_edits, jobs
 
 JOB = r"^jobs/(?P<name>[0-9]+\.[0-9]+)/"
 
@@ -15,6 +15,4 @@ pool_pages = [
     ),
     re_path(JOB + r"files/(?P<file>[0-9]+)$", job.download_file, name="output-file"),
     re_path(JOB + r"discard/$", job.discard, name="output-discard"),
-    path("submit/", submit.simple, name="submit"),
-    path("submit/file/", submit.from_file, name="submit-file"),
 ]

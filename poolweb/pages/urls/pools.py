@@ -1,10 +1,8 @@
 from django.urls import path
 
-from poolweb.pages import imports, overview, priorities
+from poolweb.pages import imports, overview
 
 pool_pages = [
-    path("", overview.overview, name="overview"),
-    path("priorities/", priorities.priorities, name="priorities"),
     path("delete/", imports.delete, name="pool-delete"),
 ]
 

@@ -1,0 +1,5 @@
+from matchmaking.models import Pool
+
+
+def history_expire(*, pool: Pool) -> None:
+    """To come."""

@@ -1,0 +1,5 @@
+from matchmaking.models import Pool
+
+
+def sample_take(*, pool: Pool) -> None:
+    """To come."""

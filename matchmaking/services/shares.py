@@ -1,0 +1,5 @@
+from matchmaking.models import Pool
+
+
+def shares_sample(*, pool: Pool) -> None:
+    """To come."""
