@@ -4,12 +4,11 @@ from django.utils import timezone
 from ninja import Query, Router, Schema
 
 from matchmaking.models import Pool
-from matchmaking.models.ads import slot_ads, submitter_ad
+from matchmaking.models.ads import slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.draining import machine_drain, machine_resume
 from matchmaking.services.machines import machine_named
-from matchmaking.services.submitters import submitter_update
-from poolweb.api.common import Ad, AdPage, Paging, UserRequest, pool_named
+from poolweb.api.common import AdPage, Paging, UserRequest, pool_named
 
 router = Router(tags=["pools"])
 
@@ -21,12 +20,6 @@ class PoolSummary(Schema):
     is_simulated: bool
     takes_actions: bool
     matching_is_paused: bool
-
-
-class SubmitterLimits(Schema):
-    factor: float | None = None
-    floor: float | None = None
-    ceiling: float | None = None
 
 
 class Drain(Schema):
@@ -50,23 +43,6 @@ def list_slots(request: UserRequest, pool: str, paging: Query[Paging]) -> AdPage
         for slot, ad in zip(slots, ads, strict=True)
     ]
     return AdPage(items=items, next=following)
-
-
-@router.get("pools/{pool}/submitters")
-def list_submitters(request: UserRequest, pool: str, paging: Query[Paging]) -> AdPage:
-    """As `condor_userprio -long -modular` names them."""
-    submitters, following = paging.cut(pool_named(pool).submitters.all())
-    return AdPage(items=[submitter_ad(each).to_json() for each in submitters], next=following)
-
-
-@router.patch("pools/{pool}/submitters/{name}")
-def update_submitter(request: UserRequest, pool: str, name: str, limits: SubmitterLimits) -> Ad:
-    """Only the fields that are sent change; null goes back to the default."""
-    changes = limits.model_dump(exclude_unset=True)
-    updated = submitter_update(
-        actor=request.auth, pool=pool_named(pool), name=name, changes=changes
-    )
-    return submitter_ad(updated).to_json()
 
 
 @router.post("pools/{pool}/machines/{name}/drain")

@@ -29,7 +29,7 @@ COMMANDS = {
     "q": "listings:q",
     "history": "listings:history",
     "status": "listings:status",
-    "userprio": "listings:userprio",
+    "userprio": "priorities:userprio",
     "hold": "actions:hold",
     "release": "actions:release",
     "rm": "actions:rm",
