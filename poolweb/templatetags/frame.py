@@ -6,6 +6,7 @@ from django import template
 from django.urls import reverse
 
 from matchmaking.models import Pool
+from poolweb.pages.lists import Sorting, url_with
 
 register = template.Library()
 
@@ -55,3 +56,21 @@ def menu(context: template.RequestContext) -> dict[str, object]:
         "user": request.user,
         "csrf_token": context.get("csrf_token"),
     }
+
+
+@register.inclusion_tag("parts/sort_header.html", takes_context=True)
+def sort_header(
+    context: template.RequestContext,
+    key: str,
+    label: str,
+    classes: str = "",
+    descending: bool = False,
+) -> dict[str, str]:
+    """A column that sorts the page's `sorting`. `descending` is for the first click."""
+    sorting: Sorting = context["sorting"]
+    direction = ""
+    if sorting.key == key:
+        direction = "descending" if sorting.descending else "ascending"
+        descending = not sorting.descending
+    url = url_with(context["request"], sort=f"-{key}" if descending else key)
+    return {"key": key, "label": label, "classes": classes, "direction": direction, "url": url}
