@@ -47,7 +47,7 @@ class Chip:
 def chips_of(
     request: HttpRequest, labels: Mapping[str, str], shown: Mapping[str, str] | None = None
 ) -> list[Chip]:
-    """One for each parameter in `labels` that is set. `shown` has words for values that are codes."""
+    """One for each parameter in `labels` that is set. `shown` has words in place of codes."""
     return [
         Chip(label, (shown or {}).get(name, value), url_with(request, **{name: None}))
         for name, label in labels.items()
