@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from matchmaking.formats.protocol import Hardware
+from matchmaking.models.maintenance import MaintenanceWindow
 from matchmaking.models.pools import Pool
 
 REPORT_INTERVAL = timedelta(seconds=30)
@@ -18,8 +19,17 @@ class MachineQuerySet(models.QuerySet["Machine"]):
         return self.filter(has_left=False, reported_at__gt=now - SILENCE)
 
     def open_for_jobs(self, now: datetime) -> Self:
-        settled = self.present(now).filter(layout_is_stale=False, drain="")
+        settled = self.present(now).filter(layout_is_stale=False, drain="", maintenance=None)
         return settled.exclude(resting_until__gt=now)
+
+    def silent(self, now: datetime) -> Self:
+        """Those that stopped reporting without a word, and have no maintenance to excuse it."""
+        unheard = self.filter(has_left=False, reported_at__lte=now - SILENCE, maintenance=None)
+        return unheard.exclude(excused_until__gt=now)
+
+    def failing(self) -> Self:
+        """Those that have started no job since they failed one, or that can make no slots."""
+        return self.filter(has_left=False, maintenance=None).exclude(fault="")
 
 
 class Machine(models.Model):
@@ -46,6 +56,13 @@ class Machine(models.Model):
     drain_reason = models.TextField(blank=True)
     fault = models.TextField(blank=True, help_text="Why it has no slots, or failed its last job.")
     resting_until = models.DateTimeField(null=True, blank=True)
+    maintenance = models.ForeignKey(
+        MaintenanceWindow, models.SET_NULL, null=True, blank=True, related_name="machines"
+    )
+    excused_until = models.DateTimeField(
+        null=True, blank=True, help_text="After maintenance, it has until then to report again."
+    )
+    silence_is_noted = models.BooleanField(default=False, help_text="Among its events.")
 
     objects = MachineQuerySet.as_manager()
 

@@ -68,18 +68,6 @@ HISTORY_COLUMNS: Columns = {
     "ENDED": lambda job: moment(job.get("EnteredCurrentStatus")),
     "EXIT": exit_status,
 }
-SLOT_COLUMNS: Columns = {
-    "NAME": lambda slot: slot["Name"],
-    "OPSYS": lambda slot: slot.get("OpSys", ""),
-    "ARCH": lambda slot: slot.get("Arch", ""),
-    "STATE": lambda slot: "Absent" if slot.get("Absent") else slot["State"],
-    "ACTIVITY": lambda slot: slot.get("Activity", ""),
-    ">CPUS": lambda slot: slot["Cpus"],
-    ">MEMORY": lambda slot: slot["Memory"],
-    ">SINCE": lambda slot: duration(since(slot, "EnteredCurrentActivity")),
-    "USER": lambda slot: slot.get("RemoteUser", ""),
-    "JOB": lambda slot: slot.get("JobId", ""),
-}
 
 
 def read_jobs(client: Client, state: str, chosen: tuple[str, ...]) -> list[Ad]:
@@ -123,14 +111,3 @@ def q(client: Client, chosen: tuple[str, ...], as_json: bool) -> None:
 def history(client: Client, chosen: tuple[str, ...], as_json: bool) -> None:
     """List the jobs that completed or were removed."""
     print_ads(read_jobs(client, "finished", chosen), HISTORY_COLUMNS, as_json=as_json)
-
-
-@click.command()
-@click.option("--absent", is_flag=True, help="Include machines whose agent does not report.")
-@json_option
-@with_client
-def status(client: Client, absent: bool, as_json: bool) -> None:
-    """List the slots."""
-    slots = [slot for slot in client.ads("slots") if absent or not slot.get("Absent")]
-    slots.sort(key=lambda slot: (str(slot.get("Machine")), number(slot, "SlotID")))
-    print_ads(slots, SLOT_COLUMNS, as_json=as_json)

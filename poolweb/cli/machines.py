@@ -4,7 +4,33 @@ from urllib.parse import quote
 
 import click
 
-from poolweb.cli.client import Client, with_client
+from poolweb.cli.client import Client, json_option, with_client
+from poolweb.cli.listings import number, since
+from poolweb.cli.terminal import Columns, duration, print_ads
+
+SLOT_COLUMNS: Columns = {
+    "NAME": lambda slot: slot["Name"],
+    "OPSYS": lambda slot: slot.get("OpSys", ""),
+    "ARCH": lambda slot: slot.get("Arch", ""),
+    "STATE": lambda slot: "Absent" if slot.get("Absent") else slot["State"],
+    "ACTIVITY": lambda slot: slot.get("Activity", ""),
+    ">CPUS": lambda slot: slot["Cpus"],
+    ">MEMORY": lambda slot: slot["Memory"],
+    ">SINCE": lambda slot: duration(since(slot, "EnteredCurrentActivity")),
+    "USER": lambda slot: slot.get("RemoteUser", ""),
+    "JOB": lambda slot: slot.get("JobId", ""),
+}
+
+
+@click.command()
+@click.option("--absent", is_flag=True, help="Include machines whose agent does not report.")
+@json_option
+@with_client
+def status(client: Client, absent: bool, as_json: bool) -> None:
+    """List the slots."""
+    slots = [slot for slot in client.ads("slots") if absent or not slot.get("Absent")]
+    slots.sort(key=lambda slot: (str(slot.get("Machine")), number(slot, "SlotID")))
+    print_ads(slots, SLOT_COLUMNS, as_json=as_json)
 
 
 @click.command()

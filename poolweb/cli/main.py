@@ -28,7 +28,7 @@ COMMANDS = {
     "recover-admin": "server:recover_admin",
     "q": "listings:q",
     "history": "listings:history",
-    "status": "listings:status",
+    "status": "machines:status",
     "userprio": "priorities:userprio",
     "hold": "actions:hold",
     "release": "actions:release",
