@@ -264,19 +264,25 @@ class Migration(migrations.Migration):
             name='Cycle',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveBigIntegerField(default=1)),
                 ('started_at', models.DateTimeField()),
                 ('seconds', models.FloatField()),
+                ('next_due_at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('policy_number', models.PositiveIntegerField()),
                 ('slots', models.PositiveIntegerField()),
                 ('idle_jobs', models.PositiveIntegerField()),
                 ('matches', models.PositiveIntegerField()),
                 ('preemptions', models.PositiveIntegerField(default=0)),
+                ('rank_preemptions', models.PositiveIntegerField(default=0, help_text='The rest are by priority.')),
                 ('dropped', models.PositiveIntegerField(help_text='Matches that no longer held at commit.')),
                 ('waiting', models.JSONField(default=dict, help_text='The number of jobs for each cause.')),
-                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='cycles', to='matchmaking.pool')),
+                ('total_seconds', models.FloatField(default=0.0)),
+                ('total_matches', models.PositiveBigIntegerField(default=0)),
+                ('total_preemptions', models.PositiveBigIntegerField(default=0)),
+                ('pool', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='cycles', to='matchmaking.pool')),
             ],
             options={
-                'ordering': ['-id'],
+                'ordering': ['-number'],
             },
         ),
         migrations.CreateModel(
@@ -292,6 +298,28 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['-id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Sample',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('span', models.CharField(choices=[('hour', 'hour'), ('day', 'day'), ('week', 'week'), ('month', 'month')], max_length=8)),
+                ('at', models.DateTimeField(help_text='Of its latest reading.')),
+                ('readings', models.PositiveIntegerField(default=0)),
+                ('levels', models.JSONField(default=dict, help_text='The means, as `census.Levels`.')),
+                ('completed', models.PositiveIntegerField(default=0)),
+                ('cycles', models.PositiveIntegerField(default=0)),
+                ('matches', models.PositiveIntegerField(default=0)),
+                ('preemptions', models.PositiveIntegerField(default=0)),
+                ('cycle_seconds', models.FloatField(default=0.0)),
+                ('slowest_cycle', models.FloatField(default=0.0)),
+                ('last_cycle', models.PositiveBigIntegerField(default=0)),
+                ('total_completed', models.PositiveBigIntegerField(default=0)),
+                ('pool', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='samples', to='matchmaking.pool')),
+            ],
+            options={
+                'ordering': ['at'],
             },
         ),
         migrations.CreateModel(
@@ -505,6 +533,22 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='machine',
             constraint=models.UniqueConstraint(fields=('pool', 'name'), name='machine_name'),
+        ),
+        migrations.AddIndex(
+            model_name='cycle',
+            index=models.Index(fields=['pool', 'number'], name='cycle_pool_number'),
+        ),
+        migrations.AddIndex(
+            model_name='auditrecord',
+            index=models.Index(fields=['action', 'id'], name='audit_action'),
+        ),
+        migrations.AddIndex(
+            model_name='auditrecord',
+            index=models.Index(fields=['at'], name='audit_at'),
+        ),
+        migrations.AddIndex(
+            model_name='sample',
+            index=models.Index(fields=['pool', 'span', 'at'], name='sample_pool_span_at'),
         ),
         migrations.AddConstraint(
             model_name='slot',

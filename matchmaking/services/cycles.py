@@ -2,27 +2,36 @@
 
 import secrets
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import DatabaseError, connection
 from django.db.models import Min
 from django.utils import timezone
 
-from matchmaking.engine.plan import Match, Plan
-from matchmaking.models import Cycle, Job, Pool
+from matchmaking.models import Cycle, Job, Pool, User
 from matchmaking.models.policy import scopes_of
+from matchmaking.services.audit import audit
+from matchmaking.services.checks import require_actions, require_admin
 from matchmaking.services.commit import plan_commit
+from matchmaking.services.cycle_log import cycle_record
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.reservations import reservations_update
-from matchmaking.services.snapshots import PoolRecords, records_read
+from matchmaking.services.snapshots import records_read
 from matchmaking.services.usage import usage_settle
 
 # How long a dead worker can hold up matching.
 LEASE = timedelta(seconds=30)
-CYCLES_KEPT = 1000
+
+
+def cycle_demand(*, actor: User, pool: Pool) -> None:
+    """Ask for a cycle ahead of its time. A worker runs it."""
+    require_admin(actor, "start a negotiation cycle")
+    require_actions(pool)
+    with pool_locked(pool.pk):
+        audit(actor, "cycle.request", pool, pool)
+        cycle_request(pool)
 
 
 def cycle_run_wanted(*, pool_id: int) -> None:
@@ -89,25 +98,4 @@ def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
         if rested_at := resting.aggregate(first=Min("not_before"))["first"]:
             present.cycle_due_at = min(present.cycle_due_at, rested_at)
         present.save(update_fields=["cycle_due_at"])
-        return _record(records, plan, committed, started_at)
-
-
-def _record(
-    records: PoolRecords, plan: Plan, committed: list[Match], started_at: datetime
-) -> Cycle:
-    waiting: Counter[str] = Counter()
-    for group in plan.waiting:
-        waiting[group.cause] += len(group.jobs)
-    cycles = records.pool.cycles
-    cycles.filter(pk__in=cycles.values("pk")[CYCLES_KEPT - 1 :]).delete()
-    return cycles.create(
-        started_at=started_at,
-        seconds=(timezone.now() - started_at).total_seconds(),
-        policy_number=records.pool.policy_number,
-        slots=len(records.slots),
-        idle_jobs=len(records.jobs),
-        matches=len(committed),
-        preemptions=sum(match.preempts is not None for match in committed),
-        dropped=len(plan.matches) - len(committed),
-        waiting=waiting,
-    )
+        return cycle_record(records, plan, committed, started_at, present.cycle_due_at)

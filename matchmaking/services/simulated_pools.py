@@ -9,6 +9,7 @@ from django.db.models import DateTimeField, F, QuerySet
 from django.utils import timezone
 
 from matchmaking.models import AuditRecord, Job, JobEvent, Pool, Preemption, Reservation, Run, User
+from matchmaking.models.samples import Sample
 from matchmaking.services.bulk import save_all
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.outputs import runs_expire
@@ -46,12 +47,12 @@ def simulated_pool_resume(*, name: str) -> Pool | None:
 
 
 def past_move(*, pool: Pool, by: timedelta) -> None:
-    """Move the times of its jobs, slots and cycles. Audit records and revisions keep theirs."""
+    """Move the times of its jobs, slots, cycles and samples, but not of its audit or policy."""
     assert pool.is_simulated
     with pool_locked(pool.pk):
         for records in (
             *(each.all() for each in (pool.submissions, pool.jobs, pool.runs, pool.slots)),
-            *(pool.cycles.all(), pool.submitters.all()),
+            *(pool.cycles.all(), pool.samples.all(), pool.submitters.all()),
             JobEvent.objects.filter(job__pool=pool),
             Preemption.objects.filter(job__pool=pool),
             Reservation.objects.filter(job__pool=pool),
@@ -71,6 +72,19 @@ def past_move(*, pool: Pool, by: timedelta) -> None:
 def _times_move(records: QuerySet[Any], by: timedelta) -> None:
     names = [each.name for each in records.model._meta.fields if isinstance(each, DateTimeField)]
     records.update(**{name: F(name) + by for name in names})
+
+
+def samples_invent(*, pool: Pool, samples: list[Sample]) -> None:
+    assert pool.is_simulated
+    for sample in samples:
+        sample.pool = pool
+    Sample.objects.bulk_create(samples)
+
+
+def silence_invent(*, pool: Pool, name: str, since: datetime) -> None:
+    """Make it so that the machine last reported then."""
+    assert pool.is_simulated
+    pool.machines.filter(name=name).update(reported_at=since)
 
 
 def past_forget(*, pool: Pool, users: Iterable[User], before: datetime) -> None:

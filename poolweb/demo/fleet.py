@@ -20,6 +20,8 @@ LINUX = Hardware(
     can_pin=True,
 )
 DESKTOP = "desktop"
+FAILING = "farm-159"
+SILENT = "farm-160"
 OWNERS_ROUND_SECONDS = 3600
 OWNER_STAYS_SECONDS = 900
 

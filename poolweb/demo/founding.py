@@ -1,22 +1,26 @@
-"""Making the demo pool, with its policy and a day of history."""
+"""Making the demo pool, with its policy and its history."""
 
 import random
 from dataclasses import replace
 from datetime import timedelta
 
 from django.db import transaction
+from django.utils import timezone
 
 from matchmaking.models import Pool, User
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.machines import machine_enrol
+from matchmaking.services.samples import sample_take
 from matchmaking.services.simulated_pools import (
     past_move,
+    silence_invent,
     simulated_pool_create,
     simulated_pool_resume,
 )
 from matchmaking.services.upkeep import pool_tick
-from poolweb.demo.fleet import FLEET, LINUX, named
-from poolweb.demo.habits import FARM, USERNAMES, habit_follow, habits_due
+from poolweb.demo.fleet import FAILING, FLEET, LINUX, SILENT, named
+from poolweb.demo.habits import FARM, OUTGROWING, USERNAMES, habit_follow, habits_due
+from poolweb.demo.past import SILENT_FOR, past_invent
 from poolweb.demo.policy import policy_write
 from poolweb.demo.stand_in import report_for
 
@@ -37,19 +41,33 @@ def demo_open() -> Pool:
         machine_enrol(pool=pool, name=name)
     policy_write(pool, User.objects.filter(is_superuser=True, is_active=True).earliest("pk"))
     _history_write(pool)
+    _troubles_write(pool)
     _all_report(pool)
     # The occasional ones are left to the simulator, so that they find their machines taken.
     for habit, count in habits_due(pool):
         if not habit.gap_minutes:
             habit_follow(pool, habit, count)
     cycle_run_wanted(pool_id=pool.pk)
+    report_for(pool.machines.get(name=FAILING))
+    past_invent(pool)
+    sample_take(pool=pool)
     pool_tick(pool_id=pool.pk)
     return pool
 
 
 def _all_report(pool: Pool) -> None:
-    for machine in pool.machines.all():
+    for machine in pool.machines.exclude(name=SILENT):
         report_for(machine)
+
+
+def _troubles_write(pool: Pool) -> None:
+    """Some jobs outgrow their memory and are held, and a machine falls silent."""
+    habit_follow(pool, OUTGROWING, OUTGROWING.queued)
+    cycle_run_wanted(pool_id=pool.pk)
+    for machine in pool.machines.filter(has_orders=True, name__in=named("farm")[:HISTORY_MACHINES]):
+        report_for(machine)
+    report_for(pool.machines.get(name=SILENT))
+    silence_invent(pool=pool, name=SILENT, since=timezone.now() - SILENT_FOR)
 
 
 def _history_write(pool: Pool) -> None:

@@ -59,8 +59,17 @@ FARM = (
     Habit("protein-docking", CHEN, "farm", 80, (20, 120), _four_cores(4)),
     Habit("galaxy-survey", DARA, "farm", 80, (30, 150), _four_cores(12)),
 )
+OUTGROWING = Habit(
+    "image-stitching",
+    GUS,
+    "farm",
+    6,
+    (10, 30),
+    ("request_memory = 1 GB", "+SimulatedMemory = 1500"),
+)
 HABITS = (
     *FARM,
+    OUTGROWING,
     Habit("desktop-scavenger", EMIL, "desktop", 16, (20, 60)),
     Habit("mac-ppc-10.3", ANN, "mac", 8, (10, 30), _built_for("OSX PPC 10.3")),
     Habit("mac-ppc-10.4", ANN, "mac", 8, (10, 30), _built_for("OSX PPC 10.4")),

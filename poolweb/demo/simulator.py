@@ -7,16 +7,19 @@ from functools import partial
 from django.utils import timezone
 
 from matchmaking.models import Machine, Pool, User
+from matchmaking.services.chores import chores_run
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.periodic_rules import periodic_rules_run
 from matchmaking.services.simulated_pools import past_forget
 from matchmaking.services.upkeep import pool_tick
+from poolweb.demo.fleet import SILENT
 from poolweb.demo.founding import HISTORY, POOL_NAME
 from poolweb.demo.habits import USERNAMES, habit_follow, habits_due
 from poolweb.demo.stand_in import QUIET_SECONDS, report_for
 
 NEGOTIATE_EVERY = timedelta(seconds=5)
 SUBMIT_EVERY = timedelta(seconds=30)
+CHORES_EVERY = timedelta(seconds=30)
 FORGET_EVERY = timedelta(minutes=10)
 RETRY_AFTER = timedelta(seconds=30)
 
@@ -29,9 +32,9 @@ class Simulator:
         now = timezone.now()
         self._pool = Pool.objects.get(name=POOL_NAME)
         self._reports: dict[int, Chore] = {
-            each.pk: partial(report_for, each) for each in self._pool.machines.all()
+            each.pk: partial(report_for, each) for each in self._pool.machines.exclude(name=SILENT)
         }
-        self._urgent: list[Chore] = [self._submit, self._negotiate]
+        self._urgent: list[Chore] = [self._submit, self._negotiate, self._look_after]
         self._due = dict.fromkeys([*self._urgent, self._forget], now)
         # Spread out, so that they do not all report in the same seconds ever after.
         gap = timedelta(seconds=QUIET_SECONDS / 2) / len(self._reports)
@@ -50,7 +53,7 @@ class Simulator:
 
     def _call_in(self, now: datetime) -> bool:
         """What the long poll does for agents."""
-        called = Machine.objects.filter(pool=self._pool, has_orders=True)
+        called = Machine.objects.filter(pool=self._pool, has_orders=True).exclude(name=SILENT)
         chores = [self._reports[pk] for pk in called.values_list("pk", flat=True)]
         self._due |= dict.fromkeys(chores, now)
         return bool(chores)
@@ -65,6 +68,10 @@ class Simulator:
         for habit, count in habits_due(self._pool):
             habit_follow(self._pool, habit, count)
         return timezone.now() + SUBMIT_EVERY
+
+    def _look_after(self) -> datetime:
+        chores_run(pool_id=self._pool.pk)
+        return timezone.now() + CHORES_EVERY
 
     def _forget(self) -> datetime:
         users = User.objects.filter(username__in=USERNAMES)

@@ -5,17 +5,21 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from matchmaking.classad import as_number
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import Report, Result, RunReport
 from matchmaking.models import Machine, Run
 from matchmaking.models.ads import job_ad
 from matchmaking.models.machines import REPORT_INTERVAL
 from matchmaking.services.outputs import stream_store
 from matchmaking.services.reports import machine_report
-from poolweb.demo.fleet import FLEET, readings_of
+from poolweb.agent.supervisor.memory_watch import MEMORY_SUBCODE
+from poolweb.demo.fleet import FAILING, FLEET, readings_of
 
 UNDECLARED_SECONDS = 30
 # Half as often as an agent, which still keeps a machine present.
 QUIET_SECONDS = 60
+MOST_MEMORY_MB = 2**20
+FAULT = "Cannot make the job's scratch folder: Read-only file system."
 
 
 def report_for(machine: Machine) -> datetime:
@@ -45,6 +49,11 @@ def _declared_seconds(run: Run) -> float:
 
 def _facts_of(run: Run, now: datetime) -> RunReport:
     assert run.slot is not None
+    if run.slot_name.endswith(f"@{FAILING}"):
+        return RunReport(
+            token=run.token, state="ended", result=Result(kind="failed", message=FAULT)
+        )
+    needed_mb = int(as_number(job_ad(run.job).evaluate("SimulatedMemory")) or 0)
     declared = _declared_seconds(run)
     seconds = max(0.0, min(run.run_seconds(now), declared))
     facts = RunReport(
@@ -52,10 +61,12 @@ def _facts_of(run: Run, now: datetime) -> RunReport:
         state="ended",
         wall_seconds=seconds,
         cpu_seconds=seconds * run.slot.cpus,
-        memory_mb=run.slot.memory_mb // 2,
+        memory_mb=min(max(needed_mb, run.slot.memory_mb // 2), MOST_MEMORY_MB),
     )
     if run.is_stopping:
         facts.result = Result(kind="stopped")
+    elif needed_mb > run.slot.memory_mb:
+        facts.result = _out_of_memory(facts.memory_mb, run.slot.memory_mb)
     elif seconds >= declared:
         line = f"Simulated {seconds:,.0f} seconds on {run.slot_name}. No program ran.\n".encode()
         stream_store(run=run, stream="stdout", chunks=[line], offset=0, length=len(line))
@@ -65,3 +76,16 @@ def _facts_of(run: Run, now: datetime) -> RunReport:
     else:
         facts.state, facts.load_avg = "running", run.slot.cpus
     return facts
+
+
+def _out_of_memory(used_mb: int, requested_mb: int) -> Result:
+    message = (
+        f"The job was killed for using {used_mb} MB of memory when it had requested "
+        f"{requested_mb} MB."
+    )
+    return Result(
+        kind="failed",
+        message=message,
+        hold_code=HoldCode.JOB_OUT_OF_RESOURCES,
+        hold_subcode=MEMORY_SUBCODE,
+    )

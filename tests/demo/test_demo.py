@@ -125,7 +125,7 @@ def machines_running(pool, batch):
 
 def test_the_demo_has_a_day_of_history_and_shows_each_situation(pool, admin):
     demo, now = demo_open(), timezone.now()
-    assert Machine.objects.filter(pool=demo).present(now).count() == 200
+    assert Machine.objects.filter(pool=demo).present(now).count() == 199
     done = demo.jobs.filter(status=Job.Status.COMPLETED)
     assert now - done.aggregate(first=Min("started_at"))["first"] > 23 * HOUR
     assert not demo.jobs.queued().filter(submission__created_at__lt=now - HOUR)
