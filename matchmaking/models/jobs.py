@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from django.db import models
@@ -64,7 +65,7 @@ class Submission(models.Model):
 
 class JobQuerySet(models.QuerySet["Job"]):
     def queued(self) -> Self:
-        return self.exclude(status__in=Job.FINAL)
+        return self.filter(status__in=Job.QUEUED)  # Unlike an exclusion, this uses the index.
 
     def finished(self) -> Self:
         return self.filter(status__in=Job.FINAL)
@@ -90,6 +91,7 @@ class Job(models.Model):
 
     FINAL = (Status.REMOVED, Status.COMPLETED)
     ON_A_SLOT = (Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED)
+    QUEUED = (Status.IDLE, Status.HELD, *ON_A_SLOT)
     PREEMPTING = "preempting"  # a wait cause: it has its slot, and needs no further cycle
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="jobs", db_index=False)
@@ -130,7 +132,10 @@ class Job(models.Model):
     class Meta:
         ordering = ["submission_id", "proc_id"]
         constraints = [models.UniqueConstraint(fields=["submission", "proc_id"], name="proc_id")]
-        indexes = [models.Index(fields=["pool", "status"], name="job_pool_status")]
+        indexes = [
+            models.Index(fields=["pool", "status", "status_since"], name="job_pool_status"),
+            models.Index(fields=["submission", "status"], name="job_submission_status"),
+        ]
 
     def __str__(self) -> str:
         return self.label
@@ -146,6 +151,18 @@ class Job(models.Model):
         if self.reason:
             return Wait(self.wait_cause or "resting", self.reason)
         return UNSEEN if pool.runs_jobs else UNRECKONED
+
+    def run_seconds(self, now: datetime) -> float:
+        """Over all its attempts, the present one included."""
+        since = self.started_at if self.status in self.ON_A_SLOT else None
+        return self.wall_seconds + (max(0.0, (now - since).total_seconds()) if since else 0.0)
+
+    def waited_seconds(self, now: datetime) -> float | None:
+        """So far if it is idle, else until its first start."""
+        if self.status == self.Status.IDLE:
+            return (now - self.status_since).total_seconds()
+        start = self.first_started_at or self.started_at
+        return (start - self.submission.created_at).total_seconds() if start else None
 
     @property
     def input_files(self) -> list[dict[str, str]]:
