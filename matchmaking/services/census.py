@@ -65,7 +65,7 @@ def cores_by_state(pool: Pool) -> dict[str, int]:
 def jobs_by_state(pool: Pool, of: User | None = None) -> dict[str, int]:
     jobs = _queue(pool).filter(submission__user=of) if of else _queue(pool)
     counts = Counter(dict.fromkeys(JOB_STATES, 0))
-    for status, count in jobs.values_list("status").annotate(Count("*")):
+    for status, count in jobs.values_list("status").annotate(count=Count("*")):
         counts[_JOB_STATE_OF[status]] += count
     return dict(counts)
 
