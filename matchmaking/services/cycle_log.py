@@ -53,7 +53,7 @@ def cycle_record(
 
 
 def _thin(pool: Pool, latest: Cycle) -> None:
-    """Of older cycles, keep the slowest of each ten minutes: that is the one an admin asks about."""
+    """Of older cycles, keep the slowest of each ten minutes: admins ask about that one."""
     older = pool.cycles.filter(number__lte=latest.number - KEPT_IN_FULL)
     recent = older.filter(started_at__gt=latest.started_at - THINNED_KEPT)
     slowest_last = recent.order_by("seconds").values_list("started_at", "pk")

@@ -1,19 +1,19 @@
 """A pool at a glance."""
 
-from datetime import timedelta
+from urllib.parse import urlencode
 
-from django.db.models import Count, Q, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
-from matchmaking.models import Job, Machine, Pool, Slot
+from matchmaking.models import Pool
+from matchmaking.models.samples import Span
+from matchmaking.services.attention import Fix, concerns_of
+from matchmaking.services.census import cores_by_state, jobs_by_state, machines_by_state
+from matchmaking.services.history import history_of
+from matchmaking.services.samples import completed_in_a_day
 from poolweb.pages.common import Request, pool_page
-from poolweb.pages.jobs import job_rows
-from poolweb.pages.machines import BUSY
-
-RECENT_JOBS = 10
-TROUBLES_NAMED = 5
-NO_SLOTS = Q(layout=[]) & ~Q(fault="")
+from poolweb.pages.history_charts import chosen_span, usage_charts
 
 
 def home(request: Request) -> HttpResponse:
@@ -22,27 +22,24 @@ def home(request: Request) -> HttpResponse:
 
 @pool_page
 def overview(request: Request, pool: Pool) -> HttpResponse:
-    now = pool.now
-    machines = Machine.objects.filter(pool=pool)
-    present = machines.present(now) if pool.runs_jobs else machines
-    troubled = pool.machines.filter(~Q(pk__in=present) | Q(resting_until__gt=now) | NO_SLOTS)
-    jobs = Job.objects.filter(pool=pool)
-    lately = jobs.filter(status=Job.Status.COMPLETED, status_since__gt=now - timedelta(days=1))
+    history = history_of(pool, chosen_span(request), request.user.username)
+    cores, machines = cores_by_state(pool), machines_by_state(pool)
+    yours = jobs_by_state(pool, of=request.user)
     context = {
         "pool": pool,
-        "queue": jobs.queued().aggregate(
-            running=Count("pk", filter=Q(status__in=Job.ON_A_SLOT)),
-            idle=Count("pk", filter=Q(status=Job.Status.IDLE)),
-            held=Count("pk", filter=Q(status=Job.Status.HELD)),
-        ),
-        "completed": lately.count(),
-        "cores": Slot.objects.filter(machine__in=present).aggregate(
-            total=Sum("cpus", default=0), busy=Sum("cpus", filter=BUSY, default=0)
-        ),
-        "machines": {"total": machines.count(), "present": present.count()},
-        "troubled": troubled[:TROUBLES_NAMED],
-        "troubled_unnamed": max(0, troubled.count() - TROUBLES_NAMED),
-        "jobs": job_rows(jobs)[:RECENT_JOBS],
+        "queue": jobs_by_state(pool),
+        "yours": yours if any(yours.values()) else None,
+        "completed": completed_in_a_day(pool),
+        "cores": {"busy": cores["busy"], "total": sum(cores.values()) - cores["absent"]},
+        "machines": {"up": machines["up"], "total": sum(machines.values())},
+        "concerns": [(each, fix_url(pool, each.fix)) for each in concerns_of(pool, request.user)],
+        "spans": list(Span),
+        "span": history.span,
+        "charts": {} if history.is_empty else usage_charts(history),
         "cycle": pool.cycles.first(),
     }
     return render(request, "pages/overview.html", context)
+
+
+def fix_url(pool: Pool, fix: Fix) -> str:
+    return f"{reverse(fix.page, args=[pool.name])}?{urlencode(fix.query)}".removesuffix("?")

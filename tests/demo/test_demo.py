@@ -8,7 +8,11 @@ from django.utils import timezone
 
 from matchmaking import tasks
 from matchmaking.models import Job, Machine, Pool, User
+from matchmaking.models.samples import Span
+from matchmaking.services.attention import concerns_of
+from matchmaking.services.census import cores_by_state
 from matchmaking.services.errors import ConflictError
+from matchmaking.services.history import history_of
 from matchmaking.services.imports import imports_have_work
 from matchmaking.services.machines import join_token_create
 from matchmaking.services.simulated_pools import (
@@ -138,6 +142,14 @@ def test_the_demo_has_a_day_of_history_and_shows_each_situation(pool, admin):
     }
     assert machines_running(demo, "lane-long") == {"lane": 9}
     assert machines_running(demo, "priority-low") == {"priority": 4}
+    kinds = {each.kind for each in concerns_of(demo, admin)}
+    assert kinds == {"silent_machines", "failing_machines", "hopeless_jobs", "held_jobs"}
+    hour, month = (
+        history_of(demo, span).cores_by_state["busy"] for span in (Span.HOUR, Span.MONTH)
+    )
+    assert hour[-2] == pytest.approx(cores_by_state(demo)["busy"], rel=0.02)
+    assert None not in hour
+    assert 2 <= month.count(None) <= 3
 
     simulator = Simulator()
     simulator.step()  # the occasional batches arrive

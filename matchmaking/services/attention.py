@@ -1,0 +1,155 @@
+"""What needs someone's attention. To watch for something new, add a finder to FINDERS."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Min, Q
+from django.utils import timezone
+
+from matchmaking.engine.plan import HOPELESS
+from matchmaking.formats.hold_codes import HoldCode
+from matchmaking.models import Job, Machine, Pool, User
+from matchmaking.models.jobs import JobQuerySet
+from matchmaking.models.machines import MachineQuerySet
+from matchmaking.services.hold_causes import CAUSES
+
+MACHINES_NAMED = 3
+DETAIL_LENGTH = 200
+CYCLE_PATIENCE = timedelta(minutes=1)
+
+HELD_ON_PURPOSE = (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD)
+SEVERITIES = ("fault", "warning", "note")
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """The page of the pool where it is put right, by the name of its URL."""
+
+    label: str
+    page: str
+    query: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    kind: str  # its finder's name
+    severity: str
+    sentence: str
+    fix: Fix
+    count: int = 1
+    yours: int = 0  # how many of those are the reader's jobs
+    since: datetime | None = None
+    machines: Sequence[str] = ()  # the first few
+    detail: str = ""
+
+
+Finder = Callable[[Pool, User], Iterator[Concern]]
+
+
+def concerns_of(pool: Pool, reader: User) -> list[Concern]:
+    """The gravest first; for a reader who is no admin, their own jobs before all else."""
+    found = [concern for finder in FINDERS for concern in finder(pool, reader)]
+    found.sort(key=lambda each: SEVERITIES.index(each.severity))
+    return found if reader.is_admin else sorted(found, key=lambda each: not each.yours)
+
+
+def late_negotiator(pool: Pool, reader: User) -> Iterator[Concern]:
+    if not pool.runs_jobs:
+        return
+    due_at = pool.cycles.values_list("next_due_at", flat=True).first() or pool.ticking_since
+    if pool.matching_is_paused:
+        sentence, since = "The negotiator has stopped, so no job can start.", pool.ticked_at
+    elif timezone.now() - max(due_at, pool.ticking_since) > CYCLE_PATIENCE:
+        sentence, since = "A negotiation cycle is overdue, so jobs are not starting.", due_at
+    else:
+        return
+    fix = Fix("See the negotiator", "negotiator")
+    yield Concern("late_negotiator", "fault", sentence, fix, since=since)
+
+
+def silent_machines(pool: Pool, reader: User) -> Iterator[Concern]:
+    if not pool.runs_jobs:
+        return
+    machines = Machine.objects.filter(pool=pool).silent(pool.now)
+    count, first = _first_few(machines.order_by("reported_at"))
+    if count:
+        yield Concern(
+            "silent_machines",
+            "fault",
+            _counted(count, "machine has", "machines have") + " gone silent.",
+            Fix("See silent machines", "machines", {"state": "silent"}),
+            count,
+            since=first[0].reported_at,
+            machines=[each.name for each in first],
+        )
+
+
+def failing_machines(pool: Pool, reader: User) -> Iterator[Concern]:
+    count, first = _first_few(Machine.objects.filter(pool=pool).failing())
+    if count:
+        yield Concern(
+            "failing_machines",
+            "fault",
+            _counted(count, "machine is", "machines are") + " failing to start jobs.",
+            Fix("See failing machines", "machines", {"state": "failing"}),
+            count,
+            machines=[each.name for each in first],
+            detail=first[0].fault[:DETAIL_LENGTH],
+        )
+
+
+def hopeless_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
+    jobs = _jobs(pool, Job.Status.IDLE).filter(wait_cause__in=HOPELESS)
+    found = jobs.aggregate(**_tally(reader))
+    if found["count"]:
+        yield Concern(
+            "hopeless_jobs",
+            "warning",
+            _counted(found["count"], "job", "jobs") + " can never match as things stand.",
+            Fix("See why", "jobs", {"who": "everyone", "status": "idle", "cause": "hopeless"}),
+            **found,
+        )
+
+
+def held_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
+    causes = _jobs(pool, Job.Status.HELD).values("hold_code").annotate(**_tally(reader))
+    for cause in causes.order_by("-yours", "-count", "hold_code"):
+        code = cause.pop("hold_code")
+        title, advice = CAUSES.get(code, (f"Hold code {code}", ""))
+        held = _counted(cause["count"], "job is", "jobs are")
+        yield Concern(
+            "held_jobs",
+            "note" if code in HELD_ON_PURPOSE else "warning",
+            f"{held} held: {title[0].lower()}{title[1:]}.",
+            Fix("See holds", "holds", {"who": "everyone"}),
+            detail=advice,
+            **cause,
+        )
+
+
+FINDERS: Sequence[Finder] = (
+    late_negotiator,
+    silent_machines,
+    failing_machines,
+    hopeless_jobs,
+    held_jobs,
+)
+
+
+def _jobs(pool: Pool, status: Job.Status) -> JobQuerySet:
+    return Job.objects.filter(pool=pool, status=status).order_by()
+
+
+def _tally(reader: User) -> dict[str, Count | Min]:
+    yours = Count("pk", filter=Q(submission__user=reader))
+    return {"count": Count("pk"), "yours": yours, "since": Min("status_since")}
+
+
+def _first_few(machines: MachineQuerySet) -> tuple[int, list[Machine]]:
+    first = list(machines.only("name", "fault", "reported_at")[:MACHINES_NAMED])
+    return machines.count() if first else 0, first
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"

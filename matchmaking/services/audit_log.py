@@ -1,0 +1,99 @@
+"""Reading the audit: finding records, and putting each in a sentence."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
+
+from matchmaking.models import AuditRecord, Pool, User
+from matchmaking.services.checks import require_admin, require_storable
+
+SERVER = "(server)"  # stands for no actor; no user name has brackets
+MAX_FILTER_LENGTH = 200
+MAX_SUBJECT_LENGTH = 200
+
+# What the actor did. {jobs} is the record's count of them, such as "3 jobs".
+DEEDS: Mapping[str, str] = {
+    "cycle.request": "asked for a negotiation cycle",
+    "job.discard-output": "discarded the output of {jobs}, from {subject}",
+    "job.edit": "edited {jobs}: {subject}",
+    "job.hold": "held {jobs}: {subject}",
+    "job.hold_others": "held {jobs} to let {subject}'s go first",
+    "job.release": "released {jobs}: {subject}",
+    "job.remove": "removed {jobs}: {subject}",
+    "job.submit": "submitted {jobs} as batch {subject}",
+    "machine.drain": "drained the machine {subject}",
+    "machine.enrol": "enrolled the machine {subject}",
+    "machine.join-token": "made a token for machines to join {subject}",
+    "machine.resume": "resumed the machine {subject}",
+    "machine-group.delete": "deleted the machine group {subject}",
+    "machine-group.drain": "drained the machine group {subject}",
+    "machine-group.resume": "resumed the machine group {subject}",
+    "machine-group.save": "saved the machine group {subject}",
+    "mail.retry": "sent the failed mail again",
+    "mail.test": "sent a test mail",
+    "maintenance.cancel": "cancelled the maintenance of {subject}",
+    "maintenance.change": "changed the maintenance of {subject}",
+    "maintenance.end": "ended the maintenance of {subject} early",
+    "maintenance.schedule": "scheduled maintenance of {subject}",
+    "policy.apply": "applied policy {subject}",
+    "pool.delete": "deleted the pool {subject}",
+    "pool.import": "imported the pool {subject}",
+    "simulation.cancel": "cancelled {subject}",
+    "simulation.start": "started {subject}",
+    "submitter.update": "changed the share of {subject}",
+    "token.create": "made the API token “{subject}”",
+    "token.revoke": "revoked the API token “{subject}”",
+    "user.deactivate": "deactivated {subject}",
+    "user.invite": "invited {subject}",
+    "user.reactivate": "reactivated {subject}",
+    "user.recover-admin": "made {subject} an admin, with a link to a new password",
+    "user.reset-password": "reset the password of {subject}",
+    "user.set-address": "changed the mail address of {subject}",
+    "user.set-password": "set a new password",
+    "user.update": "changed the account of {subject}",
+}
+
+
+def audit_find(
+    *,
+    actor: User,
+    pool: Pool | None = None,
+    who: str = "",
+    action: str = "",
+    text: str = "",
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> QuerySet[AuditRecord]:
+    """Newest first. A pool's records come with those of no pool; `job` is any job action."""
+    require_admin(actor, "read the audit")
+    for field, value in {"who": who, "action": action, "text": text}.items():
+        require_storable(value, field, MAX_FILTER_LENGTH)
+    records = AuditRecord.objects.select_related("actor", "pool")
+    if pool:
+        records = records.filter(Q(pool=pool) | Q(pool=None))
+    if who:
+        records = records.filter(Q(actor=None) if who == SERVER else Q(actor__username=who))
+    if action:
+        records = records.filter(Q(action=action) | Q(action__startswith=f"{action}."))
+    if text:
+        records = records.alias(details=Cast("detail", TextField()))
+        records = records.filter(Q(subject__icontains=text) | Q(details__icontains=text))
+    if since:
+        records = records.filter(at__gte=since)
+    return records.filter(at__lt=until) if until else records
+
+
+def actor_of(record: AuditRecord) -> str:
+    return record.actor.username if record.actor else SERVER
+
+
+def deed_of(record: AuditRecord) -> str:
+    """The sentence after its actor's name. An action with no wording is still told."""
+    count, subject = record.detail.get("jobs", 0), record.subject
+    if len(subject) > MAX_SUBJECT_LENGTH:
+        subject = subject[:MAX_SUBJECT_LENGTH] + " ..."
+    deed = DEEDS.get(record.action, "did {action} to {subject}")
+    jobs = "1 job" if count == 1 else f"{count:,} jobs"
+    return deed.format(action=record.action, subject=subject, jobs=jobs).removesuffix(".") + "."

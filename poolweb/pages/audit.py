@@ -1,0 +1,99 @@
+"""Who did what."""
+
+import json
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from itertools import groupby
+
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from matchmaking.models import AuditRecord, Pool
+from matchmaking.services.audit_log import (
+    DEEDS,
+    MAX_FILTER_LENGTH,
+    actor_of,
+    audit_find,
+    deed_of,
+)
+from poolweb.pages.common import Request, filters_of, pool_page
+from poolweb.pages.lists import capped_count, chips_of, uncounted_page, url_with
+
+MAX_DETAIL_LENGTH = 2000
+CHIPS = {"who": "Who", "action": "Action", "q": "Text", "since": "From", "until": "To"}
+
+
+def _actions() -> Iterator[tuple[str, str]]:
+    yield "", "Any"
+    for kind, actions in groupby(DEEDS, key=lambda action: action.partition(".")[0]):
+        yield kind, f"{kind}: any"
+        yield from ((action, action.replace(".", ": ")) for action in actions)
+
+
+def _day_field(label: str) -> forms.DateField:
+    return forms.DateField(
+        label=label,
+        required=False,
+        widget=forms.DateInput({"type": "date"}),
+        validators=[MinValueValidator(date(1970, 1, 2)), MaxValueValidator(date(9000, 1, 1))],
+    )
+
+
+class AuditFilter(forms.Form):
+    q = forms.CharField(label="Text", required=False, max_length=MAX_FILTER_LENGTH)
+    who = forms.CharField(required=False, max_length=MAX_FILTER_LENGTH)
+    action = forms.CharField(
+        required=False, max_length=MAX_FILTER_LENGTH, widget=forms.Select(choices=list(_actions()))
+    )
+    since = _day_field("From")
+    until = _day_field("To")
+
+
+@pool_page
+def audit(request: Request, pool: Pool) -> HttpResponse:
+    form = AuditFilter(request.GET)
+    wanted = filters_of(form)
+    records = audit_find(
+        actor=request.user,
+        pool=pool,
+        who=wanted["who"],
+        action=wanted["action"],
+        text=wanted["q"],
+        since=wanted["since"] and _start_of(wanted["since"]),
+        until=wanted["until"] and _start_of(wanted["until"] + timedelta(days=1)),
+    )
+    page = uncounted_page(request, records)
+    context = {
+        "pool": pool,
+        "form": form,
+        "page": page,
+        "rows": [_row(request, each) for each in page],
+        "count": capped_count(records),
+        "chips": chips_of(request, CHIPS),
+    }
+    return render(request, "pages/audit.html", context)
+
+
+def _start_of(day: date) -> datetime:
+    return datetime.combine(day, time.min, timezone.get_current_timezone())
+
+
+def _row(request: Request, record: AuditRecord) -> dict[str, object]:
+    details = {
+        name.replace("_", " "): _in_words(value)[:MAX_DETAIL_LENGTH]
+        for name, value in record.detail.items()
+        if name != "jobs" and value not in ("", None, [], {})
+    }
+    who = actor_of(record)
+    links = {"who_url": url_with(request, who=who)}
+    links["action_url"] = url_with(request, action=record.action)
+    return {"record": record, "who": who, "deed": deed_of(record), "details": details, **links}
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        return "\n".join(f"{name} = {_in_words(each)}" for name, each in value.items())
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
