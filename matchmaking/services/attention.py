@@ -122,7 +122,11 @@ def held_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
             "held_jobs",
             "note" if code in HELD_ON_PURPOSE else "warning",
             f"{held} held: {title[0].lower()}{title[1:]}.",
-            Fix("See holds", "holds", {"who": "everyone"}),
+            Fix(
+                "See these jobs",
+                "jobs",
+                {"who": "everyone", "status": "held", "hold_code": str(code)},
+            ),
             detail=advice,
             **cause,
         )

@@ -42,6 +42,7 @@ DEEDS: Mapping[str, str] = {
     "pool.import": "imported the pool {subject}",
     "simulation.cancel": "cancelled {subject}",
     "simulation.start": "started {subject}",
+    "submitter.reset_usage": "reset the usage of {subject}",
     "submitter.update": "changed the share of {subject}",
     "token.create": "made the API token “{subject}”",
     "token.revoke": "revoked the API token “{subject}”",

@@ -22,7 +22,7 @@ def past_invent(pool: Pool) -> None:
     now, present = timezone.now(), levels_of(pool)
     completed = Job.objects.filter(pool=pool, status=Job.Status.COMPLETED)
     ends = list(completed.values_list("status_since", flat=True))
-    samples = []
+    samples, last_cycle = [], pool.cycles.latest("number").number
     for span in Span:
         for steps_back in range(1, span.length // span.step + 1):
             start = span.step_start(now) - steps_back * span.step
@@ -31,6 +31,7 @@ def past_invent(pool: Pool) -> None:
                 sample = _sample(span, at, _levels(present, now - at))
                 sample.completed = sum(start < end <= start + span.step for end in ends)
                 sample.total_completed = sum(end <= at for end in ends)
+                sample.last_cycle = last_cycle
                 samples.append(sample)
     samples_invent(pool=pool, samples=samples)
 

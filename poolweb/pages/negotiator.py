@@ -22,6 +22,8 @@ CAUSES: dict[str, str] = {
     Cause.NO_SLOTS: "no slots",
     Cause.NOTHING_FITS: "nothing fits",
     Cause.REFUSED: "machines refuse",
+    Cause.ABSENT: "machines absent",
+    Cause.MAINTENANCE: "maintenance",
     Cause.CLOSED: "machines closed",
     Cause.BUSY: "slots busy",
     Cause.OTHERS_AHEAD: "others ahead",

@@ -37,7 +37,8 @@ def test_figures_and_odd_names_come_through_and_counters_outlive_their_rows(pool
     found = scrape(ann)
     assert found["poolweb_jobs", "running"] == found["poolweb_cores", "busy"] == 2
     assert found["poolweb_user_jobs", name] == 3
-    assert found["poolweb_waiting_jobs", "busy"] == 1
+    (cause,) = last.waiting
+    assert found["poolweb_waiting_jobs", cause] == 1
     assert found["poolweb_attention", "silent_machines"] == 0
     totals = [found[f"poolweb_{each}_total",] for each in ("cycles", "matches", "jobs_completed")]
     assert totals == [2, 3, 1]
