@@ -1,5 +1,10 @@
+from collections.abc import Iterable
+from dataclasses import replace
+
 from django.db import models
 
+from matchmaking.engine.pool_settings import NICE_GROUP
+from matchmaking.engine.snapshot import Standing
 from matchmaking.engine.usage import BEST_REAL_PRIORITY
 from matchmaking.models.pools import Pool
 
@@ -29,3 +34,19 @@ class Submitter(models.Model):
     @property
     def effective_priority(self) -> float:
         return self.real_priority * self.factor
+
+    def name_in(self, pool: Pool) -> str:
+        """As the negotiator knows it. A dump may have left out the domain."""
+        return self.name if "@" in self.name else f"{self.name}@{pool.domain}"
+
+
+def standings_of(submitters: Iterable[Submitter], pool: Pool) -> dict[str, Standing]:
+    standings = {
+        each.name_in(pool): Standing(each.effective_priority, each.factor, each.floor, each.ceiling)
+        for each in submitters
+    }
+    # Submitting as a nice user is no way round a ceiling.
+    for name in [name for name, each in standings.items() if each.ceiling is not None]:
+        if nice := standings.get(f"{NICE_GROUP}.{name}"):
+            standings[f"{NICE_GROUP}.{name}"] = replace(nice, ceiling=0)
+    return standings

@@ -11,9 +11,11 @@ from matchmaking.classad import ClassAd, Value, as_number
 from matchmaking.engine.plan import Match
 from matchmaking.engine.slot_states import retirement_left
 from matchmaking.models import Job, JobEvent, Machine, Pool, Reservation, Run, Slot, Submitter
+from matchmaking.models.usage import OpenCharge
 from matchmaking.services.bulk import BATCH, batches, save_all
 from matchmaking.services.job_status import status_fields
 from matchmaking.services.slots import slot_carve
+from matchmaking.services.usage_totals import charge_for
 
 # What a claimed slot says of its job, where the job has it.
 COPIED_FROM_JOB = ("ConcurrencyLimits", "JobUniverse", "NiceUser")
@@ -40,6 +42,7 @@ class Claims:
     changed_slots: dict[int, Slot] = field(default_factory=dict)
     dynamic_slots: list[Slot] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
+    charges: list[OpenCharge] = field(default_factory=list)
 
     def add(
         self,
@@ -81,6 +84,7 @@ class Claims:
             placement=placement,
         )
         self.runs.append(run)
+        self.charges.append(charge_for(run, job.submission.owner, job_ad, slot_ad))
         return claimed
 
     def _carve(self, slot: Slot, takes: Mapping[str, float], job: Job) -> Slot | None:
@@ -119,6 +123,7 @@ class Claims:
             )
             JobEvent.objects.bulk_create(self._matched(run) for run in runs)
             Machine.objects.filter(pk__in={run.machine_id for run in runs}).update(has_orders=True)
+        OpenCharge.objects.bulk_create(self.charges, BATCH)
 
     def _matched(self, run: Run) -> JobEvent:
         message = f"Matched to {run.slot_name}."

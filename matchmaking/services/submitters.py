@@ -1,16 +1,21 @@
-"""What admins set for one submitter."""
+"""What admins set for a submitter or an accounting group."""
 
+import math
 from collections.abc import Mapping
+
+from django.utils import timezone
 
 from matchmaking.engine.pool_settings import PoolSettings
 from matchmaking.engine.setting_values import LARGEST_NUMBER
-from matchmaking.models import Pool, Submitter, User
+from matchmaking.engine.usage import BEST_REAL_PRIORITY
+from matchmaking.models import PolicyRevision, Pool, Submitter, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_actions, require_admin, require_storable
 from matchmaking.services.errors import InvalidError, NotFoundError
+from matchmaking.services.policy import policy_apply
 from matchmaking.services.pools import cycle_request, pool_locked
-from matchmaking.services.usage import submitters_ensure
+from matchmaking.services.usage import submitters_ensure, usage_settle
 
 LEAST = {"factor": 1, "floor": 0, "ceiling": 0}
 
@@ -41,6 +46,64 @@ def submitter_update(
         audit(actor, "submitter.update", submitter, pool, **changes)
         cycle_request(pool)
     return submitter
+
+
+def usage_reset(*, actor: User, pool: Pool, name: str | None) -> int:
+    """Forget one submitter's past usage, or with None everyone's. The usage report keeps it."""
+    require_admin(actor, "reset usage")
+    require_actions(pool)
+    require_storable(name or "", "name")
+    with pool_locked(pool.pk) as pool:
+        scopes, now = scopes_of(pool), timezone.now()
+        usage_settle(pool, scopes, now)
+        chosen = pool.submitters.all()
+        if name is not None:
+            name = _known_name(pool, name, scopes.settings)
+            chosen = chosen.filter(name=name)
+        count = chosen.update(
+            real_priority=BEST_REAL_PRIORITY, accumulated_usage=0, first_used_at=None
+        )
+        chosen.filter(in_use__gt=0).update(first_used_at=now)
+        audit(actor, "submitter.reset_usage", name or "all users", pool, users=count)
+        cycle_request(pool)
+    return count
+
+
+def group_quota_set(
+    *,
+    actor: User,
+    pool: Pool,
+    name: str,
+    quota: str,
+    based_on: int | None = None,
+    confirmed: bool = False,
+) -> PolicyRevision | None:
+    """`quota` is slot weight, as in 40, or a part of its parent's, as in 25%."""
+    require_admin(actor, "set quotas")
+    require_actions(pool)
+    rules = {rule.name.lower(): rule for rule in scopes_of(pool).negotiator.groups}
+    if (rule := rules.get(name.lower())) is None:
+        raise NotFoundError(f"GROUP_NAMES lists no group named {name[:60]}.")
+    is_part = quota.strip().endswith("%")
+    try:
+        number = float(quota.strip().removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= (100 if is_part else LARGEST_NUMBER):
+        span = f"0 to {LARGEST_NUMBER:,.0f}, or from 0% to 100%"
+        raise InvalidError(f"The quota must be a number from {span}.", "quota")
+    changes = {
+        f"GROUP_QUOTA_{rule.name}": None if is_part else f"{number:.10g}",
+        f"GROUP_QUOTA_DYNAMIC_{rule.name}": f"{number / 100:.10g}" if is_part else None,
+    }
+    return policy_apply(
+        actor=actor,
+        pool=pool,
+        changes=changes,
+        comment=f"Set the quota of {rule.name} to {number:.10g}{'%' * is_part}.",
+        based_on=based_on,
+        confirmed=confirmed,
+    )
 
 
 def _known_name(pool: Pool, name: str, settings: PoolSettings) -> str:

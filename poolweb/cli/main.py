@@ -30,6 +30,7 @@ COMMANDS = {
     "history": "listings:history",
     "status": "machines:status",
     "userprio": "priorities:userprio",
+    "usage": "priorities:usage",
     "hold": "actions:hold",
     "release": "actions:release",
     "rm": "actions:rm",

@@ -12,8 +12,8 @@ def test_an_admin_drains_and_resumes_a_machine(admin, ann, node):
 def test_an_admin_sets_a_factor_and_a_ceiling(admin, ann, pool):
     url, fields = f"{MAIN}/priorities/", {"name": "ann", "factor": "10", "ceiling": "4"}
     assert as_user(ann).post(url, fields).status_code == 403
-    assert "ann@local 5.00 0.50 10 4 0" in words(as_user(admin).post(url, fields, follow=True))
-    editing = as_user(admin).get(url, {"edit": pool.submitters.get().pk})
+    assert "5.00 0.50 10 4 0" in words(as_user(admin).post(url, fields, follow=True))
+    editing = as_user(admin).get(url, {"edit": "ann@local"})
     assert editing.context["form"].initial["ceiling"] == 4
     assert "from 1" in error_beside(as_user(admin).post(url, fields | {"factor": "0"}), "factor")
     assert "no user" in error_beside(as_user(admin).post(url, {"name": "nobody"}), "name")

@@ -90,7 +90,7 @@ def test_priorities_have_the_columns_of_condor_userprio(ann, pool):
     submit(ann)
     Submitter.objects.update(real_priority=1.25, in_use=2, accumulated_usage=3.21)
     text = words(as_user(ann).get(f"{MAIN}/priorities/"))
-    assert "ann@local 1,250.00 1.25 1,000 2 3.2 core-seconds never never" in text
+    assert "ann@local \N{EN DASH} \N{EN DASH} 2 1,250.00 1.25 1,000 3.2 core-seconds now" in text
 
 
 @pytest.mark.parametrize(
