@@ -1,4 +1,4 @@
-"""`drain` and `resume`."""
+"""`status`, `groups`, `drain` and `resume`."""
 
 from urllib.parse import quote
 
@@ -6,7 +6,7 @@ import click
 
 from poolweb.cli.client import Client, json_option, with_client
 from poolweb.cli.listings import number, since
-from poolweb.cli.terminal import Columns, duration, print_ads
+from poolweb.cli.terminal import Columns, counted, duration, print_ads
 
 SLOT_COLUMNS: Columns = {
     "NAME": lambda slot: slot["Name"],
@@ -20,35 +20,74 @@ SLOT_COLUMNS: Columns = {
     "USER": lambda slot: slot.get("RemoteUser", ""),
     "JOB": lambda slot: slot.get("JobId", ""),
 }
+GROUP_COLUMNS: Columns = {
+    "NAME": lambda group: group["name"],
+    ">ORDER": lambda group: group["order"],
+    ">MACHINES": lambda group: sum(group["statuses"].values()),
+    ">UP": lambda group: group["statuses"].get("up", 0),
+    ">CPUS": lambda group: group["cores"],
+    ">IN_USE": lambda group: group["busy_cores"],
+    ">MEMORY": lambda group: group["memory_mb"],
+    "CONSTRAINT": lambda group: group["constraint"],
+}
+
+group_option = click.option("--group", help="A machine group, in place of MACHINE.")
 
 
 @click.command()
 @click.option("--absent", is_flag=True, help="Include machines whose agent does not report.")
+@click.option("--constraint", default="", metavar="EXPR", help="Only slots for which it is true.")
+@click.option("--group", default="", help="Only slots of this machine group.")
 @json_option
 @with_client
-def status(client: Client, absent: bool, as_json: bool) -> None:
+def status(client: Client, absent: bool, constraint: str, group: str, as_json: bool) -> None:
     """List the slots."""
-    slots = [slot for slot in client.ads("slots") if absent or not slot.get("Absent")]
+    found = client.ads("slots", constraint=constraint, group=group)
+    slots = [slot for slot in found if absent or not slot.get("Absent")]
     slots.sort(key=lambda slot: (str(slot.get("Machine")), number(slot, "SlotID")))
     print_ads(slots, SLOT_COLUMNS, as_json=as_json)
 
 
 @click.command()
-@click.argument("machine")
-@click.option("--evict", is_flag=True, help="Evict its jobs when their retirement time is over.")
-@click.option("--reason", default="", help="Shown on the machine's page.")
+@json_option
 @with_client
-def drain(client: Client, machine: str, evict: bool, reason: str) -> None:
-    """Give MACHINE no new job."""
-    path = f"{client.pool}/machines/{quote(machine, safe='')}/drain"
-    client.call("POST", path, json={"evict": evict, "reason": reason})
-    click.echo(f"{machine} is draining.")
+def groups(client: Client, as_json: bool) -> None:
+    """List the machine groups, with their totals."""
+    print_ads(client.call("GET", f"{client.pool}/machine-groups"), GROUP_COLUMNS, as_json=as_json)
 
 
 @click.command()
-@click.argument("machine")
+@click.argument("machine", required=False)
+@group_option
+@click.option("--evict", is_flag=True, help="Evict its jobs when their retirement time is over.")
+@click.option("--reason", default="", help="Shown on the machine's page.")
 @with_client
-def resume(client: Client, machine: str) -> None:
-    """End the draining of MACHINE."""
-    client.call("POST", f"{client.pool}/machines/{quote(machine, safe='')}/resume")
-    click.echo(f"{machine} takes jobs again.")
+def drain(client: Client, machine: str | None, group: str | None, evict: bool, reason: str) -> None:
+    """Give MACHINE, or a whole group, no new job."""
+    path = f"{_path(client, machine, group)}/drain"
+    done = client.call("POST", path, json={"evict": evict, "reason": reason})
+    if group:
+        click.echo(f"Draining {counted(done['machines'], 'machine')} of {group}.")
+    else:
+        click.echo(f"{machine} is draining.")
+
+
+@click.command()
+@click.argument("machine", required=False)
+@group_option
+@with_client
+def resume(client: Client, machine: str | None, group: str | None) -> None:
+    """End the draining of MACHINE, or of a whole group."""
+    done = client.call("POST", f"{_path(client, machine, group)}/resume")
+    if group:
+        click.echo(f"Resumed {counted(done['machines'], 'machine')} of {group}.")
+    else:
+        click.echo(f"{machine} takes jobs again.")
+
+
+def _path(client: Client, machine: str | None, group: str | None) -> str:
+    if machine and not group:
+        return f"{client.pool}/machines/{quote(machine, safe='')}"
+    if group and not machine:
+        return f"{client.pool}/machine-groups/{quote(group, safe='')}"
+    raise click.UsageError("Name either a MACHINE or a --group.")

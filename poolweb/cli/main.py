@@ -38,6 +38,8 @@ COMMANDS = {
     "config": "config:config_command",
     "drain": "machines:drain",
     "resume": "machines:resume",
+    "groups": "machines:groups",
+    "maintenance": "maintenance:maintenance",
     "policy": "policy:policy",
     "why": "why:why",
     "why-idle": "why_idle:why_idle",
