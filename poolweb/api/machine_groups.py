@@ -1,12 +1,13 @@
 """Machine groups."""
 
-from ninja import Field, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from matchmaking.models import MachineGroup
 from matchmaking.services.machine_groups import GroupChange, GroupDefinition, group_change
+from matchmaking.services.machine_search import MachineLoad, Total
 from matchmaking.services.machines import group_named
 from matchmaking.services.previews import Preview
-from poolweb.api.common import UserRequest, pool_named
+from poolweb.api.common import Page, Paging, UserRequest, pool_named
 
 router = Router(tags=["machines"])
 
@@ -19,11 +20,26 @@ class Definition(Schema):
 
 class GroupListed(Definition):
     name: str
+    statuses: dict[str, int] = Field(description="How many of its machines have each")
+    cores: int
+    busy_cores: int
+    memory_mb: int
+    busy_memory_mb: int
 
     @staticmethod
-    def of(group: MachineGroup) -> "GroupListed":
+    def of(group: MachineGroup, loads: list[MachineLoad]) -> "GroupListed":
+        members = set(group.members)
+        total = Total(each for each in loads if each.name in members)
         return GroupListed(
-            name=group.name, machines=group.members, constraint=group.constraint, order=group.order
+            name=group.name,
+            machines=group.members,
+            constraint=group.constraint,
+            order=group.order,
+            statuses={status: count for status, _, count in total.statuses},
+            cores=total.cores,
+            busy_cores=total.busy_cores,
+            memory_mb=total.memory_mb,
+            busy_memory_mb=total.busy_memory_mb,
         )
 
 
@@ -47,12 +63,14 @@ class GroupChanged(Schema):
 
 
 @router.get("pools/{pool}/machine-groups")
-def list_groups(request: UserRequest, pool: str) -> list[GroupListed]:
-    return [GroupListed.of(group) for group in pool_named(pool).machine_groups.all()]
+def list_groups(request: UserRequest, pool: str, paging: Query[Paging]) -> Page[GroupListed]:
+    """Each with its definition and its present members."""
+    return paging.page(pool_named(pool).machine_groups.all(), GroupListed.of)
 
 
 @router.get("pools/{pool}/machine-groups/{name}")
 def read_group(request: UserRequest, pool: str, name: str) -> GroupListed:
+    """Its definition and its present members."""
     return GroupListed.of(group_named(pool_named(pool), name))
 
 

@@ -1,6 +1,6 @@
 """Recipes, and holds in bulk."""
 
-from ninja import Field, Router, Schema
+from ninja import Field, Query, Router, Schema
 from pydantic import JsonValue
 
 from matchmaking.engine.recipes import RECIPES
@@ -10,7 +10,7 @@ from matchmaking.services.holds import BulkHold, bulk_holds, others_hold, others
 from matchmaking.services.policy import policy_preview, scope_named
 from matchmaking.services.previews import Preview
 from matchmaking.services.recipes import recipe_apply, recipe_changes, recipe_remove
-from poolweb.api.common import UserRequest, pool_named
+from poolweb.api.common import Page, Paging, UserRequest, pool_named
 
 router = Router(tags=["recipes"])
 
@@ -51,11 +51,16 @@ class Released(Schema):
 
 @router.get("pools/{pool}/recipes")
 def list_recipes(
-    request: UserRequest, pool: str, machine: str | None = None, group: str | None = None
-) -> list[RecipeListed]:
+    request: UserRequest,
+    pool: str,
+    paging: Query[Paging],
+    machine: str | None = None,
+    group: str | None = None,
+) -> Page[RecipeListed]:
+    """Each recipe, and whether it is applied to this scope."""
     found = pool_named(pool)
     own = scopes_of(found).own(scope_named(found, machine or None, group or None))
-    return [
+    listed = [
         RecipeListed(
             name=name,
             title=kind.title,
@@ -64,10 +69,12 @@ def list_recipes(
         )
         for name, kind in RECIPES.items()
     ]
+    return paging.page_of(listed)
 
 
 @router.post("pools/{pool}/recipes/{name}/preview")
 def preview_recipe(request: UserRequest, pool: str, name: str, form: RecipeFilled) -> RecipePreview:
+    """The settings that it would change, and their effect. Changes nothing."""
     found = pool_named(pool)
     changes = recipe_changes(pool=found, name=name, **form.model_dump())
     preview = policy_preview(
@@ -78,6 +85,7 @@ def preview_recipe(request: UserRequest, pool: str, name: str, form: RecipeFille
 
 @router.post("pools/{pool}/recipes/{name}")
 def apply_recipe(request: UserRequest, pool: str, name: str, form: RecipeWanted) -> Revised:
+    """Makes a revision of the policy."""
     made = recipe_apply(actor=request.auth, pool=pool_named(pool), name=name, **form.model_dump())
     return Revised(number=made.number if made else None)
 
@@ -91,6 +99,7 @@ def remove_recipe(
     group: str | None = None,
     confirmed: bool = False,
 ) -> Revised:
+    """Takes out what the recipe added, as a revision."""
     made = recipe_remove(
         actor=request.auth,
         pool=pool_named(pool),
@@ -102,9 +111,10 @@ def remove_recipe(
     return Revised(number=made.number if made else None)
 
 
-@router.get("pools/{pool}/holds", response=list[BulkHold])
-def list_holds(request: UserRequest, pool: str) -> list[BulkHold]:
-    return bulk_holds(pool_named(pool))
+@router.get("pools/{pool}/holds")
+def list_holds(request: UserRequest, pool: str, paging: Query[Paging]) -> Page[BulkHold]:
+    """The holds of everyone else's jobs that still have a job."""
+    return paging.page_of(bulk_holds(pool_named(pool)))
 
 
 @router.post("pools/{pool}/holds", response=BulkHold)

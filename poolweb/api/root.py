@@ -2,12 +2,14 @@
 
 from dataclasses import asdict
 from importlib.metadata import version
+from typing import Any
 
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import RequestDataTooBig
-from django.http import HttpRequest, HttpResponse, JsonResponse
-from ninja import NinjaAPI
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.openapi.schema import OpenAPISchema
 
 from matchmaking.formats.errors import FormatError
 from matchmaking.services.errors import InvalidError, ServiceError
@@ -35,10 +37,34 @@ from poolweb.api import (
     submissions,
     templates,
 )
+from poolweb.api.answers import describe_answers
 from poolweb.api.common import UserToken
+from poolweb.api.errors import describe_errors
 
-api = NinjaAPI(
-    title="poolweb", version=version("poolweb"), auth=UserToken(), docs_decorator=login_required
+DESCRIPTION = """
+Make a token on your [account page](/account/), and give it to **Authorize** to try the routes.
+
+A list is `{"items": [...], "next": N}`: pass `after=N` for the next page, until `next` is null.
+An error is `{"error": "sentence"}`, with details where they are known.
+"""
+
+
+class Api(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
+        schema = super().get_openapi_schema(**options)
+        describe_answers(schema, self, (router for _, router in self._routers))
+        describe_errors(schema)
+        return schema
+
+
+api = Api(
+    title="poolweb",
+    version=version("poolweb"),
+    description=DESCRIPTION,
+    auth=UserToken(),
+    # Swagger UI would otherwise send the schema's address to a validator on the internet.
+    docs=Swagger(settings={"validatorUrl": None, "docExpansion": "none", "filter": True}),
+    docs_decorator=login_required,
 )
 for module in (
     *(pools, history, priorities, machines, machine_groups, slot_reasons, imports, accounts),
@@ -82,6 +108,11 @@ def request_malformed(request: HttpRequest, error: ValidationError) -> HttpRespo
 @api.exception_handler(AuthenticationError)
 def token_refused(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
     return refusal(401, "The API token is missing or not valid. Make one on your account page.")
+
+
+@api.exception_handler(Http404)
+def thing_missing(request: HttpRequest, error: Http404) -> HttpResponse:
+    return refusal(404, "There is no such thing.")
 
 
 @api.exception_handler(HttpError)

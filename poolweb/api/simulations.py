@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from django.db.models import QuerySet
-from ninja import Field, Router, Schema
+from ninja import Field, Query, Router, Schema
 from pydantic import AwareDatetime
 
 from matchmaking.engine.simulation.comparison import Comparison
@@ -15,7 +14,7 @@ from matchmaking.services.simulations import (
     simulation_start,
     simulations_list,
 )
-from poolweb.api.common import UserRequest, pool_named
+from poolweb.api.common import Page, Paging, UserRequest, pool_named
 
 router = Router(tags=["simulations"])
 
@@ -55,16 +54,22 @@ def start_simulation(request: UserRequest, pool: str, asked: SimulationRequest) 
     return simulation_start(actor=request.auth, pool=pool_named(pool), **asked.model_dump())
 
 
-@router.get("pools/{pool}/simulations", response=list[SimulationProgress])
-def list_simulations(request: UserRequest, pool: str) -> QuerySet[Simulation]:
-    return simulations_list(actor=request.auth, pool=pool_named(pool)).defer("result")
+@router.get("pools/{pool}/simulations")
+def list_simulations(
+    request: UserRequest, pool: str, paging: Query[Paging]
+) -> Page[SimulationProgress]:
+    """Those that are kept, without their results."""
+    kept = simulations_list(actor=request.auth, pool=pool_named(pool)).defer("result")
+    return paging.page(kept, SimulationProgress.from_orm)
 
 
 @router.get("pools/{pool}/simulations/{int:number}", response=SimulationResult)
 def read_simulation(request: UserRequest, pool: str, number: int) -> Simulation:
+    """Its progress, and its result once it is done."""
     return simulation_find(actor=request.auth, pool=pool_named(pool), number=number)
 
 
 @router.post("pools/{pool}/simulations/{int:number}/cancel", response=SimulationProgress)
 def cancel_simulation(request: UserRequest, pool: str, number: int) -> Simulation:
+    """Stops one that has not ended."""
     return simulation_cancel(actor=request.auth, pool=pool_named(pool), number=number)

@@ -24,7 +24,7 @@ def test_a_group_is_defined_given_policy_and_deleted(admin, ann, node):
     in_force = client.get(f"{MAIN}/policy/effective?machine=node1&slot=1").json()
     assert in_force["START"] == {"text": "false", "sources": ["group lab"]}
     assert client.delete(LAB).json()["removed"] == ["node1"]
-    assert client.get(f"{MAIN}/machine-groups").json() == []
+    assert client.get(f"{MAIN}/machine-groups").json() == {"items": [], "next": None}
     assert client.get(f"{MAIN}/policy").json()["groups"] == {}
 
 

@@ -69,11 +69,11 @@ def test_the_api_previews_applies_lists_and_removes(admin, ann, pool, node):
     body = {"data": {"options": {"seconds": 60}}, "content_type": "application/json"}
     assert "START" in api.post(f"{url}/short-lane/preview", **body).json()["changes"]
     assert api.post(f"{url}/short-lane", **body).json() == {"number": 2}
-    applied = {each["name"]: each["applied"] for each in api.get(url).json()}
+    applied = {each["name"]: each["applied"] for each in api.get(url).json()["items"]}
     assert applied == dict.fromkeys(RECIPES) | {"short-lane": {"seconds": 60}}
     assert api.delete(f"{url}/short-lane").json() == {"number": 3}
     submit(ann)
     url = f"/api{MAIN}/holds"
     hold = api.post(url, {"username": "admin"}, content_type="application/json").json()
-    assert api.get(url).json() == [hold]
+    assert api.get(url).json()["items"] == [hold]
     assert api.delete(f"{url}/{hold['number']}").json() == {"jobs": 1}

@@ -81,7 +81,7 @@ def test_a_past_day_through_the_api(admin, pool, busy):
     simulations_run.simulations_run()
     result = client.get(f"{url}/{number}").json()["result"]
     assert (result["jobs"], result["run_times"]["measured"]) == (5, 1)
-    assert [each["state"] for each in client.get(url).json()] == ["done"]
+    assert [each["state"] for each in client.get(url).json()["items"]] == ["done"]
     assert client.post(f"{url}/{number}/cancel").status_code == 409
 
 
