@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from django.contrib import messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
@@ -16,6 +17,7 @@ from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 
 from matchmaking.services.errors import ServiceError
+from poolweb.api.errors import in_error_format
 from poolweb.pages.common import is_htmx
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
@@ -23,12 +25,14 @@ Handler = Callable[[HttpRequest], HttpResponseBase]
 CONTENT_POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 # Swagger UI draws with style attributes and data: images. It needs no inline script.
 API_DOCS_POLICY = f"{CONTENT_POLICY}; style-src 'self' 'unsafe-inline'; img-src 'self' data:"
-TIME_ZONE_COOKIE = "poolweb_zone"  # set by static/poolweb.js
+TIME_ZONE_COOKIE = "poolweb_zone"  # set by static/early.js
 
 
 def page_headers(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)
+        if request.path_info.startswith("/api/"):
+            in_error_format(request, response)
         policy = API_DOCS_POLICY if request.path_info == "/api/docs" else CONTENT_POLICY
         response.setdefault("Content-Security-Policy", policy)
         patch_vary_headers(response, ["HX-Request"])
@@ -67,13 +71,12 @@ class SignInRequired(LoginRequiredMiddleware):
         if request.path_info.startswith("/api/"):
             return None
         refusal = super().process_view(request, view_func, view_args, view_kwargs)
-        if refusal is not None and _wants_json(request):
+        # A script would follow a redirect, and put the sign-in form into the middle of a page.
+        if refusal is not None and (_wants_json(request) or is_htmx(request)):
             expired = {"error": "Your sign-in has expired."}
             return JsonResponse(expired, status=HTTPStatus.UNAUTHORIZED)
-        if refusal is not None and is_htmx(request):
-            # htmx would follow a redirect, and put the sign-in form into the middle of a page.
-            return HttpResponse("Sign in again.", "text/plain", status=HTTPStatus.UNAUTHORIZED)
         if refusal is not None and request.method == "POST":
+            messages.warning(request, "Your sign-in had expired, so nothing was changed.")
             return redirect_to_login(_referring_path(request))
         return refusal
 

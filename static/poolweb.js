@@ -1,10 +1,6 @@
 // Small comforts for forms and lists. Markup asks for them with data- attributes.
 "use strict";
 {
-  // The server writes times in this zone.
-  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  document.cookie = `poolweb_zone=${zone}; path=/; max-age=31536000; samesite=lax`;
-
   const tickBoxes = () => [...document.querySelectorAll("input[form=ticked-jobs]")];
 
   function countTicks() {
@@ -30,7 +26,7 @@
 
   // Signing in from another tab changes the token, which must not cost this tab its typed text.
   function renewCsrfToken(form) {
-    const token = document.cookie.match(/(?:^|; )poolweb_csrf=(\w+)/)?.[1];
+    const token = poolweb.cookie("poolweb_csrf");
     if (token && form.elements.csrfmiddlewaretoken) form.elements.csrfmiddlewaretoken.value = token;
   }
 
@@ -39,6 +35,17 @@
     field?.focus();
     (field ?? document.querySelector("form [role=alert]"))?.scrollIntoView({ block: "center" });
   }
+
+  // The arrow keys scroll only what has the focus.
+  function letKeysScroll() {
+    for (const box of document.querySelectorAll(".scroll:not([tabindex]), .output:not([tabindex])")) {
+      if (box.scrollWidth <= box.clientWidth && box.scrollHeight <= box.clientHeight) continue;
+      Object.assign(box, { tabIndex: 0, role: "group", ariaLabel: box.matches(".scroll") ? "Table that scrolls" : "Text that scrolls" });
+    }
+  }
+
+  addEventListener("resize", letKeysScroll);
+  document.addEventListener("toggle", letKeysScroll, { capture: true });
 
   document.addEventListener("change", ({ target }) => {
     if (target.id === "tick-all") for (const box of tickBoxes()) box.checked = target.checked;
@@ -64,12 +71,14 @@
 
   document.addEventListener("htmx:afterSettle", ({ detail }) => {
     countTicks();
-    if (detail.requestConfig.verb === "post") showRefusal();
+    letKeysScroll();
+    if (detail.requestConfig?.verb === "post") showRefusal();
   });
 
   const scrolled = sessionStorage.getItem(location.href);
   if (scrolled) scrollTo(0, Number(scrolled));
   sessionStorage.removeItem(location.href);
   countTicks();
+  letKeysScroll();
   showRefusal();
 }

@@ -1,40 +1,14 @@
-"""The menu around every page."""
+"""The menu around every page, and the headers of sortable lists."""
 
-from dataclasses import dataclass
+from typing import cast
 
 from django import template
-from django.urls import reverse
 
-from matchmaking.models import Pool
+from matchmaking.models import Pool, User
 from poolweb.pages.lists import Sorting, url_with
+from poolweb.pages.menu import POOL_MENU, SITE_MENU, current_link, links_of
 
 register = template.Library()
-
-
-@dataclass(frozen=True)
-class Entry:
-    label: str
-    page: str  # the name of its URL
-    subpages: tuple[str, ...] = ()
-    needs_actions: bool = False
-
-
-POOL_MENU = (
-    Entry("Overview", "overview"),
-    Entry("Jobs", "jobs", ("job", "jobs-act")),
-    Entry("Submit", "submit", ("submit-file",), needs_actions=True),
-    Entry("Machines", "machines", ("slots", "slot", "machine", "machine-add")),
-    Entry("Priorities", "priorities"),
-    Entry(
-        "Policy",
-        "policy",
-        (
-            *("policy-restore", "config-import", "recipes", "recipe"),
-            *("machine-groups", "machine-group", "machine-group-new"),
-            *("playground", "simulations", "simulation"),
-        ),
-    ),
-)
 
 
 @register.inclusion_tag("parts/menu.html", takes_context=True)
@@ -42,18 +16,15 @@ def menu(context: template.RequestContext) -> dict[str, object]:
     """Pages that belong to no pool show the first pool's entries."""
     request, pools = context.request, list(Pool.objects.all())
     pool: Pool = context.get("pool") or pools[0]
-    here = request.resolver_match.url_name if request.resolver_match else None
-    links = [
-        (entry.label, reverse(entry.page, args=[pool.name]), here in (entry.page, *entry.subpages))
-        for entry in POOL_MENU
-        if pool.takes_actions or not entry.needs_actions
-    ]
+    user = cast(User, request.user)
+    pool_links, site_links = links_of(POOL_MENU, pool, user), links_of(SITE_MENU, pool, user)
     return {
-        "links": links,
+        "pool_links": pool_links,
+        "site_links": site_links,
+        "here": current_link(request, [*pool_links, *site_links]),
         "pool": pool,
         "pools": pools,
-        "here": here,
-        "user": request.user,
+        "user": user,
         "csrf_token": context.get("csrf_token"),
     }
 

@@ -5,14 +5,14 @@ const PATIENCE_MS = 20_000;
 let words;
 
 async function ask(url, options = {}) {
-  const token = document.cookie.match(/(?:^|; )poolweb_csrf=(\w+)/)?.[1] ?? "";
+  const token = poolweb.cookie("poolweb_csrf") ?? "";
   const headers = { Accept: "application/json", "Content-Type": "application/json", "X-CSRFToken": token };
   const response = await fetch(url, { ...options, headers, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => {
     throw new Error("The server does not answer.");
   });
-  const answer = await response.json().catch(() => null);
-  if (response.ok && answer) return answer;
-  const sentence = answer?.error ?? `The server answered with error ${response.status}.`;
+  const answer = response.ok && (await response.json().catch(() => null));
+  if (answer) return answer;
+  const sentence = response.ok ? "The server’s answer was cut short." : poolweb.sentenceOf(response.status, await response.text());
   throw Object.assign(new Error(sentence), { status: response.status });
 }
 

@@ -7,6 +7,7 @@ from poolweb.pages.urls import (
     editor,
     history,
     jobs,
+    jump,
     machines,
     policy,
     pools,
@@ -27,6 +28,7 @@ pool_pages = [
     *editor.pool_pages,
     *simulations.pool_pages,
     *slot_reasons.pool_pages,
+    *jump.pool_pages,
 ]
 
 urlpatterns = [

@@ -1,0 +1,75 @@
+"""The menu's entries, and which of them a page belongs to."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, reverse
+
+from matchmaking.models import Pool, User
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    page: str  # the name of its URL
+    subjects: tuple[str, ...] = ()  # the modules of pages/urls whose pages are under it
+    needs_actions: bool = False
+    needs_admin: bool = False
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    url: str
+    subjects: tuple[str, ...]
+
+
+POOL_MENU = (
+    Entry("Overview", "overview", ("history",)),
+    Entry("Jobs", "jobs", ("jobs",)),
+    Entry("Submit", "submit", ("submit",), needs_actions=True),
+    Entry("Machines", "machines", ("machines", "slot_reasons")),
+    Entry("Priorities", "priorities", ("priorities",)),
+    Entry("Policy", "policy", ("policy", "editor", "simulations")),
+    Entry("Negotiator", "negotiator", ("history",)),
+    Entry("Audit", "audit", ("history",), needs_admin=True),
+)
+SITE_MENU = (
+    Entry("Import", "imports", ("pools",), needs_admin=True),
+    Entry("Users", "users", ("accounts",), needs_admin=True),
+    Entry("Account", "account", ("accounts",)),
+)
+
+
+def links_of(entries: tuple[Entry, ...], pool: Pool, user: User) -> list[Link]:
+    return [
+        Link(entry.label, url, entry.subjects)
+        for entry in entries
+        if (pool.takes_actions or not entry.needs_actions)
+        and (user.is_admin or not entry.needs_admin)
+        and (url := _url(entry.page, pool))
+    ]
+
+
+def _url(page: str, pool: Pool) -> str | None:
+    for args in ([pool.name], []):
+        try:
+            return reverse(page, args=args)
+        except NoReverseMatch:
+            pass
+    return None
+
+
+def current_link(request: HttpRequest, links: list[Link]) -> Link | None:
+    """The one for the page's subject. Where a subject has several, the nearest by address."""
+    name = request.resolver_match.url_name if request.resolver_match else None
+    related = [link for link in links if any(name in _pages_of(each) for each in link.subjects)]
+    above = [link for link in related if request.path.startswith(link.url)]
+    return max(above, key=lambda link: len(link.url)) if above else next(iter(related), None)
+
+
+def _pages_of(subject: str) -> set[str | None]:
+    # By name, since those modules import the views, which import this.
+    urls = vars(import_module(f"poolweb.pages.urls.{subject}"))
+    return {each.name for each in [*urls.get("pool_pages", ()), *urls.get("site_pages", ())]}
