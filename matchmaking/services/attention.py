@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Count, Min, Q
 from django.utils import timezone
@@ -29,6 +30,7 @@ class Fix:
     label: str
     page: str
     query: Mapping[str, str] = field(default_factory=dict)
+    anchor: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,22 +115,19 @@ def hopeless_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
 
 
 def held_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
-    causes = _jobs(pool, Job.Status.HELD).values("hold_code").annotate(**_tally(reader))
-    for cause in causes.order_by("-yours", "-count", "hold_code"):
-        code = cause.pop("hold_code")
+    causes = _jobs(pool, Job.Status.HELD).values_list("hold_code").annotate(**_tally(reader))
+    rows: list[Any] = list(causes)
+    for code, count, yours, since in sorted(rows, key=lambda row: (-row[1], row[0])):
         title, advice = CAUSES.get(code, (f"Hold code {code}", ""))
-        held = _counted(cause["count"], "job is", "jobs are")
         yield Concern(
             "held_jobs",
             "note" if code in HELD_ON_PURPOSE else "warning",
-            f"{held} held: {title[0].lower()}{title[1:]}.",
-            Fix(
-                "See these jobs",
-                "jobs",
-                {"who": "everyone", "status": "held", "hold_code": str(code)},
-            ),
+            f"{_counted(count, 'job is', 'jobs are')} held: {title[0].lower()}{title[1:]}.",
+            Fix("See holds", "holds", anchor=f"hold-{code}"),
+            count,
+            yours,
+            since,
             detail=advice,
-            **cause,
         )
 
 

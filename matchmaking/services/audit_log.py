@@ -44,6 +44,9 @@ DEEDS: Mapping[str, str] = {
     "simulation.start": "started {subject}",
     "submitter.reset_usage": "reset the usage of {subject}",
     "submitter.update": "changed the share of {subject}",
+    "template.delete": "deleted the submit template “{subject}”",
+    "template.save": "saved the submit template “{subject}”",
+    "template.update": "changed the submit template “{subject}”",
     "token.create": "made the API token “{subject}”",
     "token.revoke": "revoked the API token “{subject}”",
     "user.deactivate": "deactivated {subject}",
@@ -67,7 +70,10 @@ def audit_find(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> QuerySet[AuditRecord]:
-    """Newest first. A pool's records come with those of no pool; `job` is any job action."""
+    """Newest first. A pool's records come with those of no pool.
+
+    As an `action`, `job` is any action on jobs, and `-job.submit` is any but that.
+    """
     require_admin(actor, "read the audit")
     for field, value in {"who": who, "action": action, "text": text}.items():
         require_storable(value, field, MAX_FILTER_LENGTH)
@@ -77,7 +83,9 @@ def audit_find(
     if who:
         records = records.filter(Q(actor=None) if who == SERVER else Q(actor__username=who))
     if action:
-        records = records.filter(Q(action=action) | Q(action__startswith=f"{action}."))
+        name = action.removeprefix("-")
+        named = Q(action=name) | Q(action__startswith=f"{name}.")
+        records = records.filter(named if name == action else ~named)
     if text:
         records = records.alias(details=Cast("detail", TextField()))
         records = records.filter(Q(subject__icontains=text) | Q(details__icontains=text))

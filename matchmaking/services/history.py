@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 
 from matchmaking.models import Pool
 from matchmaking.models.samples import Sample, Span
@@ -36,7 +35,7 @@ class History:
 def history_of(pool: Pool, span: Span, username: str = "") -> History:
     """The largest users are named, and so is `username`, first, however small."""
     step, end = int(span.step.total_seconds()), span.step_start(pool.now)
-    found = pool.samples.filter(span=span, at__gte=end - span.length)
+    found = Sample.objects.filter(pool=pool, span=span, at__gte=end - span.length)
     by_time = {int(span.step_start(each.at).timestamp()): each for each in found}
     times = list(range(int((end - span.length).timestamp()), int(end.timestamp()) + 1, step))
     if times[-1] not in by_time:
@@ -44,12 +43,12 @@ def history_of(pool: Pool, span: Span, username: str = "") -> History:
     samples = [by_time.get(time) for time in times]
     users = _users_shown(list(by_time.values()), username)
 
-    def values(read: Callable[[Sample], float]) -> Values:
-        return [each and round(read(each), 3) for each in samples]
+    def durations(read: Callable[[Sample], float]) -> Values:
+        return [round(read(each), 4) if each and each.cycles else None for each in samples]
 
     def levels(measure: str, names: Sequence[str]) -> Series:
         rows = [each and _folded(each.levels[measure], names) for each in samples]
-        return {name: [row and round(row[name], 1) for row in rows] for name in names}
+        return {name: [round(row[name], 1) if row else None for row in rows] for name in names}
 
     return History(
         span,
@@ -60,12 +59,12 @@ def history_of(pool: Pool, span: Span, username: str = "") -> History:
         cores_by_user=levels("cores_by_user", users),
         jobs_by_user=levels("jobs_by_user", users),
         events={
-            name: values(attrgetter(name))
+            name: [each and getattr(each, name) for each in samples]
             for name in ("completed", "cycles", "matches", "preemptions")
         },
         cycle_seconds={
-            "mean": values(lambda each: each.cycle_seconds / max(1, each.cycles)),
-            "slowest": values(attrgetter("slowest_cycle")),
+            "mean": durations(lambda each: each.cycle_seconds / each.cycles),
+            "slowest": durations(lambda each: each.slowest_cycle),
         },
     )
 

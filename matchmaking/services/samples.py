@@ -25,22 +25,26 @@ def sample_take(*, pool: Pool) -> None:
             return
         reading = _reading(pool, latest, levels, now)
         for span in Span:
-            present = pool.samples.filter(span=span, at__gte=span.step_start(now)).last()
+            present = Sample.objects.filter(
+                pool=pool, span=span, at__gte=span.step_start(now)
+            ).last()
             sample = present or Sample(pool=pool, span=span)
             _absorb(sample, reading)
             sample.save()
             if present is None:
-                pool.samples.filter(span=span, at__lt=now - span.length - span.step).delete()
+                Sample.objects.filter(
+                    pool=pool, span=span, at__lt=now - span.length - span.step
+                ).delete()
 
 
 def sample_latest(pool: Pool) -> Sample | None:
-    return pool.samples.filter(span=Span.HOUR).last()
+    return Sample.objects.filter(pool=pool, span=Span.HOUR).last()
 
 
 def completed_in_a_day(pool: Pool) -> int:
     """To within a step. Only the jobs that ended since the last reading are counted one by one."""
     start = pool.now - Span.DAY.length
-    sampled = pool.samples.filter(span=Span.DAY, at__gt=start).aggregate(
+    sampled = Sample.objects.filter(pool=pool, span=Span.DAY, at__gt=start).aggregate(
         jobs=Sum("completed", default=0), until=Max("at")
     )
     return int(sampled["jobs"]) + _completed_since(pool, sampled["until"] or start)

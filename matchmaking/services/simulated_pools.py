@@ -52,7 +52,7 @@ def past_move(*, pool: Pool, by: timedelta) -> None:
     with pool_locked(pool.pk):
         for records in (
             *(each.all() for each in (pool.submissions, pool.jobs, pool.runs, pool.slots)),
-            *(pool.cycles.all(), pool.samples.all(), pool.submitters.all()),
+            *(pool.cycles.all(), Sample.objects.filter(pool=pool), pool.submitters.all()),
             JobEvent.objects.filter(job__pool=pool),
             Preemption.objects.filter(job__pool=pool),
             Reservation.objects.filter(job__pool=pool),

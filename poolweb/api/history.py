@@ -68,7 +68,9 @@ class CyclePage(Schema):
 class AuditFilters(Schema):
     pool: str = Field("", description="This pool's records, and those of no pool")
     who: str = Field("", description="A user name, or `(server)`")
-    action: str = Field("", description="Such as `job.hold`, or `job` for all of its kind")
+    action: str = Field(
+        "", description="Such as `job.hold`, `job`, or `-job.submit` for all others"
+    )
     text: str = Field("", description="Found in the subject or the detail")
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None

@@ -21,13 +21,14 @@ from matchmaking.services.upkeep import pool_tick
 from poolweb.demo.fleet import FAILING, FLEET, LINUX, SILENT, named
 from poolweb.demo.habits import FARM, OUTGROWING, USERNAMES, habit_follow, habits_due
 from poolweb.demo.past import SILENT_FOR, past_invent
+from poolweb.demo.past_shares import shares_invent
 from poolweb.demo.policy import policy_write
 from poolweb.demo.stand_in import report_for
 
 POOL_NAME = "demo"
 HISTORY = timedelta(days=1)
 HISTORY_ROUNDS = 8
-HISTORY_MACHINES = 4
+HISTORY_MACHINES = 2
 
 
 @transaction.atomic
@@ -51,6 +52,7 @@ def demo_open() -> Pool:
     report_for(pool.machines.get(name=FAILING))
     past_invent(pool)
     sample_take(pool=pool)
+    shares_invent(pool)
     pool_tick(pool_id=pool.pk)
     return pool
 

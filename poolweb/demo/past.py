@@ -56,14 +56,14 @@ def _sample(span: Span, at: datetime, levels: Levels) -> Sample:
 def _levels(present: Levels, ago: timedelta) -> Levels:
     """Each user's demand swings round today's. The pool serves as much of it as it can."""
     cores, jobs = present["cores_by_state"], present["jobs_by_state"]
-    demand = {user: _demand(user, ago) for user in present["jobs_by_user"]}
+    demand = {user: demand_swing(user, ago) for user in present["jobs_by_user"]}
     queued = {user: count * demand[user] for user, count in present["jobs_by_user"].items()}
     wanted = {user: count * demand[user] for user, count in present["cores_by_user"].items()}
     absent = cores["absent"] if ago < SILENT_FOR else 0
     served = min(1, cores["busy"] / max(1, sum(wanted.values())))
     busy = served * sum(wanted.values())
     running = jobs["running"] * busy / max(1, cores["busy"])
-    held = min(jobs["held"] * _demand("held", ago), sum(queued.values()) - running)
+    held = min(jobs["held"] * demand_swing("held", ago), sum(queued.values()) - running)
     free = cores["free"] + cores["busy"] - busy + cores["absent"] - absent
     return {
         "cores_by_state": cores | {"busy": busy, "free": free, "absent": absent},
@@ -77,7 +77,7 @@ def _levels(present: Levels, ago: timedelta) -> Levels:
     }
 
 
-def _demand(name: str, ago: timedelta) -> float:
+def demand_swing(name: str, ago: timedelta) -> float:
     """1 now; before that, a daily rhythm, and campaigns whose length is the user's own."""
     hours, own = ago / timedelta(hours=1), crc32(name.encode())
     direction = 1 if own % 2 else -1

@@ -10,8 +10,7 @@ from matchmaking.models.samples import Span
 from matchmaking.models.shares import ShareSample
 from matchmaking.services.shares import Shares, share_samples_invent, shares_sample
 from matchmaking.services.usage_totals import Charged, totals_add
-from poolweb.demo.past import OUTAGE_HOURS
-from poolweb.demo.past import _demand as demand_swing
+from poolweb.demo.past import OUTAGE_HOURS, demand_swing
 
 HOUR = timedelta(hours=1)
 LAG = HOUR / 2  # of what a user holds, behind what they deserve

@@ -23,11 +23,13 @@ from poolweb.pages.common import Request, filters_of, pool_page
 from poolweb.pages.lists import capped_count, chips_of, uncounted_page, url_with
 
 MAX_DETAIL_LENGTH = 2000
+ALL_BUT_SUBMITS = "-job.submit"
 CHIPS = {"who": "Who", "action": "Action", "q": "Text", "since": "From", "until": "To"}
 
 
 def _actions() -> Iterator[tuple[str, str]]:
     yield "", "Any"
+    yield ALL_BUT_SUBMITS, "Any but submits"
     for kind, actions in groupby(DEEDS, key=lambda action: action.partition(".")[0]):
         yield kind, f"{kind}: any"
         yield from ((action, action.replace(".", ": ")) for action in actions)
@@ -56,11 +58,12 @@ class AuditFilter(forms.Form):
 def audit(request: Request, pool: Pool) -> HttpResponse:
     form = AuditFilter(request.GET)
     wanted = filters_of(form)
+    action = wanted["action"]
     records = audit_find(
         actor=request.user,
         pool=pool,
         who=wanted["who"],
-        action=wanted["action"],
+        action=action,
         text=wanted["q"],
         since=wanted["since"] and _start_of(wanted["since"]),
         until=wanted["until"] and _start_of(wanted["until"] + timedelta(days=1)),
@@ -72,7 +75,7 @@ def audit(request: Request, pool: Pool) -> HttpResponse:
         "page": page,
         "rows": [_row(request, each) for each in page],
         "count": capped_count(records),
-        "chips": chips_of(request, CHIPS),
+        "chips": chips_of(request, CHIPS, {"action": dict(_actions()).get(action, action)}),
     }
     return render(request, "pages/audit.html", context)
 

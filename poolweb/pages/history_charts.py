@@ -42,12 +42,18 @@ def usage_charts(history: History) -> dict[str, str]:
 
 
 def cycle_charts(history: History) -> dict[str, str]:
-    counts = {name: history.events[name] for name in ("matches", "preemptions")}
+    # The last step is still filling, and would always look like a slump.
+    counts: Series = {
+        name: [*history.events[name][:-1], None] for name in ("matches", "preemptions")
+    }
     milliseconds: Series = {
         name: [seconds and round(1000 * seconds) for seconds in values]
         for name, values in history.cycle_seconds.items()
     }
-    titled = {"Duration of a cycle, in ms": milliseconds, f"Per {STEPS[history.span]}": counts}
+    titled = {
+        "Duration of a cycle, in ms": milliseconds,
+        f"Matches per {STEPS[history.span]}": counts,
+    }
     return {
         title: _chart(history, series, STATE_TONES, stacked=False)
         for title, series in titled.items()

@@ -33,7 +33,7 @@ CAUSES: dict[str, str] = {
     Cause.LIMIT: "concurrency limit",
     Cause.BAD_EXPRESSION: "bad expression",
 }
-VIEWS = {"": "All", "matched": "With matches", "preempted": "With preemptions", "slow": "Slowest"}
+VIEWS = {"": "All", "matched": "Matched", "preempted": "Preempted", "slow": "Slowest"}
 
 
 class CycleFilter(forms.Form):

@@ -1,7 +1,5 @@
 """A pool at a glance."""
 
-from urllib.parse import urlencode
-
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -42,4 +40,4 @@ def overview(request: Request, pool: Pool) -> HttpResponse:
 
 
 def fix_url(pool: Pool, fix: Fix) -> str:
-    return f"{reverse(fix.page, args=[pool.name])}?{urlencode(fix.query)}".removesuffix("?")
+    return reverse(fix.page, args=[pool.name], query=dict(fix.query), fragment=fix.anchor or None)

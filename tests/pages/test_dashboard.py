@@ -128,6 +128,7 @@ def test_the_audit_is_in_sentences_and_can_be_filtered(pool, admin, ann):
 
     assert len(told("")) == 5
     assert told("action=job") == ["admin held 2 jobs: 1.0 1.1.", "ann submitted 2 jobs as batch 1."]
+    assert told("action=-job.submit") == told("")[:-1]
     assert told("q=kflops") == ["admin applied policy revision 2."]
     assert told("who=admin&action=user.invite") == ["admin invited cy."]
     assert told("who=(server)") == ["(server) did new.thing to {x}."]

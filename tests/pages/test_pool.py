@@ -17,7 +17,7 @@ def test_home_is_the_first_pools_overview_which_says_how_to_start(ann, pool):
     response = as_user(ann).get("/", follow=True)
     assert response.redirect_chain == [(f"{MAIN}/", 302)]
     assert "This pool has no machines" in words(response)
-    assert "Submit the first" in words(response)
+    assert "Submit one" in words(response)
 
 
 def test_the_overview_counts_jobs_and_cores(ann, node):
@@ -27,7 +27,7 @@ def test_the_overview_counts_jobs_and_cores(ann, node):
     text = words(as_user(ann).get(f"{MAIN}/"))
     assert "Running 2 Idle 1 Held 1 Done in 24 h 0 Cores in use 2 of 2" in text
     assert "Machines up 1 of 1" in text
-    assert "Matches 2" in text
+    assert "made 2 matches" in text
 
 
 def test_the_overview_names_silent_and_faulty_machines(ann, pool, node):
@@ -38,8 +38,8 @@ def test_the_overview_names_silent_and_faulty_machines(ann, pool, node):
     Node(pool, "quiet")
     Machine.objects.filter(name="quiet").update(reported_at=timezone.now() - timedelta(hours=2))
     text = words(as_user(ann).get(f"{MAIN}/"))
-    assert re.search("node1 : It failed to start a job.* The disk is full.", text)
-    assert "quiet : Its agent has been silent for 2 h" in text
+    assert "1 machine is failing to start jobs. node1 The disk is full." in text
+    assert "1 machine has gone silent. quiet For 2 h" in text
     assert "Machines up 1 of 2" in text
 
 
