@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from matchmaking.classad import BudgetExceeded, ClassAd
 from matchmaking.classad.columns import EVERY_NAME
 from matchmaking.engine.job_platforms import SUITS
+from matchmaking.engine.maintenance import USUAL
 from matchmaking.engine.market import Market
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Cause, Plan
@@ -28,6 +29,7 @@ class Idleness(StrEnum):
     PROMISED = "promised"
     ABSENT = "absent"
     DRAINING = "draining"
+    MAINTENANCE = "maintenance"
     RESTING = "resting"
     NEW_LAYOUT = "new-layout"
     PAUSED = "paused"
@@ -101,8 +103,17 @@ def _verdict(
             return SlotVerdict(Idleness.OWNER, "It is in the Owner state, and no job is waiting.")
         return SlotVerdict(Idleness.NO_JOBS, "No job is waiting to be matched.")
     funnel = SlotFunnel(market, slot, row, now)
+    reason: Reason | None = None
+    if USUAL.name in slot and not funnel.fitting.any():
+        usual = dict.fromkeys(("Requirements", "UnreservedRequirements"), slot[USUAL.name])
+        funnel = SlotFunnel(market, ClassAd(usual, slot), row, now)
+        if funnel.fitting.any():
+            sentence = (
+                f"Every job that suits it would overrun the maintenance {slot['Maintenance']}."
+            )
+            reason = Idleness.MAINTENANCE, sentence
     clauses = funnel.slot_clauses(funnel.idle), funnel.job_clauses()
-    reason = _unsuited(funnel, clauses[1], slot.text("ReservedFor"), is_owners=is_owners)
+    reason = reason or _unsuited(funnel, clauses[1], slot.text("ReservedFor"), is_owners=is_owners)
     coming: list[int] = []
     if reason is None:
         plan = negotiate(snapshot, policy, now)

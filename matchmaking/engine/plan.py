@@ -17,7 +17,9 @@ class Cause(StrEnum):
     NO_SLOTS = "no-slots"
     NOTHING_FITS = "nothing-fits"
     REFUSED = "refused"
+    ABSENT = "absent"
     CLOSED = "closed"
+    MAINTENANCE = "maintenance"
     BUSY = "busy"
     OTHERS_AHEAD = "others-ahead"
     RESERVED = "reserved-for-other"
@@ -27,8 +29,8 @@ class Cause(StrEnum):
     BAD_EXPRESSION = "bad-expression"
 
 
-# No amount of waiting helps these jobs.
-HOPELESS = (Cause.NO_SLOTS, Cause.NOTHING_FITS, Cause.REFUSED, Cause.BAD_EXPRESSION)
+# No machine that reports could ever run these jobs, so someone has to act.
+HOPELESS = (Cause.NO_SLOTS, Cause.NOTHING_FITS, Cause.REFUSED, Cause.ABSENT, Cause.BAD_EXPRESSION)
 # Only other jobs are in the way of these.
 BLOCKED = (Cause.BUSY, Cause.OTHERS_AHEAD, Cause.RESERVED)
 

@@ -14,6 +14,7 @@ from matchmaking.classad import BudgetExceeded
 from matchmaking.classad.columns import Floats, Mask
 from matchmaking.engine.judging import UNRESERVED
 from matchmaking.engine.limits import TOLERANCE
+from matchmaking.engine.maintenance import overrun, overrun_sentence
 from matchmaking.engine.market import Market
 from matchmaking.engine.misfits import misfit_sentence
 from matchmaking.engine.plan import Cause, Waiting
@@ -83,9 +84,16 @@ def _diagnosis(market: Market, shape: Shape, winners: _Winners) -> Reason:
     if kept_off := _kept_off(market, shape):
         return kept_off
     suits = Suitability(market, market.judgement(shape), market.partitions.empty)
+    weights = suits.weights[suits.willing & ~market.slots.closed]
+    if (late := overrun(market, suits)).any():
+        sentence = overrun_sentence(market, suits, late)
+        if not len(weights):
+            return Cause.MAINTENANCE, sentence
+        # It is still in line for the other slots, and may have room reserved there.
+        busy = Cause.BUSY, f"{sentence} Every other slot that suits it is busy."
+        return _held_back(market, shape, weights) or busy
     if not np.count_nonzero(suits.willing):
         return _unmatchable(market, shape, suits)
-    weights = suits.weights[suits.willing & ~market.slots.closed]
     if not len(weights):
         sentence = "The slots that suit it take no new jobs for now, as when draining or absent."
         return Cause.CLOSED, sentence

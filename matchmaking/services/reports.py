@@ -10,10 +10,12 @@ from matchmaking.engine.readings import machine_readings
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.protocol import Orders, Report, Result, RunOrder, RunReport
 from matchmaking.models import Machine, Run
+from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.machines import REPORT_INTERVAL
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import save_all
 from matchmaking.services.launch import LaunchError, launch_of
+from matchmaking.services.machine_events import machines_note
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.runs import run_finish, run_paused, run_started
 from matchmaking.services.slot_states import slots_advance
@@ -50,6 +52,7 @@ def machine_report(*, machine: Machine, report: Report) -> Orders:
 
 
 def _take_readings(machine: Machine, report: Report, now: datetime) -> None:
+    _note_presence(machine, report, now)
     if machine.is_absent != report.leaving or (
         machine.resting_until and machine.resting_until <= now
     ):
@@ -60,6 +63,25 @@ def _take_readings(machine: Machine, report: Report, now: datetime) -> None:
     machine.hardware = report.hardware.model_dump()
     machine.reported_at, machine.has_left = now, report.leaving
     machine.save()
+
+
+def _note_presence(machine: Machine, report: Report, now: datetime) -> None:
+    machine.silence_is_noted = False
+    if machine.reported_at is None:
+        size = f"{report.hardware.cpus:,} cores and {report.hardware.memory_mb:,} MB."
+        machines_note([machine.pk], MachineEvent.Kind.JOINED, size, now)
+    elif machine.is_absent and not report.leaving:
+        machines_note([machine.pk], MachineEvent.Kind.BACK, "Its agent reports again.", now)
+    if report.leaving and not (machine.has_left and machine.reported_at):
+        machines_note([machine.pk], MachineEvent.Kind.LEFT, "Its agent shut down.", now)
+
+
+def _finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
+    """A failure that holds the job is the job's own, and any other is the machine's."""
+    if result.kind == "failed" and result.hold_code is None:
+        message = f"Job {run.job}: {result.message}"
+        machines_note([run.machine_id], MachineEvent.Kind.FAILED, message, now)
+    run_finish(run, result, scopes, now)
 
 
 def _take_runs(machine: Machine, report: Report, scopes: Scopes, now: datetime) -> list[Run]:
@@ -99,7 +121,7 @@ def _take_facts(run: Run, facts: RunReport, scopes: Scopes, now: datetime) -> No
         run_started(run, now - timedelta(seconds=ran_for))
         run.machine.fault = ""
     if facts.state == "ended":
-        run_finish(run, facts.result or Result(kind="lost"), scopes, now)
+        _finish(run, facts.result or Result(kind="lost"), scopes, now)
         return
     if (facts.state == "suspended") != (run.phase == Run.Phase.SUSPENDED) and not run.is_stopping:
         run_paused(run, facts.state == "suspended", now)
@@ -120,7 +142,7 @@ def _order(run: Run, siblings: list[Run], scopes: Scopes, now: datetime) -> RunO
         try:
             launch = launch_of(run, _free_gpus(run.machine, siblings, scopes), scopes, now)
         except LaunchError as error:
-            run_finish(run, error.result, scopes, now)
+            _finish(run, error.result, scopes, now)
             return None
         run.phase = Run.Phase.SENT
     followed = run.followed_until is not None and run.followed_until > now

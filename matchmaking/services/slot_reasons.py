@@ -59,6 +59,8 @@ def _taken(slot: Slot) -> SlotReason:
 
 def _closure(pool: Pool, slot: Slot) -> Reason | None:
     machine = slot.machine
+    if window := machine.maintenance:
+        return Idleness.MAINTENANCE, f"Its machine is under maintenance: {window.reason}"
     if machine.is_absent:
         what = "has shut down" if machine.has_left else "has stopped reporting"
         return Idleness.ABSENT, f"Its machine's agent {what}."

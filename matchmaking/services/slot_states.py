@@ -1,6 +1,7 @@
 """Moving one machine's slots through their states. The caller holds the pool's lock."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from matchmaking.classad import UNDEFINED, ClassAd, Value
@@ -72,7 +73,7 @@ def _fingerprint(slot: Slot) -> object:
 
 
 def _advance_free(machine: Machine, slot: Slot, ad: ClassAd, now: datetime) -> None:
-    if machine.drain:
+    if machine.drain or machine.maintenance_id:
         state = Slot.State.DRAINED
     else:
         state = Slot.State.OWNER if is_owners(ad, now.timestamp()) else Slot.State.UNCLAIMED
@@ -85,7 +86,10 @@ def _advance_run(machine: Machine, run: Run, slot: Slot, ad: ClassAd, now: datet
     job = running_ad(run)
     if not machine.hardware["can_suspend"]:
         ad["WANT_SUSPEND"] = False
-    step = next_step(ad, job, tenancy_of(run, slot, now), now.timestamp())
+    tenancy = tenancy_of(run, slot, now)
+    if machine.maintenance_id:
+        ad["MaxJobRetirementTime"], tenancy = 0, replace(tenancy, displaced=True)
+    step = next_step(ad, job, tenancy, now.timestamp())
     run.is_evicted = step.evicted
     if step.action in (Action.RUN, Action.SUSPEND):
         _keep(run, slot, step, now)
@@ -122,6 +126,8 @@ def _keep(run: Run, slot: Slot, step: Step, now: datetime) -> None:
 def _why_evicted(machine: Machine, run: Run, slot: Slot) -> str:
     if run.is_evicted:
         return "The slot's PREEMPT is true."
+    if window := machine.maintenance:
+        return f"{machine} went into maintenance: {window.reason}"
     if "PreemptingUser" not in slot.claim:
         return f"{machine} is being drained."
     successor = slot.preemption

@@ -14,6 +14,8 @@ from matchmaking.engine.slot_ads import machine_attributes, size_attributes
 from matchmaking.engine.topology import choose_cores, whole_sockets
 from matchmaking.formats.protocol import Hardware
 from matchmaking.models import Machine, MachineGroup, Slot
+from matchmaking.models.machine_events import MachineEvent
+from matchmaking.services.machine_events import machines_note
 from matchmaking.services.pools import cycle_request
 
 
@@ -29,6 +31,11 @@ def machine_configure(machine: Machine, scopes: Scopes, now: datetime) -> None:
     if machine.layout_is_stale and not machine.runs.filter(ended_at=None).exists():
         machine.slots.all().delete()
         Slot.objects.bulk_create(new_slot(machine, spec, now) for spec in specs)
+        if machine.layout:
+            change = (
+                f"It has {len(specs)} slot{'s' * (len(specs) != 1)}, and had {len(machine.layout)}."
+            )
+            machines_note([machine.pk], MachineEvent.Kind.LAYOUT, change, now)
         machine.layout, machine.layout_is_stale = wanted, False
         machine.fault = "" if specs else machine.fault
         cycle_request(machine.pool)

@@ -1,11 +1,15 @@
 """Reading a pool for the engine. No lock is held: the commit checks each match again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
+
+from django.db.models import Q
 
 from matchmaking.classad import ClassAd
+from matchmaking.engine.absent_machines import with_absent_machines
+from matchmaking.engine.maintenance import Window, guard
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Plan
 from matchmaking.engine.pool_settings import NICE_GROUP
@@ -13,6 +17,7 @@ from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot, Standing
 from matchmaking.models import Job, Machine, Pool, Reservation, Run, Slot
 from matchmaking.models.ads import Facts, slot_ads
+from matchmaking.models.maintenance import MaintenanceWindow
 from matchmaking.services.queue_reading import QueuedJob, QueueReader
 from matchmaking.services.reserved_slots import ReservedSlot
 from matchmaking.services.slot_reading import SlotReader
@@ -29,18 +34,27 @@ class PoolRecords:
     slots: list[Slot]
     jobs: list[QueuedJob]
     standings: dict[str, Standing]
-    closed_machines: set[int]  # absent, draining, resting or changing their slots
+    closed_machines: set[int]  # absent, draining, in maintenance, resting or changing their slots
     reservations: list[Reservation]
     tenants: list[Run]  # on the reserved slots
     facts: Facts
     overlay: Callable[[Sequence[ClassAd]], Sequence[ClassAd]] | None = None  # edits the slots' ads
+    windows: Sequence[Window] = ()  # of maintenance, by their start
+    absent_machines: Collection[int] = ()
+    absent_slots: Sequence[Slot] = ()  # their free slots, which no snapshot has
 
     def plan(self, scopes: Scopes) -> tuple[Snapshot, Plan]:
-        snapshot = self.snapshot(scopes)
-        return snapshot, negotiate(snapshot, scopes.negotiator, self.now.timestamp())
+        snapshot, policy, now = self.snapshot(scopes), scopes.negotiator, self.now.timestamp()
+        plan = negotiate(snapshot, policy, now)
+        return snapshot, with_absent_machines(
+            plan, snapshot, partial(self._absent_ads, scopes), policy, now
+        )
 
     def snapshot(self, scopes: Scopes) -> Snapshot:
         slots = list(slot_ads(self.pool, self.slots, scopes, self.now, self.facts))
+        # A simulation reads the slots with no jobs, and keeps a clock of its own.
+        if self.jobs:
+            self._guard(self.slots, slots, self.windows)
         snapshot = Snapshot(
             slots=self.overlay(slots) if self.overlay else slots,
             jobs=self._job_ads(),
@@ -69,6 +83,20 @@ class PoolRecords:
                 )
         return [each for each in found if each.is_of_use()]
 
+    def _absent_ads(self, scopes: Scopes) -> list[ClassAd]:
+        """Only a window that is under way explains an absence."""
+        ads = list(slot_ads(self.pool, self.absent_slots, scopes, self.now, self.facts))
+        under_way = [each for each in self.windows if each.start <= self.now.timestamp()]
+        self._guard(self.absent_slots, ads, under_way)
+        return ads
+
+    def _guard(self, slots: Sequence[Slot], ads: list[ClassAd], windows: Sequence[Window]) -> None:
+        """A job that ends before a machine's first window overruns none."""
+        marked = [(window, window.marks(self.now.timestamp())) for window in windows]
+        for slot, ad in zip(slots, ads, strict=True) if marked else ():
+            if marks := next((it for each, it in marked if each.covers(slot.machine.name)), None):
+                guard(ad, marks)
+
     def _job_ads(self) -> list[ClassAd]:
         """A reservation's guard writes to its job's ad."""
         reserving = {each.job_id for each in self.reservations}
@@ -89,15 +117,12 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
     for name in [name for name, each in standings.items() if each.ceiling is not None]:
         if nice := standings.get(f"{NICE_GROUP}.{name}"):
             standings[f"{NICE_GROUP}.{name}"] = replace(nice, ceiling=0)
-    slots, closed = pool.slots.all(), set()
-    if pool.runs_jobs:
-        machines = Machine.objects.filter(pool=pool)
+    closed, absent = _closed_machines(pool, now)
+    rows: list[Slot] = []
+    absent_slots: list[Slot] = []
+    for slot in slot_reader.read(pool.slots.all()):
         # An absent machine's jobs may still be running, so they count as usage.
-        slots = slots.filter(machine__in=machines.present(now)) | slots.exclude(claim={})
-        closed = set(
-            machines.exclude(pk__in=machines.open_for_jobs(now)).values_list("pk", flat=True)
-        )
-    rows = slot_reader.read(slots)
+        (absent_slots if slot.machine_id in absent and not slot.claim else rows).append(slot)
     reservations = list(
         Reservation.objects.filter(slot__pool=pool).select_related(
             "slot", "submitter", "job__submission"
@@ -114,7 +139,33 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
         reservations=reservations,
         tenants=list(tenants.select_related("slot", "job__submission")),
         facts=slot_reader,
+        windows=_windows(pool, now),
+        absent_machines=absent,
+        absent_slots=absent_slots,
     )
+
+
+def _closed_machines(pool: Pool, now: datetime) -> tuple[set[int], set[int]]:
+    """Those that take no job, and those of them that are absent."""
+    if not pool.runs_jobs:
+        return set(), set()
+    machines = Machine.objects.filter(pool=pool).order_by()
+    closed = machines.exclude(pk__in=machines.open_for_jobs(now))
+    present = dict(closed.values_list("pk", Q(pk__in=machines.present(now))))
+    return set(present), {key for key, is_present in present.items() if not is_present}
+
+
+def _windows(pool: Pool, now: datetime) -> list[Window]:
+    return [
+        Window(
+            machines=frozenset(each.group.members) if each.group else None,
+            start=each.starts_at.timestamp(),
+            end=each.ends_at.timestamp(),
+            reason=each.reason,
+            assumed_seconds=each.assumed_seconds,
+        )
+        for each in MaintenanceWindow.objects.filter(pool=pool).ahead(now)
+    ]
 
 
 @lru_cache(maxsize=POOLS_KEPT)

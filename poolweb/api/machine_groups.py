@@ -4,7 +4,7 @@ from ninja import Field, Query, Router, Schema
 
 from matchmaking.models import MachineGroup
 from matchmaking.services.machine_groups import GroupChange, GroupDefinition, group_change
-from matchmaking.services.machine_search import MachineLoad, Total
+from matchmaking.services.machine_search import MachineLoad, Total, loads_of
 from matchmaking.services.machines import group_named
 from matchmaking.services.previews import Preview
 from poolweb.api.common import Page, Paging, UserRequest, pool_named
@@ -64,14 +64,17 @@ class GroupChanged(Schema):
 
 @router.get("pools/{pool}/machine-groups")
 def list_groups(request: UserRequest, pool: str, paging: Query[Paging]) -> Page[GroupListed]:
-    """Each with its definition and its present members."""
-    return paging.page(pool_named(pool).machine_groups.all(), GroupListed.of)
+    """Each with its definition and its present members, and their totals."""
+    found = pool_named(pool)
+    loads = loads_of(found, found.machines.all())
+    return paging.page(found.machine_groups.all(), lambda group: GroupListed.of(group, loads))
 
 
 @router.get("pools/{pool}/machine-groups/{name}")
 def read_group(request: UserRequest, pool: str, name: str) -> GroupListed:
     """Its definition and its present members."""
-    return GroupListed.of(group_named(pool_named(pool), name))
+    group = group_named(pool_named(pool), name)
+    return GroupListed.of(group, loads_of(group.pool, group.machines()))
 
 
 @router.put("pools/{pool}/machine-groups/{name}")
@@ -92,7 +95,7 @@ def define_group(request: UserRequest, pool: str, name: str, group: GroupWanted)
 def delete_group(
     request: UserRequest, pool: str, name: str, dry_run: bool = False, confirmed: bool = False
 ) -> GroupChanged:
-    """Its settings go with it."""
+    """Its settings and its maintenance windows go with it."""
     done = group_change(
         actor=request.auth,
         pool=pool_named(pool),

@@ -1,13 +1,73 @@
-from django.utils import timezone
-from ninja import Query, Router, Schema
+"""Machines and their slots."""
+
+from datetime import datetime
+
+from ninja import Field, Query, Router, Schema
 
 from matchmaking.models.ads import slot_ads
+from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.draining import machine_drain, machine_resume
-from matchmaking.services.machines import machine_named
-from poolweb.api.common import AdPage, Paging, UserRequest, pool_named
+from matchmaking.services.draining import group_drain, group_resume, machine_drain, machine_resume
+from matchmaking.services.machine_search import (
+    SLOT_STATES,
+    STATUSES,
+    MachineLoad,
+    Search,
+    loads_of,
+    machines_found,
+    narrowed,
+    slots_found,
+)
+from matchmaking.services.machines import group_named, join_token_create, machine_named
+from poolweb.api import maintenance
+from poolweb.api.common import Ad, AdPage, Page, Paging, UserRequest, pool_named
 
 router = Router(tags=["machines"])
+router.add_router("", maintenance.router)
+
+
+class Wanted(Paging):
+    q: str = Field("", description="Part of a name")
+    state: str = Field("", description=", ".join([*STATUSES, *SLOT_STATES]))
+    group: str = ""
+    user: str = Field("", description="As in RemoteUser")
+    constraint: str = Field("", description="A ClassAd expression on a slot")
+
+    @property
+    def search(self) -> Search:
+        return Search(self.q, self.state, self.group, self.user, self.constraint.strip())
+
+    def cut_keys(self, keys: list[int]) -> tuple[list[int], int | None]:
+        rest = sorted(key for key in keys if key > self.after)
+        return rest[: self.limit], rest[self.limit - 1] if len(rest) > self.limit else None
+
+
+class MachineListed(Schema):
+    name: str
+    status: str = Field(description=", ".join(STATUSES))
+    reported_at: datetime | None
+    system: str
+    gpus: int
+    cores: int
+    busy_cores: int
+    memory_mb: int
+    busy_memory_mb: int
+    states: dict[str, int] = Field(description="How many of its slots are in each")
+
+
+class MachineDetail(MachineListed):
+    drain: str
+    drain_reason: str
+    fault: str
+    maintenance: int | None = Field(description="The window that it is in")
+    groups: list[str]
+    ad: Ad = Field(description="What its slots share")
+
+
+class Event(Schema):
+    at: datetime
+    kind: str = Field(description=", ".join(MachineEvent.Kind.values))
+    message: str
 
 
 class Drain(Schema):
@@ -15,12 +75,18 @@ class Drain(Schema):
     reason: str = ""
 
 
+def _listed(load: MachineLoad) -> MachineListed:
+    return MachineListed.from_orm(load)
+
+
 @router.get("pools/{pool}/slots")
-def list_slots(request: UserRequest, pool: str, paging: Query[Paging]) -> AdPage:
+def list_slots(request: UserRequest, pool: str, wanted: Query[Wanted]) -> AdPage:
     """As `condor_status -json` prints them. Slots of machines that do not report are `Absent`."""
-    found = pool_named(pool)
-    slots, following = paging.cut(found.slots.prefetch_related("machine__pool"))
-    ads = slot_ads(found, slots, scopes_of(found), timezone.now())
+    found, search = pool_named(pool), wanted.search
+    states = slots_found(found, search, lambda slots: slots.filter(pk__gt=wanted.after).order_by())
+    keys, following = wanted.cut_keys([key for key, it in states if search.slot_state in ("", it)])
+    slots = list(found.slots.filter(pk__in=keys).order_by("pk").prefetch_related("machine__pool"))
+    ads = slot_ads(found, slots, scopes_of(found), found.now)
     items = [
         ad.to_json() | ({"Absent": True} if slot.machine.is_absent else {})
         for slot, ad in zip(slots, ads, strict=True)
@@ -28,8 +94,46 @@ def list_slots(request: UserRequest, pool: str, paging: Query[Paging]) -> AdPage
     return AdPage(items=items, next=following)
 
 
+@router.get("pools/{pool}/machines")
+def list_machines(request: UserRequest, pool: str, wanted: Query[Wanted]) -> Page[MachineListed]:
+    """Each with its slots summed. A machine is listed if any of its slots fits the filters."""
+    found = narrowed(machines_found(pool_named(pool), wanted.search), wanted.search)
+    loads = {each.pk: each for each in found}
+    keys, following = wanted.cut_keys(list(loads))
+    return Page[MachineListed](items=[_listed(loads[key]) for key in keys], next=following)
+
+
+@router.post("pools/{pool}/join-tokens")
+def create_join_token(request: UserRequest, pool: str) -> dict[str, str]:
+    """A token with which agents add their machines for a day. It is shown only now."""
+    return {"token": join_token_create(actor=request.auth, pool=pool_named(pool))}
+
+
+@router.get("pools/{pool}/machines/{name}")
+def read_machine(request: UserRequest, pool: str, name: str) -> MachineDetail:
+    """Its slots are under `slots`, and its settings under `policy`."""
+    found = pool_named(pool)
+    machine = machine_named(found, name)
+    return MachineDetail(
+        **_listed(loads_of(found, found.machines.filter(pk=machine.pk))[0]).model_dump(),
+        drain=machine.drain,
+        drain_reason=machine.drain_reason,
+        fault=machine.fault,
+        maintenance=machine.maintenance_id,
+        groups=[each.name for each in found.machine_groups.all() if name in each.members],
+        ad=machine.ad,
+    )
+
+
+@router.get("pools/{pool}/machines/{name}/events")
+def list_events(request: UserRequest, pool: str, name: str, paging: Query[Paging]) -> Page[Event]:
+    """Its latest hundred, oldest first."""
+    return paging.page(machine_named(pool_named(pool), name).events.all(), Event.from_orm)
+
+
 @router.post("pools/{pool}/machines/{name}/drain")
 def drain_machine(request: UserRequest, pool: str, name: str, drain: Drain) -> dict[str, str]:
+    """It takes no new job. With `evict`, its jobs leave when their retirement time is over."""
     machine = machine_named(pool_named(pool), name)
     machine_drain(actor=request.auth, machine=machine, evict=drain.evict, reason=drain.reason)
     return {"drain": machine.drain}
@@ -37,6 +141,20 @@ def drain_machine(request: UserRequest, pool: str, name: str, drain: Drain) -> d
 
 @router.post("pools/{pool}/machines/{name}/resume")
 def resume_machine(request: UserRequest, pool: str, name: str) -> dict[str, str]:
+    """Ends its drain, but not a maintenance window that it is in."""
     machine = machine_named(pool_named(pool), name)
     machine_resume(actor=request.auth, machine=machine)
     return {"drain": machine.drain}
+
+
+@router.post("pools/{pool}/machine-groups/{name}/drain")
+def drain_group(request: UserRequest, pool: str, name: str, drain: Drain) -> dict[str, int]:
+    """Drains the group's present members, and says how many that changed."""
+    group = group_named(pool_named(pool), name)
+    return {"machines": group_drain(actor=request.auth, group=group, **drain.model_dump())}
+
+
+@router.post("pools/{pool}/machine-groups/{name}/resume")
+def resume_group(request: UserRequest, pool: str, name: str) -> dict[str, int]:
+    """Ends the drain of each of its members, and says how many had one."""
+    return {"machines": group_resume(actor=request.auth, group=group_named(pool_named(pool), name))}

@@ -53,7 +53,8 @@ def status(client: Client, absent: bool, constraint: str, group: str, as_json: b
 @with_client
 def groups(client: Client, as_json: bool) -> None:
     """List the machine groups, with their totals."""
-    print_ads(client.call("GET", f"{client.pool}/machine-groups"), GROUP_COLUMNS, as_json=as_json)
+    found = sorted(client.ads("machine-groups"), key=lambda it: (it["order"], it["name"]))
+    print_ads(found, GROUP_COLUMNS, as_json=as_json)
 
 
 @click.command()

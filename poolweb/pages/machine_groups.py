@@ -1,4 +1,4 @@
-"""Listing machine groups, and making, changing and deleting one."""
+"""Listing machine groups, and making, changing, draining and deleting one."""
 
 import hashlib
 import re
@@ -8,14 +8,18 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.views.decorators.http import require_POST
 
 from matchmaking.engine.machine_groups import FACTS
 from matchmaking.models import MachineGroup, Pool
 from matchmaking.models.machine_groups import in_order
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.checks import require_admin
+from matchmaking.services.checks import require_actions, require_admin
+from matchmaking.services.draining import group_drain, group_resume
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.machine_groups import GroupDefinition, group_change
+from matchmaking.services.machine_search import Total, loads_of
 from matchmaking.services.machines import group_named
 from matchmaking.services.policy_history import differences
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
@@ -46,19 +50,53 @@ class GroupForm(forms.Form):
         return GroupDefinition(names, typed["constraint"], typed["order"])
 
 
+class DrainForm(forms.Form):
+    reason = forms.CharField(required=False, help_text="Shown on each machine's page.")
+    evict = forms.BooleanField(
+        required=False, label="Evict their jobs, rather than let them finish"
+    )
+
+
 @pool_page
 def machine_groups(request: Request, pool: Pool) -> HttpResponse:
-    settings, known = scopes_of(pool).groups, set(pool.machines.values_list("name", flat=True))
+    settings = scopes_of(pool).groups
+    known = {each.name: each for each in loads_of(pool, pool.machines.all())}
+    drained = set(pool.machines.exclude(drain="").values_list("name", flat=True))
     rows = [
         {
             "group": group,
-            "present": [name for name in group.members if name in known],
+            "total": Total(known[name] for name in group.members if name in known),
             "missing": [name for name in group.members if name not in known],
+            "drained": len(drained.intersection(group.members)),
             "settings": sorted(settings.get(group.name, {})),
         }
         for group in in_order(pool.machine_groups.all())
     ]
     return render(request, "pages/machine_groups.html", {"pool": pool, "rows": rows})
+
+
+@pool_page
+def drain(request: Request, pool: Pool, name: str) -> HttpResponse:
+    """Says first how much it would take out of service."""
+    require_admin(request.user, "drain and resume machines")
+    require_actions(pool)
+    group, form = group_named(pool, name), DrainForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_in(form):
+            count = group_drain(actor=request.user, group=group, **form.cleaned_data)
+            messages.success(request, f"Draining {count:,} machine{pluralize(count)} of {name}.")
+            return redirect("machine-groups", pool.name)
+    total = Total(loads_of(pool, group.machines()))
+    context = {"pool": pool, "group": group, "form": form, "total": total}
+    return render(request, "pages/machine_group_drain.html", context)
+
+
+@require_POST
+@pool_page
+def resume(request: Request, pool: Pool, name: str) -> HttpResponse:
+    count = group_resume(actor=request.user, group=group_named(pool, name))
+    messages.success(request, f"Resumed {count:,} machine{pluralize(count)} of {name}.")
+    return redirect("machine-groups", pool.name)
 
 
 @pool_page
@@ -86,6 +124,8 @@ def machine_group(request: Request, pool: Pool, name: str | None = None) -> Http
                 return redirect("machine-groups", pool.name)
             lost = scopes_of(pool).groups.get(chosen, {}) if deleting else {}
             context |= {"review": review, "fingerprint": fingerprint}
+            if group and deleting:
+                context["windows"] = group.maintenance_windows.filter(ends_at__gt=pool.now)
             context |= {"differences": marked(differences(lost, {}))}
     return render(request, "pages/machine_group.html", context)
 

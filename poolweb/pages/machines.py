@@ -1,139 +1,123 @@
-"""Machines and their slots."""
+"""The pool's machines, as a map or a list, and the list of its slots."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
 
-from django import forms
-from django.db.models import Count, Q, Sum
+from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST
+from django.shortcuts import render
 
-from matchmaking.models import Job, Machine, Pool, Slot
+from matchmaking.models import Pool
 from matchmaking.models.ads import slot_ads
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.draining import machine_drain, machine_resume
-from matchmaking.services.machines import join_token_create, machine_named
-from poolweb.pages.common import (
-    Request,
-    filters_of,
-    paged,
-    pool_page,
-    public_url,
-    shown_once,
+from matchmaking.services.errors import InvalidError
+from matchmaking.services.machine_search import (
+    SLOT_STATES,
+    STATUSES,
+    MachineLoad,
+    Search,
+    machines_found,
+    narrowed,
+    slots_found,
 )
-from poolweb.pages.core_map import core_map
-from poolweb.pages.jobs import job_rows
-from poolweb.pages.policy_form import groups_in_force
-from poolweb.pages.policy_sections import SECTIONS
+from poolweb.pages.common import PAGE_SIZE, Request, pool_page
+from poolweb.pages.lists import chips_of, sorting_of
+from poolweb.pages.pool_map import folded, pool_map
 
-BUSY_STATES = (Slot.State.CLAIMED, Slot.State.PREEMPTING)
-BUSY = Q(state__in=BUSY_STATES)
-ABILITIES = {
-    "can_switch_accounts": "switch accounts",
-    "can_suspend": "suspend jobs",
-    "can_pin": "pin jobs to cores",
+CHIPS = {
+    "q": "Name",
+    "state": "State",
+    "group": "Group",
+    "user": "User",
+    "constraint": "Constraint",
 }
-# Each comes with its whole ad.
-SLOTS_OF_A_MACHINE = 20
-
-
-class NameFilter(forms.Form):
-    name = forms.CharField(required=False)
-
-
-class SlotFilter(NameFilter):
-    state = forms.ChoiceField(choices=Slot.State.choices, required=False)
-
-
-@dataclass
-class Load:
-    """A machine's slots, summed."""
-
-    machine: Machine
-    total: Counter[str] = field(default_factory=Counter)
-    busy: Counter[str] = field(default_factory=Counter)
-    slots: list[tuple[str, str, int]] = field(default_factory=list)  # state, activity, how many
-
-
-def _loads(machines: Sequence[Machine]) -> list[Load]:
-    loads = {machine.pk: Load(machine) for machine in machines}
-    groups = Slot.objects.filter(machine__in=loads).values_list("machine", "state", "activity")
-    summed = groups.annotate(Count("pk"), Sum("cpus"), Sum("memory_mb"))
-    for key, state, activity, count, cores, memory in summed.order_by("state", "activity"):
-        load = loads[key]
-        load.slots.append((state, activity, count))
-        load.total.update(cores=cores, memory_mb=memory)
-        if state in BUSY_STATES:
-            load.busy.update(cores=cores, memory_mb=memory)
-    return list(loads.values())
+MACHINE_ORDERS: dict[str, Callable[[MachineLoad], Any]] = {
+    "name": lambda load: 0,  # They come by name, and the sort is stable.
+    "status": lambda load: list(STATUSES).index(load.status),
+    "cores": lambda load: (load.busy_cores, load.cores),
+    "memory": lambda load: (load.busy_memory_mb, load.memory_mb),
+    "slots": lambda load: load.slots,
+    "report": lambda load: -load.reported_at.timestamp() if load.reported_at else 0,
+}
+BY_NAME = ["machine__name", "number"]
+SLOT_ORDERS = {
+    "name": BY_NAME,
+    "state": ["shown_state", *BY_NAME],
+    "for": ["-activity_since"],
+    "cores": ["cpus"],
+    "memory": ["memory_mb"],
+    "user": ["claim__RemoteUser", *BY_NAME],
+}
 
 
 @pool_page
 def machines(request: Request, pool: Pool) -> HttpResponse:
-    wanted = filters_of(NameFilter(request.GET))
-    page = paged(request, pool.machines.filter(name__icontains=wanted["name"]))
-    context = {"pool": pool, "wanted": wanted, "page": page, "loads": _loads(list(page))}
-    return render(request, "pages/machines.html", context)
+    search, is_list = _search(request), request.GET.get("view") == "list"
+    context = _filters(request, pool, search, "list" if is_list else "map")
+    try:
+        found = machines_found(pool, search)
+    except InvalidError as error:
+        found, context["problem"] = [], error
+    if is_list:
+        return render(request, "pages/machines.html", context | _listed(request, found, search))
+    context["by_user"] = by_user = request.GET.get("colour") == "user"
+    context |= pool_map(pool, found, search, by_user=by_user, opened=request.GET.get("open", ""))
+    return render(request, "pages/pool_map.html", context)
+
+
+def _listed(request: Request, found: list[MachineLoad], search: Search) -> dict[str, object]:
+    loads = narrowed(found, search)
+    if like := request.GET.get("like"):
+        loads = next((fold.members for fold in folded(loads) if fold.key == like), [])
+    sorting = sorting_of(request, dict.fromkeys(MACHINE_ORDERS, ()), default="name")
+    loads = sorted(loads, key=MACHINE_ORDERS[sorting.key])
+    ordered = loads[::-1] if sorting.descending else loads
+    return {
+        "sorting": sorting,
+        "count": len(loads),
+        "page": Paginator(ordered, PAGE_SIZE).get_page(request.GET.get("page")),
+    }
 
 
 @pool_page
 def slots(request: Request, pool: Pool) -> HttpResponse:
-    wanted = filters_of(SlotFilter(request.GET))
-    found = pool.slots.filter(name__icontains=wanted["name"])
-    states = dict(found.order_by("state").values_list("state").annotate(Count("pk")))
-    if wanted["state"]:
-        found = found.filter(state=wanted["state"])
-    rows = found.select_related("machine__pool").order_by("machine__name", "number", "pk")
-    context = {
-        "pool": pool,
-        "wanted": wanted,
-        "states": states,
-        "total": sum(states.values()),
-        "page": (page := paged(request, rows)),
-        "ads": list(zip(page, slot_ads(pool, page, scopes_of(pool), pool.now), strict=True)),
+    search, sorting = _search(request), sorting_of(request, SLOT_ORDERS, default="name")
+    context = _filters(request, pool, search, "slots")
+    try:
+        found = slots_found(pool, search, sorting.of)
+    except InvalidError as error:
+        found, context["problem"] = [], error
+    counts = Counter(state for _, state in found)
+    keys = [key for key, state in found if search.slot_state in ("", state)]
+    page = Paginator(keys, PAGE_SIZE).get_page(request.GET.get("page"))
+    by_key = pool.slots.select_related("machine__pool").in_bulk(list(page))
+    rows = [by_key[key] for key in page if key in by_key]
+    context |= {
+        "sorting": sorting,
+        "states": {state: counts[state] for state in SLOT_STATES if counts[state]},
+        "total": len(found),
+        "count": len(keys),
+        "page": page,
+        "ads": list(zip(rows, slot_ads(pool, rows, scopes_of(pool), pool.now), strict=True)),
     }
     return render(request, "pages/slots.html", context)
 
 
-@pool_page
-def machine(request: Request, pool: Pool, name: str) -> HttpResponse:
-    found, scopes = machine_named(pool, name), scopes_of(pool)
-    page = paged(request, found.slots.all(), SLOTS_OF_A_MACHINE)
-    jobs = Job.objects.filter(pool=pool, status__in=Job.ON_A_SLOT)
-    context = {
+def _search(request: Request) -> Search:
+    return Search(**{it.name: request.GET.get(it.name, "").strip() for it in fields(Search)})
+
+
+def _filters(request: Request, pool: Pool, search: Search, tab: str) -> dict[str, object]:
+    """For parts/machine_tools.html and parts/chips.html."""
+    words = {"state": STATUSES.get(search.state, search.state), "like": "one size and system"}
+    return {
         "pool": pool,
-        "machine": found,
-        "load": _loads([found])[0],
-        "core_map": core_map(found),
-        "lacks": [what for key, what in ABILITIES.items() if found.hardware.get(key) is False],
-        "page": page,
-        "ads": list(zip(page, slot_ads(pool, page, scopes, pool.now), strict=True)),
-        "jobs": job_rows(jobs.filter(slot_name__in=[slot.name for slot in page])),
-        "groups": groups_in_force(SECTIONS["start"], scopes, name),
+        "tab": tab,
+        "search": search,
+        "chips": chips_of(request, CHIPS | {"like": "Kind"}, words),
+        "statuses": STATUSES,
+        "slot_states": SLOT_STATES,
+        "group_names": pool.machine_groups.order_by("name").values_list("name", flat=True),
     }
-    return render(request, "pages/machine.html", context)
-
-
-@require_POST
-@pool_page
-def add(request: Request, pool: Pool) -> HttpResponse:
-    token = join_token_create(actor=request.user, pool=pool)
-    command = f"POOLWEB_JOIN_TOKEN={token} poolweb agent --url {public_url(request)}"
-    return shown_once(request, "join", command, pool=pool)
-
-
-@require_POST
-@pool_page
-def drain(request: Request, pool: Pool, name: str) -> HttpResponse:
-    evict, reason = "evict" in request.POST, request.POST.get("reason", "")
-    machine_drain(actor=request.user, machine=machine_named(pool, name), evict=evict, reason=reason)
-    return redirect("machine", pool.name, name)
-
-
-@require_POST
-@pool_page
-def resume(request: Request, pool: Pool, name: str) -> HttpResponse:
-    machine_resume(actor=request.user, machine=machine_named(pool, name))
-    return redirect("machine", pool.name, name)

@@ -11,6 +11,7 @@ from matchmaking.classad.columns import Mask, Sheet
 from matchmaking.engine.explain.report import Step
 from matchmaking.engine.judging import Claim, Judgement
 from matchmaking.engine.limits import TOLERANCE
+from matchmaking.engine.maintenance import overrun
 from matchmaking.engine.market import Market
 from matchmaking.engine.shapes import Shape
 from matchmaking.engine.snapshot import Snapshot
@@ -32,6 +33,11 @@ class Trial:
             as_it_is = (self.now.willing & market.slots.open)[partitions.rows]
             left = np.where(as_it_is, partitions.left, partitions.empty)
             self.at_best = Suitability(market, self._judgement, left)
+
+    @cached_property
+    def accepting(self) -> Mask:
+        """Both sides would agree if no maintenance were due."""
+        return self.at_best.willing | overrun(self._market, self.at_best)
 
     @cached_property
     def suiting(self) -> Mask:
@@ -99,7 +105,13 @@ class Case:
             ("all", "slots in the pool", np.ones(len(slots), np.bool_), True),
             ("requirements", "meet its Requirements", trial.at_best.wanted, True),
             ("requests", "are big enough for its requests", trial.at_best.fitting, True),
-            ("start", "accept it by their START", trial.at_best.willing, True),
+            ("start", "accept it by their START", trial.accepting, True),
+            (
+                "maintenance",
+                "have no maintenance before it would end",
+                trial.at_best.willing,
+                False,
+            ),
             ("open", "are not draining, resting or absent", trial.suiting, False),
             ("free", free, trial.within_reach, True),
             ("unreserved", "are not reserved for a bigger job", trial.unreserved, False),

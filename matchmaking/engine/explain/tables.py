@@ -26,6 +26,7 @@ from matchmaking.engine.explain.case import Case, count
 from matchmaking.engine.explain.evidence import Pair
 from matchmaking.engine.explain.report import Clause, ClauseTable
 from matchmaking.engine.judging import REQUIREMENTS, WITHIN_LIMITS
+from matchmaking.engine.maintenance import USUAL
 from matchmaking.engine.suitability import ERROR, FALSE, TRUE, UNDEFINED
 
 NOT_ASKED = 4
@@ -56,11 +57,13 @@ class Tables:
     def __init__(self, case: Case) -> None:
         self._case, self._suits = case, case.trial.at_best
         self._all = np.ones(len(case.market.slots), np.bool_)
-        self._refusing = self._suits.fitting & ~self._suits.willing
+        self._refusing = self._suits.fitting & ~case.trial.accepting
         reserved = case.market.slots.table.has("ReservedFor")
+        due = case.market.slots.table.has(USUAL.name)
+        roots = (REQUIREMENTS, ~reserved & ~due), (_UNGUARDED, reserved & ~due), (USUAL, due)
         starts = (
             each
-            for root, slots in ((REQUIREMENTS, ~reserved), (_UNGUARDED, reserved))
+            for root, slots in roots
             for each in self._slot_clauses(root, slots, skipped=WITHIN_LIMITS.key)
         )
         self.starts = self._findings(starts, Side.ROW)

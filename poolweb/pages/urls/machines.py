@@ -1,12 +1,18 @@
 from django.urls import path
 
-from poolweb.pages import machines
+from poolweb.pages import machine, machine_groups, machines, maintenance
 
 pool_pages = [
     path("machines/", machines.machines, name="machines"),
-    path("machines/<path:name>/", machines.machine, name="machine"),
-    path("drain/<path:name>/", machines.drain, name="machine-drain"),
-    path("resume/<path:name>/", machines.resume, name="machine-resume"),
-    path("add-machine/", machines.add, name="machine-add"),
+    path("machines/<path:name>/", machine.machine, name="machine"),
+    path("drain/<path:name>/", machine.drain, name="machine-drain"),
+    path("resume/<path:name>/", machine.resume, name="machine-resume"),
+    path("add-machine/", machine.add, name="machine-add"),
     path("slots/", machines.slots, name="slots"),
+    path("drain-group/<slug:name>/", machine_groups.drain, name="machine-group-drain"),
+    path("resume-group/<slug:name>/", machine_groups.resume, name="machine-group-resume"),
+    path("maintenance/", maintenance.windows, name="maintenance"),
+    path("maintenance/new/", maintenance.window, name="maintenance-new"),
+    path("maintenance/<int:number>/", maintenance.window, name="maintenance-window"),
+    path("maintenance/<int:number>/cancel/", maintenance.cancel, name="maintenance-cancel"),
 ]
