@@ -107,6 +107,12 @@ class Run(models.Model):
             (self.suspended_at or now) - self.matched_at
         ).total_seconds() - self.suspended_seconds
 
+    def wall_seconds_at(self, now: datetime) -> float:
+        """How long its program ran, or has run so far."""
+        if self.ended_at or not self.started_at:
+            return self.wall_seconds
+        return max(0.0, (now - self.started_at).total_seconds())
+
     def stream_size(self, stream: Stream) -> int:
         try:
             return self.stream_path(stream).stat().st_size

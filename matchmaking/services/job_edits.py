@@ -2,29 +2,24 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import cast
 
-from matchmaking.classad import (
-    BudgetExceeded,
-    ClassAd,
-    ClassAdSyntaxError,
-    Expr,
-    evaluate_or_raise,
-    is_true,
-    parse,
-)
+from matchmaking.classad import ClassAd, ClassAdSyntaxError, Expr, parse
 from matchmaking.engine.job_edits import check_name, edited
 from matchmaking.engine.job_policy import has_periodic_rules
 from matchmaking.engine.pool_settings import PoolSettings
+from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import PRIVATE_JOB_ATTRIBUTES, job_ads
+from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import batches, save_all
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import ConflictError, InvalidError
-from matchmaking.services.jobs import jobs_named, jobs_permitted
+from matchmaking.services.jobs import jobs_permitted
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.usage import submitters_ensure
 
@@ -35,35 +30,51 @@ CPU_SECONDS = 30
 JOBS_NAMED = 20
 
 
+@dataclass(frozen=True)
+class EditPlan:
+    texts: dict[str, str]
+    edits: dict[Job, ClassAd]
+    scopes: Scopes
+
+
 def jobs_edit(
-    *,
-    actor: User,
-    pool: Pool,
-    assignments: Iterable[str],
-    names: Iterable[str] = (),
-    constraint: str = "",
-    dry_run: bool = False,
+    *, actor: User, pool: Pool, jobs: JobQuerySet, assignments: Iterable[str], dry_run: bool = False
 ) -> int:
-    """Applies each NAME=EXPR to all the chosen jobs or to none, and returns their number."""
-    texts = _texts(assignments)
-    changes = {name: _expression(text, name, "assignments") for name, text in texts.items()}
-    condition = _expression(constraint or "true", "constraint", "constraint")
-    jobs = _candidates(actor, pool, list(names), constraint)
-    scopes = scopes_of(pool)
-    edits = dict(_edits(jobs, condition, changes, scopes.settings))
-    if len(edits) * sum(map(len, [*texts, *texts.values()])) > MAX_STORED_LENGTH:
-        raise InvalidError("That is too much text to store in so many jobs.", "assignments")
-    if dry_run or not edits:
-        return len(edits)
+    """Applies each NAME=EXPR to all the queued jobs or to none, and returns their number."""
+    plan = edits_plan(actor=actor, pool=pool, jobs=jobs, assignments=assignments)
+    if dry_run:
+        return len(plan.edits)
     with pool_locked(pool.pk):
-        count = sum(_store(batch, edits) for batch in batches(edits))
-        accounts = {ad.text("AccountingGroup") or ad.text("Owner") for ad in edits.values()}
-        submitters_ensure(pool, (f"{each}@{pool.domain}" for each in accounts), scopes)
-        subject = " ".join(job.label for job in list(edits)[:JOBS_NAMED])
-        shown = {k: "(private)" if k.lower() in PRIVATE_JOB_ATTRIBUTES else texts[k] for k in texts}
-        subject += " ..." * (len(edits) > JOBS_NAMED)
-        audit(actor, "job.edit", subject, pool, jobs=count, constraint=constraint, changes=shown)
-        cycle_request(pool)
+        return edits_store(actor=actor, pool=pool, plan=plan)
+
+
+def edits_plan(
+    *, actor: User, pool: Pool, jobs: JobQuerySet, assignments: Iterable[str]
+) -> EditPlan:
+    """The slow part, which needs no lock."""
+    texts = _texts(assignments)
+    changes = {name: _expression(text, name) for name, text in texts.items()}
+    queued = jobs_permitted(actor, pool, jobs).queued()
+    chosen = list(queued.defer("inputs").prefetch_related("submission"))
+    if len(chosen) * sum(map(len, [*texts, *texts.values()])) > MAX_STORED_LENGTH:
+        raise InvalidError("That is too much text to store in so many jobs.", "assignments")
+    scopes = scopes_of(pool)
+    return EditPlan(texts, dict(_edits(chosen, changes, scopes.settings)), scopes)
+
+
+def edits_store(*, actor: User, pool: Pool, plan: EditPlan) -> int:
+    """The caller holds the pool's lock."""
+    edits, texts = plan.edits, plan.texts
+    if not edits:
+        return 0
+    count = sum(_store(batch, edits) for batch in batches(edits))
+    accounts = {ad.text("AccountingGroup") or ad.text("Owner") for ad in edits.values()}
+    submitters_ensure(pool, (f"{each}@{pool.domain}" for each in accounts), plan.scopes)
+    subject = " ".join(job.label for job in list(edits)[:JOBS_NAMED])
+    subject += " ..." * (len(edits) > JOBS_NAMED)
+    shown = {k: "(private)" if k.lower() in PRIVATE_JOB_ATTRIBUTES else texts[k] for k in texts}
+    audit(actor, "job.edit", subject, pool, jobs=count, changes=shown)
+    cycle_request(pool)
     return count
 
 
@@ -84,38 +95,22 @@ def _texts(assignments: Iterable[str]) -> dict[str, str]:
     return texts
 
 
-def _expression(text: str, subject: str, field: str) -> Expr:
-    require_storable(text, field, MAX_EXPRESSION_LENGTH)
+def _expression(text: str, name: str) -> Expr:
     try:
         return parse(text, old_syntax=True)
     except ClassAdSyntaxError as error:
-        raise InvalidError(f"{subject}: {error.message}.", field) from None
-
-
-def _candidates(actor: User, pool: Pool, names: list[str], constraint: str) -> list[Job]:
-    """A constraint is put only to jobs that the actor manages, so it reads nothing private."""
-    if names:
-        jobs = jobs_named(pool, names)
-    elif constraint:
-        jobs = Job.objects.all() if actor.is_admin else Job.objects.filter(submission__user=actor)
-    else:
-        raise InvalidError("Name jobs, or give a constraint; true stands for all.", "constraint")
-    queued = jobs_permitted(actor, pool, jobs).queued()
-    return list(queued.defer("inputs").prefetch_related("submission"))
+        raise InvalidError(f"{name}: {error.message}.", "assignments") from None
 
 
 def _edits(
-    jobs: list[Job], condition: Expr, changes: Mapping[str, Expr], settings: PoolSettings
+    jobs: list[Job], changes: Mapping[str, Expr], settings: PoolSettings
 ) -> Iterator[tuple[Job, ClassAd]]:
     deadline = time.thread_time() + CPU_SECONDS
     for job, ad in zip(jobs, job_ads(jobs), strict=True):
         if time.thread_time() > deadline:
-            raise InvalidError("This takes too long; simplify it, or name fewer jobs.")
+            raise InvalidError("This takes too long; simplify it, or choose fewer jobs.")
         try:
-            if is_true(evaluate_or_raise(condition, ad)):
-                yield job, edited(ad, changes, settings)
-        except BudgetExceeded:
-            raise InvalidError("The constraint is too costly to evaluate.", "constraint") from None
+            yield job, edited(ad, changes, settings)
         except FormatError as error:
             raise InvalidError(f"Job {job}: {error.message}.", "assignments") from None
 

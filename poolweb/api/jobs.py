@@ -1,35 +1,63 @@
-"""Listing jobs, reading their timelines, and acting on them."""
+"""Listing jobs, batches and holds, and reading a job's timeline and attempts."""
 
+from collections import Counter
 from datetime import datetime
-from typing import Literal
 
 from ninja import Field, Query, Router, Schema
 
-from matchmaking.models import Job, JobEvent
+from matchmaking.models import Job, JobEvent, Pool, User
 from matchmaking.models.ads import job_ads
+from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.jobs import job_hold, job_release, job_remove, jobs_named
+from matchmaking.services.hold_causes import HoldCause, hold_causes
+from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS, Batch, batches_of, jobs_sorted
+from matchmaking.services.job_selection import jobs_selected
+from matchmaking.services.jobs import jobs_named
 from poolweb.api.common import AdPage, Paging, UserRequest, pool_named
+from poolweb.api.job_selection import NAMES, Filters, State
 
 router = Router(tags=["jobs"])
 
-ACTIONS = {"hold": job_hold, "release": job_release, "remove": job_remove}
+MAX_OFFSET = 10**9
 
 
-class JobFilter(Paging):
-    state: Literal["queued", "finished", "all"] = "queued"
-    job: list[str] = Field([], description="12.3, or 12 for a whole submission")
-    owner: list[str] = Field([], max_length=100)
+class JobFilter(Filters, Paging):
+    state: State = "queued"
+    job: list[str] = Field([], description=NAMES)
+    sort: str = Field("", pattern=f"^(-?({'|'.join(JOB_SORTS)}))?$", description="-: downwards")
+
+    def jobs(self, reader: User, pool: Pool) -> JobQuerySet:
+        return jobs_selected(reader, pool, self.selection(self.job, self.state))
+
+    @property
+    def offset(self) -> int:
+        """A sorted list is paged by position."""
+        return min(self.after, MAX_OFFSET)
+
+    def following(self, found: int) -> int | None:
+        return self.offset + self.limit if found > self.limit else None
 
 
-class Action(Schema):
-    jobs: list[str] = Field(min_length=1, description="12.3, or 12 for a whole submission")
-    reason: str = ""
+class BatchFilter(JobFilter):
+    sort: str = Field("", pattern=f"^(-?({'|'.join(BATCH_SORTS)}))?$", description="-: downwards")
 
 
-class ActionOutcome(Schema):
-    changed: int
-    unchanged: int = Field(description="Jobs whose status did not allow the action")
+class BatchSummary(Schema):
+    cluster_id: int
+    schedd: str
+    name: str
+    owner: str
+    submitted_at: datetime
+    jobs: dict[str, int] = Field(description="All its jobs, by status")
+    matching: dict[str, int] = Field(description="Those that the filters select")
+    first_proc: int = Field(description="Of those that match")
+    last_proc: int
+    reason: str = Field(description="Of a held job, else of an idle one")
+
+
+class BatchPage(Schema):
+    items: list[BatchSummary]
+    next: int | None
 
 
 class Event(Schema):
@@ -38,34 +66,90 @@ class Event(Schema):
     message: str
 
 
+class Attempt(Schema):
+    slot: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    outcome: str
+    wall_seconds: float = Field(description="So far, if it still runs")
+    cpu_seconds: float
+    memory_mb: int
+    disk_kb: int
+
+
+class AttemptPage(Schema):
+    items: list[Attempt]
+    next: int | None
+
+
 @router.get("pools/{pool}/jobs")
 def list_jobs(request: UserRequest, pool: str, wanted: Query[JobFilter]) -> AdPage:
     """As `condor_q -json` and `condor_history -json` print them."""
     found = pool_named(pool)
-    jobs = jobs_named(found, wanted.job) if wanted.job else Job.objects.filter(pool=found)
-    if wanted.state != "all":
-        jobs = jobs.queued() if wanted.state == "queued" else jobs.finished()
-    if wanted.owner:
-        jobs = jobs.filter(
-            submission__owner__in=[name for name in wanted.owner if "\0" not in name]
-        )
-    page, following = wanted.cut(jobs.prefetch_related("submission"))
+    jobs = wanted.jobs(request.auth, found).prefetch_related("submission")
+    if wanted.sort:
+        rows = list(jobs_sorted(jobs, wanted.sort, found.now)[wanted.offset :][: wanted.limit + 1])
+        page, following = rows[: wanted.limit], wanted.following(len(rows))
+    else:
+        page, following = wanted.cut(jobs)
     return AdPage(items=[ad.to_json() for ad in job_ads(page, request.auth)], next=following)
 
 
-@router.post("pools/{pool}/jobs/{verb}")
-def act_on_jobs(
-    request: UserRequest, pool: str, verb: Literal["hold", "release", "remove"], action: Action
-) -> ActionOutcome:
+@router.get("pools/{pool}/job-batches")
+def list_batches(request: UserRequest, pool: str, wanted: Query[BatchFilter]) -> BatchPage:
+    """The submissions that have a matching job, each with its counts by status."""
     found = pool_named(pool)
-    jobs = jobs_named(found, action.jobs)
-    outcome = ACTIONS[verb](actor=request.auth, pool=found, jobs=jobs, reason=action.reason)
-    return ActionOutcome(changed=outcome.changed, unchanged=outcome.unchanged)
+    jobs = wanted.jobs(request.auth, found)
+    rows = batches_of(found, jobs, wanted.sort, wanted.offset, wanted.limit + 1)
+    items = [_summary(batch) for batch in rows[: wanted.limit]]
+    return BatchPage(items=items, next=wanted.following(len(rows)))
+
+
+def _summary(batch: Batch) -> BatchSummary:
+    submission = batch.submission
+    return BatchSummary(
+        **{name: getattr(submission, name) for name in ("cluster_id", "schedd", "name", "owner")},
+        submitted_at=submission.created_at,
+        jobs=_by_name(batch.counts),
+        matching=_by_name(batch.matching),
+        first_proc=batch.first_proc,
+        last_proc=batch.last_proc,
+        reason=batch.reason,
+    )
+
+
+def _by_name(counts: Counter[int]) -> dict[str, int]:
+    return {status.name.lower(): counts[status] for status in Job.Status}
+
+
+@router.get("pools/{pool}/job-holds", response=list[HoldCause])
+def list_holds(request: UserRequest, pool: str, wanted: Query[Filters]) -> list[HoldCause]:
+    """Held jobs by cause, the commonest first, each with its largest batches."""
+    return hold_causes(jobs_selected(request.auth, pool_named(pool), wanted.selection([], "held")))
 
 
 @router.get("pools/{pool}/jobs/{job}/events", response=list[Event])
 def list_events(request: UserRequest, pool: str, job: str) -> list[JobEvent]:
+    """The job's timeline, oldest first."""
     return list(one_job(pool, job).events.all())
+
+
+@router.get("pools/{pool}/jobs/{job}/attempts")
+def list_attempts(request: UserRequest, pool: str, job: str, paging: Query[Paging]) -> AttemptPage:
+    """Each run of the job, oldest first, with its run time and what it used."""
+    found = one_job(pool, job)
+    runs, following = paging.cut(found.runs.all())
+    plain = ("started_at", "ended_at", "cpu_seconds", "memory_mb", "disk_kb")
+    items = [
+        Attempt(
+            slot=run.slot_name,
+            outcome=run.outcome or run.phase,
+            wall_seconds=run.wall_seconds_at(found.pool.now),
+            **{name: getattr(run, name) for name in plain},
+        )
+        for run in runs
+    ]
+    return AttemptPage(items=items, next=following)
 
 
 def one_job(pool: str, name: str) -> Job:

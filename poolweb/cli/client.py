@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
 from typing import IO, Any, Concatenate, ParamSpec
@@ -37,6 +38,9 @@ class RefusedError(click.ClickException):
             click.echo(self.message, err=True)
         else:
             super().show(file)
+        if self.details.get("field") == "constraint" and "offset" in self.details:
+            text, offset = self.details["text"], self.details["offset"]
+            click.echo(f"  {printable(text)}\n  {' ' * offset}^", err=True)
 
 
 def local_connection() -> dict[str, str]:
@@ -89,12 +93,15 @@ class Client:
                 raise click.ClickException(f"{self.url} is not a poolweb server.") from None
 
     def ads(self, kind: str, **filters: str | list[str]) -> Iterator[Ad]:
-        after = 0
-        while after is not None:
-            params = filters | {"after": after, "limit": PAGE_SIZE}
+        return self.items(kind, filters)
+
+    def items(self, kind: str, filters: Mapping[str, Any], most: int | None = None) -> Iterator[Ad]:
+        after, wanted = 0, sys.maxsize if most is None else most
+        while after is not None and wanted > 0:
+            params = {**filters, "after": after, "limit": min(PAGE_SIZE, wanted)}
             page = self.call("GET", f"{self.pool}/{kind}", params=params)
             yield from page["items"]
-            after = page["next"]
+            after, wanted = page["next"], wanted - len(page["items"])
 
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:

@@ -13,3 +13,14 @@ def job_name(text: str) -> str:
     if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
         raise click.BadParameter(f"{text!r} names no job: write 12.3, or 12 for a submission.")
     return text
+
+
+constraint_option = click.option(
+    "--constraint", default="", metavar="EXPR", help="Only the jobs for which this is true."
+)
+
+
+def jobs_and_owners(words: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """As for condor_q, a word that is no job's number is an owner."""
+    jobs = [word for word in words if word.replace(".", "").isdigit()]
+    return jobs, [word for word in words if word not in jobs]

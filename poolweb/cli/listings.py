@@ -1,14 +1,18 @@
-"""`q` and `history`."""
+"""`q` and `history`, with the tables of condor_q and condor_history."""
 
 import time
 from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
+from typing import Any
 
 import click
 
 from matchmaking.formats.wait_sentences import PAUSED, UNSEEN
 from poolweb.cli.client import Ad, Client, json_option, with_client
-from poolweb.cli.terminal import Columns, counted, duration, moment, print_ads
+from poolweb.cli.job_terms import constraint_option, jobs_and_owners
+from poolweb.cli.terminal import LAST_MOMENT, Columns, duration, print_ads, printable
 
 STATUSES = {
     1: "idle",
@@ -44,37 +48,78 @@ def run_time(job: Ad) -> str:
     return duration(number(job, "RemoteWallClockTime") + present)
 
 
-def exit_status(job: Ad) -> object:
-    return f"signal {job['ExitSignal']}" if "ExitSignal" in job else job.get("ExitCode", "-")
+def short_date(timestamp: float) -> str:
+    if not 0 < timestamp < LAST_MOMENT:
+        return "???"
+    local = datetime.fromtimestamp(timestamp, UTC).astimezone()
+    return f"{local.month:2}/{local.day:<2} {local:%H:%M}"
 
 
-JOB_COLUMNS: Columns = {
+def command_of(job: Ad) -> str:
+    arguments = job.get("Arguments") or job.get("Args") or ""
+    return f"{PurePosixPath(str(job.get('Cmd', ''))).name} {arguments}"[:LONGEST_CELL]
+
+
+def _size(job: Ad) -> str:
+    return f"{number(job, 'MemoryUsage') or number(job, 'ImageSize') / 1024:.1f}"
+
+
+def _job_ids(batch: Ad) -> str:
+    first, last = batch["first_proc"], batch["last_proc"]
+    return f"{batch['cluster_id']}.{first}" + f"-{last}" * (last != first)
+
+
+def _tally(part: str, *statuses: str) -> Callable[[Ad], object]:
+    return lambda batch: sum(batch[part][status] for status in statuses) or "_"
+
+
+LONGEST_CELL = 200
+LETTERS = dict(zip(STATUSES.values(), "IRXCH>S", strict=True))
+NAMING: Columns = {
     ">ID": lambda job: f"{job['ClusterId']}.{job['ProcId']}",
     "OWNER": lambda job: job.get("Owner", ""),
-    "NAME": lambda job: job.get("JobBatchName") or PurePosixPath(str(job.get("Cmd", ""))).name,
-    "SUBMITTED": lambda job: moment(job.get("QDate")),
+}
+JOB_COLUMNS: Columns = {
+    **NAMING,
+    "SUBMITTED": lambda job: short_date(number(job, "QDate")),
     ">RUN_TIME": run_time,
-    "STATUS": status_of,
+    "ST": lambda job: LETTERS.get(status_of(job), "?"),
 }
 QUEUE_COLUMNS: Columns = {
     **JOB_COLUMNS,
-    ">PRIO": lambda job: job.get("JobPrio", 0),
+    ">PRI": lambda job: job.get("JobPrio", 0),
+    ">SIZE": _size,
+    "CMD": command_of,
+}
+WHY_COLUMNS: Columns = {
+    **JOB_COLUMNS,
     "WHERE OR WHY": lambda job: (
         job.get("RemoteHost") or job.get("HoldReason") or job.get("WaitReason", "")
     ),
 }
+HOLD_COLUMNS: Columns = {
+    **NAMING,
+    "HELD_SINCE": lambda job: short_date(number(job, "EnteredCurrentStatus")),
+    "HOLD_REASON": lambda job: job.get("HoldReason", ""),
+}
 HISTORY_COLUMNS: Columns = {
     **JOB_COLUMNS,
-    "ENDED": lambda job: moment(job.get("EnteredCurrentStatus")),
-    "EXIT": exit_status,
+    "COMPLETED": lambda job: short_date(number(job, "EnteredCurrentStatus")),
+    "CMD": command_of,
 }
-
-
-def read_jobs(client: Client, state: str, chosen: tuple[str, ...]) -> list[Ad]:
-    """As for condor_q, a word that is no job's number is an owner."""
-    jobs = [word for word in chosen if word.replace(".", "").isdigit()]
-    owners = [word for word in chosen if word not in jobs]
-    return list(client.ads("jobs", state=state, job=jobs, owner=owners))
+BATCH_COLUMNS: Columns = {
+    "OWNER": lambda batch: batch["owner"],
+    "BATCH_NAME": lambda batch: batch["name"][:LONGEST_CELL],
+    "SUBMITTED": lambda batch: short_date(
+        datetime.fromisoformat(batch["submitted_at"]).timestamp()
+    ),
+    ">DONE": _tally("jobs", "completed", "removed"),
+    ">RUN": _tally("matching", "running", "transferring", "suspended"),
+    ">IDLE": _tally("matching", "idle"),
+    ">HOLD": _tally("matching", "held"),
+    ">TOTAL": _tally("jobs", *STATUSES.values()),
+    "JOB_IDS": _job_ids,
+}
 
 
 def _complete_reasons(client: Client, idle: list[Ad]) -> None:
@@ -88,26 +133,107 @@ def _complete_reasons(client: Client, idle: list[Ad]) -> None:
             job.setdefault("WaitReason", UNSEEN)
 
 
-@click.command()
-@click.argument("chosen", nargs=-1, metavar="[JOB|OWNER]...")
-@json_option
-@with_client
-def q(client: Client, chosen: tuple[str, ...], as_json: bool) -> None:
-    """List the jobs in the queue."""
-    jobs = read_jobs(client, "queued", chosen)
-    if not as_json:
+def _print_totals(counts: Counter[str]) -> None:
+    total = counts.total()
+    counts["running"] += counts["transferring"]
+    shown = ("completed", "removed", "idle", "running", "held", "suspended")
+    parts = ", ".join(f"{counts[status]} {status}" for status in shown)
+    click.echo(f"\nTotal for query: {total} jobs; {parts}")
+
+
+def _print_values(jobs: list[Ad], expressions: tuple[str, ...]) -> None:
+    """Imported here, since no other listing needs the language."""
+    from matchmaking.classad import ClassAd, ClassAdSyntaxError, evaluate, parse, unparse
+
+    try:
+        parsed = [parse(text, old_syntax=True) for text in expressions]
+    except ClassAdSyntaxError as error:
+        raise click.ClickException(f"--af: {printable(str(error))}") from None
+    for ad in map(ClassAd.from_json, jobs):
+        values = (evaluate(expr, ad) for expr in parsed)
+        click.echo(printable(" ".join(v if isinstance(v, str) else unparse(v) for v in values)))
+
+
+class Listing(click.Command):
+    """As in HTCondor, --af takes all the words up to the next option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread, is_taking = [], False
+        for word, following in zip(args, [*args[1:], "-"], strict=False):
+            if word in ("--af", "-af") and not following.startswith("-"):
+                is_taking = True
+                continue
+            is_taking &= not word.startswith("-")
+            spread.append(f"--af={word}" if is_taking else word)
+        return super().parse_args(ctx, spread)
+
+
+def listing(command: Callable[..., None]) -> click.Command:
+    for decorate in (
+        with_client,
+        json_option,
+        click.option("--af", "-af", multiple=True, metavar="ATTR...", help="Print these values."),
+        click.option("--limit", type=click.IntRange(1), metavar="N", help="At most so many jobs."),
+        constraint_option,
+        click.argument("chosen", nargs=-1, metavar="[JOB|OWNER]..."),
+    ):
+        command = decorate(command)
+    return click.command(cls=Listing)(command)
+
+
+def _filters(state: str, chosen: tuple[str, ...], constraint: str) -> dict[str, Any]:
+    jobs, owners = jobs_and_owners(chosen)
+    return {"state": state, "job": jobs, "owner": owners, "constraint": constraint}
+
+
+@listing
+@click.option("--nobatch", is_flag=True, help="A line for each job.")
+@click.option("--hold", is_flag=True, help="Held jobs, with their reasons.")
+@click.option("--why", is_flag=True, help="Where each job runs, or why it does not.")
+def q(
+    client: Client,
+    /,
+    chosen: tuple[str, ...],
+    constraint: str,
+    limit: int | None,
+    af: tuple[str, ...],
+    as_json: bool,
+    **form: bool,
+) -> None:
+    """List the jobs in the queue, a line for each batch."""
+    filters = _filters("held" if form["hold"] else "queued", chosen, constraint)
+    if not (as_json or af or limit or any(form.values())):
+        batches = list(client.items("job-batches", filters | {"sort": "id"}))
+        print_ads(batches, BATCH_COLUMNS, as_json=False)
+        _print_totals(sum((Counter(batch["matching"]) for batch in batches), Counter()))
+        return
+    jobs = list(client.items("jobs", filters, limit))
+    if af and not as_json:
+        _print_values(jobs, af)
+        return
+    if form["why"] and not as_json:
         _complete_reasons(client, [job for job in jobs if status_of(job) == "idle"])
-    print_ads(jobs, QUEUE_COLUMNS, as_json=as_json)
+    columns = HOLD_COLUMNS if form["hold"] else WHY_COLUMNS if form["why"] else QUEUE_COLUMNS
+    print_ads(jobs, columns, as_json=as_json)
     if not as_json:
-        counts = Counter(map(status_of, sorted(jobs, key=lambda job: number(job, "JobStatus"))))
-        parts = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-        click.echo(f"\n{counted(len(jobs), 'job')}{': ' if parts else ''}{parts}")
+        _print_totals(Counter(map(status_of, jobs)))
 
 
-@click.command()
-@click.argument("chosen", nargs=-1, metavar="[JOB|OWNER]...")
-@json_option
-@with_client
-def history(client: Client, chosen: tuple[str, ...], as_json: bool) -> None:
-    """List the jobs that completed or were removed."""
-    print_ads(read_jobs(client, "finished", chosen), HISTORY_COLUMNS, as_json=as_json)
+@listing
+def history(
+    client: Client,
+    chosen: tuple[str, ...],
+    constraint: str,
+    limit: int | None,
+    af: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """List the jobs that completed or were removed, the latest first."""
+    filters = _filters("finished", chosen, constraint) | {"sort": "-since" if limit else ""}
+    jobs = list(client.items("jobs", filters, limit))
+    if not as_json:
+        jobs.sort(key=lambda job: number(job, "EnteredCurrentStatus"), reverse=True)
+    if af and not as_json:
+        _print_values(jobs, af)
+    else:
+        print_ads(jobs, HISTORY_COLUMNS, as_json=as_json)

@@ -18,6 +18,8 @@ from matchmaking.models.files import content_path
 from matchmaking.models.runs import Stream
 from matchmaking.services.checks import require_managed
 from matchmaking.services.errors import NotFoundError
+from matchmaking.services.hold_causes import is_about_memory
+from matchmaking.services.job_memory import memory_advice, memory_warning
 from matchmaking.services.job_reasons import job_explain
 from matchmaking.services.jobs import jobs_named
 from matchmaking.services.outputs import output_discard, run_follow
@@ -50,6 +52,7 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
     is_managed = found.submission.is_managed_by(request.user)
     events = list(found.events.reverse()[: EVENTS_SHOWN + 1])
     runs = list(found.runs.select_related("machine").reverse()[:RUNS_SHOWN])
+    attempts = found.runs.count() if len(runs) == RUNS_SHOWN else len(runs)
     ad = job_ad(found, request.user)
     latest = runs[0] if is_managed and runs else None
     files = _files(ad, latest) if latest else []
@@ -63,7 +66,10 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
         "events": events[:EVENTS_SHOWN][::-1],
         "has_earlier_events": len(events) > EVENTS_SHOWN,
         "runs": runs,
+        "attempts": list(zip(range(attempts, 0, -1), runs, strict=False)),
         "ad": ad,
+        "now": pool.now,
+        "memory": _memory(pool, found) if is_managed else None,
         "asks": asks_of(ad),
         "outputs": [_output(latest, stream) for stream in STREAMS] if latest else [],
         "files": files[:FILES_SHOWN],
@@ -80,6 +86,15 @@ def why(request: Request, pool: Pool, name: str) -> HttpResponse:
     analysis = job_explain(actor=request.user, pool=pool, job=found).analysis
     context = {"pool": pool, "job": found, "analysis": analysis, "now": pool.now}
     return render(request, "parts/job_why.html", context)
+
+
+def _memory(pool: Pool, job: Job) -> dict[str, object] | None:
+    """The offer to raise it, for a job that is held for lack of it."""
+    is_held = job.status == Job.Status.HELD
+    if not (is_held and pool.takes_actions and is_about_memory(job.hold_code, job.reason)):
+        return None
+    advice = memory_advice(pool, Job.objects.filter(pk=job.pk))
+    return {"advice": advice, "warning": memory_warning(advice.proposed_mb, advice.largest_slot_mb)}
 
 
 def _why_key(job: Job) -> str:

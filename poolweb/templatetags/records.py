@@ -1,11 +1,13 @@
 """Questions about records that a template cannot ask by itself."""
 
+from datetime import datetime
+
 from django import template
 from django.utils import timezone
 
 from matchmaking.classad import ClassAd
 from matchmaking.engine.start_conditions import condition_on_jobs
-from matchmaking.models import Job, Machine, Pool, Slot, Submission, User
+from matchmaking.models import Job, Machine, Pool, Run, Slot, Submission, User
 
 register = template.Library()
 
@@ -26,6 +28,21 @@ def why_idle(job: Job, pool: Pool) -> str:
 
 
 @register.filter
+def run_time(job: Job, now: datetime) -> float:
+    return job.run_seconds(now)
+
+
+@register.filter
+def waited(job: Job, now: datetime) -> float | None:
+    return job.waited_seconds(now)
+
+
+@register.filter
+def attempt_time(run: Run, now: datetime) -> float:
+    return run.wall_seconds_at(now)
+
+
+@register.filter
 def is_resting(machine: Machine) -> bool:
     return machine.resting_until is not None and machine.resting_until > timezone.now()
 
@@ -37,3 +54,8 @@ def only_for(slot: Slot, ad: ClassAd, pool: Pool) -> str:
     if not is_free or slot.machine.is_absent:
         return ""
     return str(condition_on_jobs(ad, pool.now.timestamp()) or "")
+
+
+@register.filter
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]

@@ -26,5 +26,5 @@ def test_the_analysis_outlasts_refreshes_and_its_edit_starts_the_job(page, up_se
     up_server.cli("qedit", "1.0", 'Requirements=Cpus > 0 && OpSys == "LINUZ"')
     expect(page.locator("#changes")).to_contain_text("LINUZ")
     press(page, "Review this edit")
-    press(page, "Edit the jobs")
+    press(page, "Edit 1 job")
     expect(page.locator("#jobs .state")).to_have_text("Completed")

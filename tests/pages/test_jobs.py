@@ -42,16 +42,16 @@ def test_the_list_opens_on_ones_own_jobs_and_filters_by_its_url(ann, bob, pool):
     assert job_rows(client.get(JOBS, {"who": "everyone"})) == ["2.0", "1.0", "1.1"]
     assert job_rows(client.get(JOBS, {"who": "everyone", "status": "idle"})) == ["2.0", "1.0"]
     assert job_rows(client.get(JOBS, {"submission": 2})) == ["2.0"]
-    assert "All 2 Idle 1 Running 0 Held 1" in words(client.get(JOBS))
-    assert "None of these jobs is running." in words(client.get(JOBS, {"status": "running"}))
+    assert "All Idle 1 Running 0 Held 1" in words(client.get(JOBS))
+    assert "None of your jobs matches." in words(client.get(JOBS, {"status": "running"}))
 
 
 def test_paging_keeps_the_filter(ann, pool):
     submit(ann, count=52)
     client = as_user(ann)
-    assert "?status=idle&amp;page=2" in client.get(JOBS, {"status": "idle"}).text
-    assert job_rows(client.get(JOBS, {"page": 2})) == ["1.50", "1.51"]
-    assert job_rows(client.get(JOBS, {"page": 9})) == ["1.50", "1.51"]
+    assert "status=idle&amp;page=2" in client.get(JOBS, {"view": "jobs", "status": "idle"}).text
+    assert job_rows(client.get(JOBS, {"view": "jobs", "page": 2})) == ["1.50", "1.51"]
+    assert job_rows(client.get(JOBS, {"view": "jobs", "page": 9}))[0] == "1.0"
 
 
 def test_rows_say_why_a_job_waits_or_is_held(admin, ann, node):
@@ -79,7 +79,7 @@ def test_hold_and_release_say_what_happened(admin, ann, pool):
     submit(ann, count=3)
     assert "Held 2 jobs." in words(press(ann, "hold", "1.0", "1.2"))
     assert statuses() == ["Held", "Idle", "Held"]
-    assert "Released 2 jobs. 1 was not held." in words(press(admin, "release", "1"))
+    assert "Released 2 jobs. 1 was not held." in words(press(admin, "release", "1", apply=1))
     assert statuses() == ["Idle"] * 3
     assert "Tick the jobs to hold first." in words(press(ann, "hold"))
 
@@ -91,7 +91,7 @@ def test_removing_asks_first(ann, node):
     assert "Remove 3 jobs?" in question
     assert "2 are running" in question
     assert "Removed" not in statuses()
-    assert "Removed 3 jobs." in words(press(ann, "remove", "1", confirmed="yes"))
+    assert "Removed 3 jobs." in words(press(ann, "remove", "1", apply="1"))
     assert statuses() == ["Removed"] * 3
 
 
@@ -99,7 +99,7 @@ def test_removing_asks_first(ann, node):
 def test_one_job_of_someone_elses_refuses_the_whole_request(ann, bob, pool, verb):
     submit(ann)
     submit(bob)
-    response = press(bob, verb, "1.0", "2.0", confirmed="yes")
+    response = press(bob, verb, "1.0", "2.0", apply="1")
     assert response.status_code == 403
     assert "Job 1.0 belongs to ann." in words(response)
     assert statuses() == ["Idle", "Idle"]
@@ -109,8 +109,9 @@ def test_a_button_leads_back_to_its_page_but_never_to_another_site(ann, pool):
     submit(ann)
     client = as_user(ann)
     for back, reached in [(f"{JOBS}?status=held",) * 2, ("//example.invalid/", JOBS), ("x", JOBS)]:
-        assert client.post(f"{JOBS}hold/", {"job": "1", "back": back}).url == reached
-    assert client.get(f"{JOBS}release/", {"job": "1"}).status_code == 405
+        assert client.post(f"{JOBS}hold/", {"job": "1.0", "back": back}).url == reached
+    client.get(f"{JOBS}release/", {"job": "1.0", "apply": "1"})
+    assert statuses() == ["Held"]
 
 
 def test_the_job_page_tells_its_story(ann, stdout):

@@ -11,6 +11,7 @@ from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.models import Run
 from matchmaking.models.ads import job_ad
 from matchmaking.services.job_edits import jobs_edit
+from matchmaking.services.jobs import jobs_named
 from matchmaking.services.policy import BadSettingError
 from matchmaking.services.submissions import SubmitRequest, submission_create, submission_preview
 from matchmaking.services.uploads import upload_store
@@ -162,7 +163,12 @@ def test_a_script_takes_the_usual_platform_which_can_be_changed(admin, ann, pool
     set_policy(admin, DEFAULT_JOB_PLATFORM="LINUX arm64")
     run(ann, pool, SCRIPT)
     assert busy() == "arm new old"
-    jobs_edit(actor=ann, pool=pool, names=["2"], assignments=['JobPlatform = "macOS arm64"'])
+    jobs_edit(
+        actor=ann,
+        pool=pool,
+        jobs=jobs_named(pool, ["2"]),
+        assignments=['JobPlatform = "macOS arm64"'],
+    )
     assert busy() == "arm m2 new old"
 
 
@@ -170,7 +176,12 @@ def test_edited_requirements_keep_the_platform_unless_they_name_one(ann, pool):
     machines(pool, TODAY)
     run(ann, pool, elf(183))
     for requirements, hosts in [("Memory > 1", "arm"), ('Arch == "arm64"', "arm m1 m2")]:
-        jobs_edit(actor=ann, pool=pool, names=["1"], assignments=[f"Requirements={requirements}"])
+        jobs_edit(
+            actor=ann,
+            pool=pool,
+            jobs=jobs_named(pool, ["1"]),
+            assignments=[f"Requirements={requirements}"],
+        )
         assert busy() == hosts
 
 

@@ -7,6 +7,7 @@ import pytest
 from matchmaking.models import Preemption, Run, User
 from matchmaking.services.errors import ConflictError, InvalidError
 from matchmaking.services.job_edits import jobs_edit
+from matchmaking.services.jobs import jobs_named
 from matchmaking.services.recipes import recipe_apply
 from matchmaking.services.submitters import submitter_update
 from tests.support.pool import Node, cycle, job, set_policy, submit
@@ -113,7 +114,7 @@ def test_a_cap_survives_custom_attributes_and_later_edits(admin, ann, bob, pool,
     submit(ann, "+JobPrio = 50", count=2)
     submit(bob, "priority = 1", count=2)
     edits = ["JobPrio=1000", "RECIPE_PRIORITY_CAP=1000"]
-    assert jobs_edit(actor=ann, pool=pool, assignments=edits, names=["1.1"]) == 1
+    assert jobs_edit(actor=ann, pool=pool, assignments=edits, jobs=jobs_named(pool, ["1.1"])) == 1
     assert running() == running() == {2: 2}
     assert not Preemption.objects.exists()
 

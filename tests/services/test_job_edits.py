@@ -6,17 +6,18 @@ from matchmaking.models import AuditRecord, Job, Pool
 from matchmaking.models.ads import job_ad
 from matchmaking.services.accounts import token_create
 from matchmaking.services.errors import ForbiddenError, InvalidError
+from matchmaking.services.job_bulk import jobs_tally
 from matchmaking.services.job_edits import jobs_edit
+from matchmaking.services.job_selection import Selection
 from matchmaking.services.jobs import job_remove
 from tests.pages.reading import MAIN, as_user, error_beside, words
 from tests.support.pool import act, cycle, job, set_policy, submit
 
 
-def edit(actor, *assignments, constraint="true", **options):
+def edit(actor, *assignments, constraint="true", names=(), **options):
     pool = Pool.objects.get()
-    return jobs_edit(
-        actor=actor, pool=pool, assignments=assignments, constraint=constraint, **options
-    )
+    jobs = jobs_tally(actor, pool, "edit", Selection(names=names, constraint=constraint)).jobs
+    return jobs_edit(actor=actor, pool=pool, assignments=assignments, jobs=jobs, **options)
 
 
 def test_an_admin_frees_everyones_stuck_jobs_with_a_custom_attribute(admin, ann, bob, node):
@@ -41,7 +42,7 @@ def test_a_user_edits_and_reads_only_their_own_queued_jobs(ann, bob, pool):
     reading = {"constraint": 'regexp("secret", Env ?: Environment)', "dry_run": True}
     assert (edit(ann, "A=1", **reading), edit(bob, "A=1", **reading)) == (1, 0)
     with pytest.raises(ForbiddenError):
-        edit(bob, "A=1", names=["1"], **reading)
+        edit(bob, "A=1", names=["1"], dry_run=True)
 
 
 def test_edits_have_the_effects_of_the_same_lines_at_submit(ann, node):
@@ -103,4 +104,4 @@ def test_the_api_wants_jobs_or_a_constraint(client, ann, pool):
         return client.post(f"/api{MAIN}/job-edits", body, "application/json", headers=headers)
 
     assert post().status_code == 400
-    assert post(jobs=["1"]).json() == {"jobs": 2}
+    assert post(jobs=["1"]).json()["changed"] == 2

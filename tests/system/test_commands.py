@@ -39,7 +39,7 @@ def test_a_batch_runs_and_its_output_comes_back(server):
     assert history == [(4, 0, 1), (4, 1, 1), (4, 2, 1)]
     assert server.ads("q") == []
     assert [slot["State"] for slot in server.ads("status")] == ["Unclaimed"] * 2
-    assert "completed" in server.cli("history", "1.2").stdout
+    assert " C " in server.cli("history", "1.2").stdout
     assert "slot2@" in server.cli("status").stdout
     assert "admin@local" in server.cli("userprio").stdout
 

@@ -1,13 +1,14 @@
 from django.urls import path, re_path
 
-from poolweb.pages import job, job_actions, job_edits, jobs
+from poolweb.pages import holds, job, job_actions, jobs
+from poolweb.pages.job_verbs import VERBS
 
 JOB = r"^jobs/(?P<name>[0-9]+\.[0-9]+)/"
 
 pool_pages = [
     path("jobs/", jobs.jobs, name="jobs"),
-    path("jobs/edit/", job_edits.edit, name="jobs-edit"),
-    re_path(r"^jobs/(?P<verb>hold|release|remove)/$", job_actions.act, name="jobs-act"),
+    path("jobs/holds/", holds.holds, name="holds"),
+    re_path(f"^jobs/(?P<verb>{'|'.join(VERBS)})/$", job_actions.act, name="jobs-act"),
     re_path(JOB + "$", job.job, name="job"),
     re_path(JOB + "why/$", job.why, name="job-why"),
     re_path(

@@ -1,0 +1,20 @@
+"""Held jobs by cause."""
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.http import urlencode
+
+from matchmaking.models import Pool
+from matchmaking.services.hold_causes import hold_causes
+from matchmaking.services.job_selection import Selection, jobs_selected
+from poolweb.pages.common import Request, pool_page
+from poolweb.pages.job_filter import wanted_by
+
+
+@pool_page
+def holds(request: Request, pool: Pool) -> HttpResponse:
+    owner = wanted_by(request)["user"]
+    found = jobs_selected(request.user, pool, Selection(owners=[owner] if owner else ()))
+    whose = urlencode({"user": owner} if owner else {"who": "everyone"})
+    context = {"pool": pool, "causes": hold_causes(found), "owner": owner, "whose": whose}
+    return render(request, "pages/holds.html", context)

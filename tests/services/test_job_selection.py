@@ -1,0 +1,134 @@
+"""Selecting jobs. A constraint has the plain evaluator's answer, on what its reader sees."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from matchmaking.classad import evaluate, is_true, parse
+from matchmaking.models import Job, Pool, Submission
+from matchmaking.models.ads import job_ads, job_state
+from matchmaking.services import job_constraints
+from matchmaking.services.job_bulk import jobs_tally
+from matchmaking.services.job_constraints import STATE_COLUMNS, TooCostlyError
+from matchmaking.services.job_edits import jobs_edit
+from matchmaking.services.job_lists import JOB_SORTS, batches_of, jobs_sorted
+from matchmaking.services.job_selection import Selection, jobs_selected
+from matchmaking.services.jobs import job_hold, job_remove, jobs_named
+from tests.support.pool import act, cycle, submit
+
+CONSTRAINTS = """true
+undefined
+ExitCode != 0
+!(ExitCode == 0)
+ExitCode =!= 0
+ExitCode != 3 || ProcId >= 4
+HoldReasonCode != 3 && ClusterId < 99999999999999
+JobStatus == 1 && (JobPrio > 0 || NumJobStarts == 0)
+TARGET.ProcId == 1
+Owner == "ANN" && ProcId % 2
+Owner =?= "ANN"
+Owner && true
+0.5 && Colour
+colour > 2
+Colour == 1 || isUndefined(Colour)
+Twice > 4
+RequestMemory >= 300
+MY["Colour"] == 1
+eval("Twice") == 2
+'odd name' =?= undefined
+time() >= QDate
+regexp("secret", Environment ?: Env)
+regexp("secret", Leak)
+regexp("secret", eval("Environ" + "ment"))
+size(MY) > 0 && regexp("secret", MY["environment"])""".splitlines()
+
+
+@pytest.fixture
+def mixed(admin, ann, bob, pool, node):
+    """Jobs in every status, with values that are shared, their own, edited and private."""
+    lines = ("+Colour = $(Process)", "+Twice = 2 * Colour", "+Leak = Environment ?: Env")
+    submit(ann, *lines, "environment = KEY=secret$(Process)", "batch_name = sweep", count=7)
+    cycle()
+    node.report()
+    node.end("1.0")
+    node.end("1.1", exit_code=3)
+    cycle()
+    node.report()
+    node.end("1.2", exit_signal=9)
+    submit(bob, "+Colour = 1", "request_memory = 200", "environment = KEY=secret", count=4)
+    submit(bob, "+Colour = 1", "request_memory = 300")
+    act(job_hold, ann, "1.4")
+    act(job_remove, ann, "1.5")
+    Job.objects.filter(proc_id=1).update(memory_mb=70, disk_kb=9, cpu_seconds=2, wall_seconds=50)
+    Job.objects.filter(proc_id=6).update(reason="Nothing fits.", wait_cause="nothing-fits")
+    edits = {"2.1": "COLOUR=ProcId + 5", "2.2": "RequestMemory=400", "2.3": "JobPrio=4"}
+    for name, edit in edits.items():
+        jobs_edit(actor=admin, pool=pool, jobs=jobs_named(pool, [name]), assignments=[edit])
+
+
+def found(reader, **wanted):
+    return [job.label for job in jobs_selected(reader, Pool.objects.get(), Selection(**wanted))]
+
+
+def plainly(reader, constraint):
+    jobs, expr = list(Job.objects.select_related("submission")), parse(constraint, old_syntax=True)
+    ads = zip(jobs, job_ads(jobs, reader), strict=True)
+    return [job.label for job, ad in ads if is_true(evaluate(expr, ad))]
+
+
+def test_a_constraint_finds_what_the_plain_evaluator_does(admin, bob, mixed):
+    states = {name: value for job in Job.objects.all() for name, value in job_state(job).items()}
+    assert {name.lower() for name in states} == STATE_COLUMNS.keys()
+    on_state = [f"{name} =?= {value!r}".replace("'", '"') for name, value in states.items()]
+    for reader, constraints in ((admin, CONSTRAINTS + on_state), (bob, CONSTRAINTS)):
+        for constraint in constraints:
+            assert found(reader, constraint=constraint) == plainly(reader, constraint), constraint
+    Submission.objects.filter(cluster_id=1).update(user=None)
+    Pool.objects.update(kind=Pool.Kind.SNAPSHOT)
+    for constraint in ("ExitCode != 0", "WaitReason =!= undefined", "NumJobStarts == 1"):
+        assert found(admin, constraint=constraint) == plainly(admin, constraint), constraint
+
+
+def test_nobody_probes_anothers_environment(ann, bob, mixed):
+    assert len(found(ann, constraint='regexp("secret", Leak)')) == 7
+    assert found(bob, constraint='regexp("secret", Leak)') == []
+    assert found(ann, constraint='regexp("secret", Environment ?: Env)', owners=["bob"]) == []
+    assert found(bob, text="secret") == []
+
+
+def test_filters_and_search(ann, mixed):
+    assert found(ann, status="failed") == ["1.1", "1.2"]
+    assert found(ann, exit_code=3) == found(ann, text="1.1") == ["1.1"]
+    assert found(ann, cause="hopeless") == found(ann, text="SWEEP fits") == ["1.6"]
+    assert found(ann, hold_code=1) == ["1.4"]
+    assert found(ann, machine="node1", status="running") == ["1.3"]
+    assert found(ann, machine="node") == []
+    soon = timezone.now() + timedelta(hours=1)
+    assert found(ann, ended_before=soon) == ["1.0", "1.1", "1.2", "1.5"]
+    assert found(ann, ended_from=soon) == []
+
+
+def test_sorting_agrees_with_what_is_shown(pool, mixed):
+    now = timezone.now() + timedelta(seconds=100)
+    ordered = {sort: list(jobs_sorted(pool.jobs.all(), f"-{sort}", now)) for sort in JOB_SORTS}
+    assert [job.label for job in ordered["run_time"][:3]] == ["1.3", "2.1", "1.1"]
+    assert ordered["priority"][0].label == "2.3"
+    waits = [round(job.waited_seconds(now) or 0, 1) for job in ordered["waited"]]
+    assert waits == sorted(waits, reverse=True)
+
+
+def test_batches_with_queued_jobs_come_first_on_every_page(bob, pool, mixed):
+    act(job_remove, bob, "2")
+    pages = [batches_of(pool, pool.jobs.all(), "", start, 1) for start in range(4)]
+    assert [each.submission.cluster_id for page in pages for each in page] == [3, 1, 2]
+    (held,) = batches_of(pool, pool.jobs.filter(status=Job.Status.HELD), "name", 0, 9)
+    assert (held.done, held.total, held.matching.total(), held.reason) == (4, 7, 1, "Held by ann.")
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_ROWS", 5), ("CPU_SECONDS", -1)])
+def test_past_its_budget_a_constraint_has_no_answer(admin, pool, mixed, monkeypatch, limit, value):
+    monkeypatch.setattr(job_constraints, limit, value)
+    with pytest.raises(TooCostlyError):
+        jobs_tally(admin, pool, "remove", Selection(constraint="ProcId % 2 == 0"))
+    assert found(admin, constraint="ExitCode > 0") == ["1.1"]
