@@ -104,13 +104,24 @@ class _Division:
             self._give(user, min(slice_, self._room(user, cap)))
 
     def _fill_leftovers(self, users: Sequence[Submitter]) -> None:
+        """Those who have least for their priority rise to a common level."""
+
         def room(user: Submitter) -> float:
             return self._room(user, None if user.group.rule.regroups else math.inf)
 
-        while self.free > CRUMB and (users := [it for it in users if room(it) > CRUMB]):
-            spare, normal = self.free, sum(1 / it.priority for it in users)
+        for _ in range(len(users)):  # Each round uses up the rest, or someone's room.
+            users = [it for it in users if room(it) > CRUMB]
+            if self.free <= CRUMB or not users:
+                return
+            users.sort(key=lambda it: it.usage * it.priority)
+            level, weight, normal = math.inf, self.free, 0.0
             for user in users:
-                self._give(user, min(spare / (user.priority * normal), room(user)))
+                if user.usage * user.priority >= level:
+                    break
+                weight, normal = weight + user.usage, normal + 1 / user.priority
+                level = weight / normal
+            for user in users:
+                self._give(user, min(level / user.priority - user.usage, room(user)))
 
     def _room(self, user: Submitter, cap: float | None) -> float:
         quota = math.inf if cap is None else min(cap - user.group.usage, user.group.room())

@@ -109,12 +109,14 @@ class Standings:
         raise NotFoundError(f"GROUP_NAMES lists no group named {name[:60]}.")
 
     def pair(self, reader: User, name: str = "", other: str = "") -> list[UserShare]:
-        """Unless named, the reader and the leader among those with jobs. A pool may have fewer."""
+        """Unless named, the reader and the leader, or the two who hold most. There may be fewer."""
         places = {it.name: at for at, it in enumerate(serving_order(self._actual))}
         users = sorted(self.users, key=lambda it: (not (it.wanted or it.actual), places[it.name]))
         second = [self.named(other)] if other else []
         users = [it for it in users if it not in second]
         own = [it for it in users if it.label in (reader.username, f"{it.group}.{reader}")]
+        if not own and not name:
+            users.sort(key=lambda it: -it.actual)
         first = [self.named(name)] if name else (own or users)[:1]
         return first + (second or [it for it in users if it not in first][:1])
 

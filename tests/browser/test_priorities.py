@@ -33,7 +33,7 @@ def test_an_admin_edits_shares_in_place_resets_usage_and_exports_the_report(page
     press(page, "Reset usage")
     expect(page.get_by_role("status")).to_contain_text("Reset the usage of admin.")
 
-    go_to(page, "Usage")
+    page.get_by_role("link", name="Usage report").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Export CSV").click()
     assert '"admin",1,1,' in Path(download.value.path()).read_text()

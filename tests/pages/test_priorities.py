@@ -12,7 +12,7 @@ from matchmaking.models.usage import OpenCharge
 from matchmaking.services.accounts import token_create
 from matchmaking.services.shares import shares_sample
 from tests.pages.reading import MAIN, as_user, error_beside, words
-from tests.support.pool import cycle, set_policy, submit
+from tests.support.pool import Node, cycle, set_policy, submit
 
 PAGE, API = f"{MAIN}/priorities/", "/api/pools/main"
 JSON = {"content_type": "application/json"}
@@ -20,6 +20,11 @@ JSON = {"content_type": "application/json"}
 
 def api_as(user):
     return Client(headers={"Authorization": f"Bearer {token_create(user=user, name='test')}"})
+
+
+@pytest.fixture
+def node(pool):
+    return Node(pool, slots=4)
 
 
 @pytest.fixture

@@ -10,10 +10,15 @@ from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs import job_hold
 from matchmaking.services.usage_report import usage_report
 from matchmaking.services.usage_totals import charges_close
-from tests.support.pool import act, cycle, set_policy, submit
+from tests.support.pool import Node, act, cycle, set_policy, submit
 
 START = datetime(2025, 3, 1, 22, tzinfo=UTC)
 HOUR = timedelta(hours=1)
+
+
+@pytest.fixture
+def node(pool):
+    return Node(pool)
 
 
 @pytest.fixture
