@@ -8,6 +8,8 @@ x-server: &server
     POOLWEB_JOIN_TOKEN: ${POOLWEB_JOIN_TOKEN:?set it in .env}
     POOLWEB_PUBLIC_URL: ${POOLWEB_PUBLIC_URL:-http://localhost:8000}
     POOLWEB_ALLOWED_HOSTS: web
+    POOLWEB_MAIL_URL: ${POOLWEB_MAIL_URL:-}
+    POOLWEB_MAIL_FROM: ${POOLWEB_MAIL_FROM:-}
   volumes:
     - data:/var/lib/poolweb
   networks: [backend]

@@ -5,6 +5,7 @@ from matchmaking.models import Pool
 from matchmaking.services.chores import chores_run
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.imports import importer_start, imports_have_work
+from matchmaking.services.mail_delivery import sender_start
 from matchmaking.services.outputs import storage_sweep
 from matchmaking.services.periodic_rules import periodic_rules_run
 from matchmaking.services.simulations import simulations_have_work, simulator_start
@@ -50,6 +51,11 @@ def do_chores() -> None:
     for pool in Pool.objects.exclude(kind=Pool.Kind.SIMULATED):
         if pool.runs_jobs:
             chores_run(pool_id=pool.pk)
+
+
+@shared_task
+def send_mail() -> None:
+    sender_start()
 
 
 @shared_task

@@ -8,6 +8,7 @@ from django.conf import settings
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
 
 TICK_SECONDS = 5
+MAIL_SECONDS = 5
 CHORES_SECONDS = 30
 SWEEP_SECONDS = 600
 
@@ -40,6 +41,11 @@ app.conf.update(
             "task": "matchmaking.tasks.do_chores",
             "schedule": CHORES_SECONDS,
             "options": {"expires": CHORES_SECONDS},
+        },
+        "mail": {
+            "task": "matchmaking.tasks.send_mail",
+            "schedule": MAIL_SECONDS,
+            "options": {"expires": MAIL_SECONDS},
         },
         "sweep": {
             "task": "matchmaking.tasks.sweep_storage",

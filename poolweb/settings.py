@@ -10,6 +10,7 @@ import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
 from poolweb.data_folder import data_folder, stored_secret
+from poolweb.mail_settings import mail_server
 
 django_stubs_ext.monkeypatch()
 
@@ -76,6 +77,13 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 # Cookies ignore the port, so Django's usual names would clash with other sites on localhost.
 SESSION_COOKIE_NAME = "poolweb_session"
 CSRF_COOKIE_NAME = "poolweb_csrf"
+
+DEFAULT_FROM_EMAIL = os.environ.get("POOLWEB_MAIL_FROM", "")
+_mail = mail_server(os.environ.get("POOLWEB_MAIL_URL", ""), DEFAULT_FROM_EMAIL, PUBLIC_URL)
+EMAIL_HOST, EMAIL_PORT = _mail.host, _mail.port
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail.user, _mail.password
+EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.scheme == "smtp+starttls", _mail.scheme == "smtps"
+EMAIL_TIMEOUT = 15
 
 DATABASES = {
     "default": postgresql(DATABASE_URL) if DATABASE_URL else sqlite(DATA_DIR / "poolweb.sqlite3")

@@ -33,8 +33,9 @@ class SubmitContext(models.Model):
     submission = models.OneToOneField(
         Submission, models.CASCADE, primary_key=True, related_name="context"
     )
-    manifest = models.JSONField()
-    overrides = models.JSONField(default=dict)
+    # JSON as text, since a file's name need not be text that PostgreSQL's jsonb takes.
+    manifest = models.TextField()
+    overrides = models.TextField()
 
     def __str__(self) -> str:
         return f"context of {self.submission}"

@@ -1,6 +1,7 @@
 """Queueing the jobs of a submit file. The server's own disk and environment are never read."""
 
 import errno
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -24,7 +25,9 @@ from matchmaking.formats.text import storable
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.files import content_chunks, content_path
 from matchmaking.models.policy import scopes_of
+from matchmaking.models.submit_templates import SubmitContext
 from matchmaking.services.audit import audit
+from matchmaking.services.batch_mail import batch_watch, notification_doubts, notifications_of
 from matchmaking.services.bulk import batches
 from matchmaking.services.checks import require_actions, require_storable
 from matchmaking.services.errors import InvalidError, ServiceError
@@ -53,6 +56,7 @@ class SubmitRequest:
     request_id: str = ""  # a repeated request with the same one queues nothing
     # Each file's chunks, by its hash. They are stored only if the jobs are queued.
     attached: Mapping[str, Callable[[], Iterable[bytes]]] = field(default_factory=dict)
+    max_jobs: int = submit.MAX_JOBS  # lower for a review that nobody asked for
 
 
 @dataclass(frozen=True)
@@ -73,8 +77,9 @@ def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Rec
     cluster_id = _cluster_id_reserve(pool)
     try:
         scopes = scopes_of(pool)
-        preview = _read(actor, pool, request, scopes, cluster_id)
-        inputs = _inputs_store(actor, request, preview.read)
+        listings: set[str] = set()
+        preview = _read(actor, pool, request, scopes, cluster_id, listings)
+        inputs = _inputs_store(actor, request, preview.read, listings)
     except (FormatError, ServiceError):
         unused = Pool.objects.filter(pk=pool.pk, last_cluster_id=cluster_id)
         unused.update(last_cluster_id=F("last_cluster_id") - 1)
@@ -82,10 +87,17 @@ def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Rec
     submission, jobs = _records(actor, pool, request, preview.read, cluster_id)
     accounts = {job.get("AccountingGroup") for job in preview.read.jobs}
     submitters = (f"{each if isinstance(each, str) else actor}@{pool.domain}" for each in accounts)
+    manifest, notifications = _manifest_kept(request, inputs), notifications_of(preview.read)
     with pool_locked(pool.pk):
         if earlier := _earlier(actor, pool, request):
             return earlier
         submission.save()
+        if request.manifest.entries or request.manifest.variables or request.overrides:
+            overrides = json.dumps(dict(request.overrides))
+            SubmitContext.objects.create(
+                submission=submission, manifest=manifest, overrides=overrides
+            )
+        batch_watch(submission, notifications)
         for hashes in batches(inputs):
             submission.uploads.add(*actor.uploads.filter(sha256__in=hashes))
         for batch in batches(jobs):
@@ -100,19 +112,26 @@ def submission_preview(*, actor: User, pool: Pool, request: SubmitRequest) -> Su
     """The jobs that `submission_create` would queue, and their chances. It refuses alike."""
     require_actions(pool)
     _require_sound(request)
-    return _read(actor, pool, request, scopes_of(pool), pool.last_cluster_id + 1)
+    return _read(actor, pool, request, scopes_of(pool), pool.last_cluster_id + 1, set())
 
 
 def _read(
-    actor: User, pool: Pool, request: SubmitRequest, scopes: Scopes, cluster_id: int
+    actor: User,
+    pool: Pool,
+    request: SubmitRequest,
+    scopes: Scopes,
+    cluster_id: int,
+    listings: set[str],
 ) -> SubmitPreview:
+    """Adds to `listings` the hashes of the files that the submit file itself reads."""
     read = submit.read_submit(
         request.text,
-        submit.ManifestWorkspace(request.manifest, partial(_listing_of, actor, request)),
+        submit.ManifestWorkspace(request.manifest, partial(_listing_of, actor, request, listings)),
         name=request.name,
         cluster_id=cluster_id,
         overrides=request.overrides,
         owner=actor.username,
+        max_jobs=request.max_jobs,
         default_memory_mb=as_stored(scopes.settings.default_memory),
     )
     sizes = _input_sizes(request, read)
@@ -121,6 +140,7 @@ def _read(
     now = timezone.now()
     hints = admit(read, actor.username, pool.domain, scopes.settings, now.timestamp())
     hints += platforms_set(pool, read, scopes.settings.platforms, partial(_opened, actor, request))
+    hints += notification_doubts(actor, pool, read)
     admit_to_storage(read, actor.unix_account, scopes.settings)
     return submit_outlook(pool, read, hints, scopes, now)
 
@@ -130,22 +150,37 @@ def _input_sizes(request: SubmitRequest, read: submit.Submission) -> dict[str, i
     for path in read.sources:
         entry = request.manifest.entries[path]
         if entry.sha256 is None:
-            raise FormatError(read.end, f"the content of {path} was not sent")
+            raise FormatError(read.end, f"the content of {path} was not sent; upload it")
         sizes[entry.sha256] = entry.size
     return sizes
 
 
-def _inputs_store(actor: User, request: SubmitRequest, read: submit.Submission) -> set[str]:
-    """Returns the hashes of all the jobs' inputs."""
+def _inputs_store(
+    actor: User, request: SubmitRequest, read: submit.Submission, listings: set[str]
+) -> set[str]:
+    """Returns the hashes of all the files that it takes to run these jobs again."""
     sizes = _input_sizes(request, read)
+    for entry in request.manifest.entries.values():
+        if entry.sha256 and entry.sha256 in listings:
+            sizes[entry.sha256] = entry.size
     for sha256 in sizes.keys() & request.attached.keys():
         chunks = request.attached[sha256]()
         upload_store(user=actor, chunks=chunks, sha256=sha256, size=sizes[sha256])
     return set(sizes)
 
 
-def _listing_of(actor: User, request: SubmitRequest, sha256: str) -> bytes:
+def _manifest_kept(request: SubmitRequest, used: set[str]) -> str:
+    """Without the uploads that nothing named, which would later seem to be lost."""
+    entries = request.manifest.entries.items()
+    kept = {path: entry for path, entry in entries if not entry.sha256 or entry.sha256 in used}
+    return json.dumps(
+        request.manifest.model_copy(update={"entries": kept}).model_dump(exclude={"seed", "time"})
+    )
+
+
+def _listing_of(actor: User, request: SubmitRequest, listings: set[str], sha256: str) -> bytes:
     """A file that the submit file itself reads: a list of items, or an include."""
+    listings.add(sha256)
     if sha256 in request.attached:
         chunks = request.attached[sha256]()
     elif actor.uploads.filter(sha256=sha256).exists():

@@ -1,20 +1,29 @@
 """Uploading files and submitting the jobs that use them."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from django.db.models import Count
 from ninja import Field, Router, Schema
 
 from matchmaking.formats.errors import Notice
-from matchmaking.formats.submit import Manifest
+from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.models import Job
 from matchmaking.services.jobs import jobs_named
-from matchmaking.services.submissions import SubmitRequest, submission_create, submission_preview
+from matchmaking.services.reruns import rerun_prepare
+from matchmaking.services.submissions import (
+    Receipt,
+    SubmitRequest,
+    submission_create,
+    submission_preview,
+)
 from matchmaking.services.uploads import upload_store, uploads_missing
+from poolweb.api import mail
 from poolweb.api.common import Sha256, UserRequest, body_chunks, body_size, pool_named
 from poolweb.api.lint import PlacedFinding
 
 router = Router(tags=["submissions"])
+router.add_router("", mail.router)
 
 
 class Hashes(Schema):
@@ -60,8 +69,27 @@ class Previewed(Schema):
     kinds: list[Kind]
 
 
+class PastJobs(Schema):
+    text: str = Field(description="The submit file that would run them again")
+    owner: str
+    stored: list[str] = Field(description="The files that the server still has")
+    lost: list[str] = Field(description="The files that must be uploaded again")
+
+
+class Again(Schema):
+    text: str | None = Field(None, description="A submit file to use in place of the proposed one")
+    uploads: dict[str, Entry] = Field(
+        {}, max_length=1000, description="Uploads that replace the files of their names"
+    )
+    copy_inputs: bool = Field(
+        False, description="For an admin: use the owner's files and variables"
+    )
+    request_id: str = Field("", description="A repeated request with the same one queues nothing")
+
+
 @router.post("uploads/missing")
 def find_missing_uploads(request: UserRequest, hashes: Hashes) -> Hashes:
+    """Which of these files you have yet to upload."""
     return Hashes(sha256=sorted(uploads_missing(user=request.auth, hashes=hashes.sha256)))
 
 
@@ -76,7 +104,31 @@ def upload(request: UserRequest, sha256: Sha256) -> StoredFile:
 
 @router.post("pools/{pool}/submissions")
 def submit(request: UserRequest, pool: str, new: NewSubmission) -> Submitted:
-    receipt = submission_create(actor=request.auth, pool=pool_named(pool), request=new.request())
+    """Queues the jobs of a submit file. The files that it names must be uploaded first."""
+    return _submitted(
+        submission_create(actor=request.auth, pool=pool_named(pool), request=new.request())
+    )
+
+
+@router.get("pools/{pool}/again/{name}")
+def read_past_jobs(request: UserRequest, pool: str, name: str) -> PastJobs:
+    """How the job `12.3`, or the whole submission `12`, would run again. Owner or admin only."""
+    rerun = rerun_prepare(actor=request.auth, pool=pool_named(pool), name=name)
+    owner = rerun.submission.owner
+    return PastJobs(text=rerun.text, owner=owner, stored=[*rerun.kept], lost=[*rerun.lost])
+
+
+@router.post("pools/{pool}/again/{name}")
+def run_again(request: UserRequest, pool: str, name: str, again: Again) -> Submitted:
+    """Queues the job `12.3`, or the whole submission `12`, again as jobs of your own."""
+    found = pool_named(pool)
+    rerun = rerun_prepare(actor=request.auth, pool=found, name=name)
+    wanted = rerun.request(again.uploads, copy_inputs=again.copy_inputs)
+    wanted = replace(wanted, text=again.text or rerun.text, request_id=again.request_id)
+    return _submitted(submission_create(actor=request.auth, pool=found, request=wanted))
+
+
+def _submitted(receipt: Receipt) -> Submitted:
     cluster_id = receipt.submission.cluster_id
     return Submitted(cluster_id=cluster_id, jobs=receipt.jobs, warnings=_worded(receipt.warnings))
 

@@ -1,4 +1,4 @@
-"""The reader's own password and API tokens."""
+"""The reader's own password, address and API tokens."""
 
 from django import forms
 from django.contrib import messages
@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from matchmaking.services.accounts import password_set, token_create, token_revoke
+from matchmaking.services.mail import address_set, mail_is_on, mail_trouble
 from matchmaking.services.uploads import storage_quota
 from poolweb.pages.common import Request, paged, public_url, refusals_shown_in, shown_once
 from poolweb.pages.password_forms import ChangePasswordForm
@@ -15,6 +16,10 @@ from poolweb.pages.password_forms import ChangePasswordForm
 
 class TokenForm(forms.Form):
     name = forms.CharField(label="Token name", help_text="Where you will use it, such as laptop.")
+
+
+class AddressForm(forms.Form):
+    email = forms.EmailField(label="Your address", required=False, help_text="If empty, no mail.")
 
 
 def account(request: Request) -> HttpResponse:
@@ -31,7 +36,18 @@ def account(request: Request) -> HttpResponse:
         with refusals_shown_in(token_form):
             token = token_create(user=user, name=token_form.cleaned_data["name"])
             return shown_once(request, "token", token, url=public_url(request))
+    address_form = AddressForm(posted if "email" in posted else None, initial={"email": user.email})
+    if address_form.is_valid():
+        with refusals_shown_in(address_form):
+            address_set(actor=user, user=user, email=address_form.cleaned_data["email"])
+            messages.success(
+                request, "Your address is saved." if user.email else "You get no mail."
+            )
+            return redirect("account")
     context = {
+        "address_form": address_form,
+        "mail_is_on": mail_is_on(),
+        "mail_trouble": user.is_admin and mail_trouble(),
         "password_form": password_form,
         "token_form": token_form,
         "quota": storage_quota(user),

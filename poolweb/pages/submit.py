@@ -1,64 +1,168 @@
 """Submitting jobs from the browser."""
 
 import hashlib
+import json
+from dataclasses import replace
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.defaultfilters import pluralize
+from django.template.loader import render_to_string
 from django.urls import reverse
+from django.views.decorators.http import require_POST
 
-from matchmaking.engine.job_platforms import platform_summary
-from matchmaking.engine.lint import FileFinding, Finding
-from matchmaking.formats.errors import FormatError, Notice
+from matchmaking.formats.errors import FormatError
 from matchmaking.formats.submit import Entry, Manifest
+from matchmaking.formats.submit.simple import SCRIPT_NAME
 from matchmaking.models import Pool
+from matchmaking.models.files import content_chunks
 from matchmaking.services.checks import require_actions
-from matchmaking.services.job_previews import SubmitPreview
+from matchmaking.services.errors import InvalidError, ServiceError
+from matchmaking.services.mail import pool_sends_mail
+from matchmaking.services.reruns import Rerun, rerun_prepare
 from matchmaking.services.submissions import (
     Receipt,
     SubmitRequest,
     submission_create,
     submission_preview,
 )
+from matchmaking.services.submit_templates import (
+    MAX_TEXT_LENGTH,
+    template_find,
+    template_save,
+    templates_of,
+)
 from poolweb.pages.common import Request, pool_page, redirect_page, refusals_shown_in
-from poolweb.pages.job import asks_of
-from poolweb.pages.submit_forms import SimpleForm, SubmitFileForm, SubmitForm
+from poolweb.pages.submit_forms import FILE_NAME, SubmitForm, controls_of
+from poolweb.pages.submit_review import first_warnings, review_of
 
-WARNINGS_SHOWN = 10
-JOBS_SHOWN = 10
+TEMPLATES_SHOWN = 6
+LINES_SHOWN = 8
+# Beyond these, a review takes too long to repeat at each pause in typing.
+LIVE_JOBS, LIVE_SLOTS = 1000, 2000
+
+Context = dict[str, object]
 
 
 @pool_page
-def simple(request: Request, pool: Pool) -> HttpResponse:
-    return _page(request, pool, SimpleForm, "pages/submit.html")
-
-
-@pool_page
-def from_file(request: Request, pool: Pool) -> HttpResponse:
-    return _page(request, pool, SubmitFileForm, "pages/submit_file.html")
-
-
-def _page(request: Request, pool: Pool, kind: type[SubmitForm], template: str) -> HttpResponse:
+def submit(request: Request, pool: Pool) -> HttpResponse:
     require_actions(pool)
-    form = kind(request.POST, request.FILES) if request.method == "POST" else kind()
-    context: dict[str, object] = {"pool": pool, "form": form}
-    if form.is_valid():
-        wanted = _request(form)
-        reviewed = request.POST.get("reviewed") == wanted.request_id or not form.needs_review
+    rerun, context = _rerun(request, pool), Context()
+    form = SubmitForm(request.POST, request.FILES) if request.POST else _fresh(request, rerun)
+    if form.is_valid() and "save" in request.POST:
+        context = _save(request, form)
+    elif form.is_valid():
+        wanted = _request(form, rerun)
+        # What the form cannot show in full is shown as jobs before it is queued.
+        is_seen = request.POST.get("reviewed") == wanted.request_id
+        is_simple = "kind" in request.POST and not form.reading.others
         with refusals_shown_in(form):
             try:
-                if reviewed and "preview" not in request.POST:
+                if (is_seen or is_simple) and "preview" not in request.POST:
                     receipt = submission_create(actor=request.user, pool=pool, request=wanted)
-                    return _to_its_jobs(request, pool, receipt, warned=form.needs_review)
-                preview = submission_preview(actor=request.user, pool=pool, request=wanted)
-                context |= {"review": _review(preview), "fingerprint": wanted.request_id}
+                    return _to_its_jobs(request, pool, receipt, warned=not is_simple)
+                context = _review(request, pool, wanted) | {"asks": "preview" not in request.POST}
             except FormatError as error:
                 form.blame(error)
-    return render(request, template, context | {"pointer": form.pointer})
+    for name in form.locked_controls:
+        form.fields[name].widget.attrs["disabled"] = True
+    templates = templates_of(request.user).defer("text", "script").order_by("-saved_at")
+    context |= _beyond(form) | {
+        "pool": pool,
+        "form": form,
+        "pointer": form.pointer,
+        "rerun": rerun,
+        "templates": templates[:TEMPLATES_SHOWN],
+        "sends_mail": pool_sends_mail(pool),
+    }
+    return render(request, "pages/submit.html", context)
 
 
-def _request(form: SubmitForm) -> SubmitRequest:
+@require_POST
+@pool_page
+def in_step(request: Request, pool: Pool) -> HttpResponse:
+    """What the page must change for its form and its file to agree."""
+    form = SubmitForm(request.POST, request.FILES)
+    errors = {name: " ".join(map(str, found)) for name, found in form.errors.items()}
+    answer = {
+        "text": form.submit_file,
+        "shown": json.dumps(form.reading.values),
+        "values": controls_of(form.outdated),
+        "locked": form.locked_controls,
+        "errors": errors,
+        "beyond": render_to_string("parts/submit_beyond.html", _beyond(form)),
+    }
+    return JsonResponse(answer)
+
+
+@require_POST
+@pool_page
+def live_review(request: Request, pool: Pool) -> HttpResponse:
+    form, context = SubmitForm(request.POST, request.FILES), Context()
+    if pool.slots.filter(parent=None)[LIVE_SLOTS:].exists():
+        context = {"remark": "This pool is too large to review as you type. Press Preview."}
+    elif form.is_valid():
+        try:
+            wanted = replace(_request(form, _rerun(request, pool)), max_jobs=LIVE_JOBS)
+            context = _review(request, pool, wanted)
+        except (FormatError, ServiceError) as error:
+            context = {"remark": f"No review yet. {error}"}
+    return render(request, "parts/submit_review.html", context)
+
+
+def _rerun(request: Request, pool: Pool) -> Rerun | None:
+    name = request.GET.get("again")
+    return rerun_prepare(actor=request.user, pool=pool, name=name) if name else None
+
+
+def _fresh(request: Request, rerun: Rerun | None) -> SubmitForm:
+    if rerun:
+        return SubmitForm.showing(rerun.text, script=_script_of(rerun))
+    if not (number := request.GET.get("template")):
+        return SubmitForm.showing()
+    if not number.isdecimal() or len(number) > 18:
+        raise InvalidError("The template in this address is not a number.")
+    template = template_find(request.user, int(number))
+    return SubmitForm.showing(template.text, script=template.script, template_name=template.name)
+
+
+def _script_of(rerun: Rerun) -> str:
+    """The script, if it would come back from its box unchanged. Otherwise it stays a file."""
+    entry = rerun.kept.get(SCRIPT_NAME)
+    if rerun.is_foreign or not entry or not entry.sha256 or entry.size > MAX_TEXT_LENGTH:
+        return ""
+    text = b"".join(content_chunks(entry.sha256)).decode(errors="replace")
+    is_plain = text == f"{text.strip()}\n" and not set(text) & set("\0\r\ufffd")
+    return text if is_plain and text.startswith("#!") else ""
+
+
+def _beyond(form: SubmitForm) -> Context:
+    reading = form.reading
+    labels = {name: form[name].label for name in reading.locked if name != "executable"}
+    return {
+        "locked": {labels.get(name, "What to run"): why for name, why in reading.locked.items()},
+        "others": list(reading.others.items())[:LINES_SHOWN],
+        "more": max(0, len(reading.others) - LINES_SHOWN),
+    }
+
+
+def _save(request: Request, form: SubmitForm) -> Context:
+    try:
+        template = template_save(
+            actor=request.user,
+            name=form.cleaned_data["template_name"],
+            text=form.submit_file,
+            script=form.typed_script,
+            replace=form.cleaned_data["replace"],
+        )
+    except ServiceError as error:
+        form.add_error("template_name", str(error))
+        return {}
+    return {"saved": template}
+
+
+def _request(form: SubmitForm, rerun: Rerun | None) -> SubmitRequest:
     entries, attached = {}, {}
     for name, file in form.uploads().items():
         hasher = hashlib.sha256()
@@ -66,48 +170,24 @@ def _request(form: SubmitForm) -> SubmitRequest:
             hasher.update(chunk)
         entries[name] = Entry(size=file.size, sha256=hasher.hexdigest())
         attached[hasher.hexdigest()] = file.chunks
-    return SubmitRequest(
-        form.submit_file(),
-        Manifest.of_uploads(entries),
-        name=form.cleaned_data.get("name", SubmitFileForm.pasted_name),
-        request_id=form.request_id(entries),
-        attached=attached,
-    )
+    base = SubmitRequest("", Manifest.of_uploads(entries))
+    if rerun:
+        base = rerun.request(entries, copy_inputs=form.cleaned_data["copy_inputs"])
+    # The same for a double click, but not for a form that was gone back to and changed.
+    parts = (form.cleaned_data["nonce"], form.submit_file, base.manifest.entries)
+    request_id = hashlib.sha256(ascii(parts).encode()).hexdigest()
+    files = {**base.attached, **attached}
+    return SubmitRequest(form.submit_file, base.manifest, FILE_NAME, {}, request_id, files)
 
 
-def _review(preview: SubmitPreview) -> dict[str, object]:
-    jobs = [
-        asks_of(job) | {"platform": platform_summary(job)} for job in preview.read.jobs[:JOBS_SHOWN]
-    ]
-    for each in preview.prospects:
-        for index in filter(lambda index: index < JOBS_SHOWN, each.jobs[:JOBS_SHOWN]):
-            jobs[index] |= {"fitting": each.fitting, "refusing": each.fitting - each.willing}
-    return {
-        "count": len(preview.read.jobs),
-        "jobs": jobs,
-        "slots": preview.slots,
-        "warnings": _first(preview.notices),
-        "findings": _by_line(preview.findings),
-        "added_clauses": preview.read.added_clauses,
-    }
-
-
-def _by_line(findings: list[FileFinding]) -> dict[str, list[Finding]]:
-    by_line: dict[str, list[Finding]] = {}
-    for name, place, finding in findings:
-        by_line.setdefault(f"{place.file}:{place.line}: {name}", []).append(finding)
-    return by_line
-
-
-def _first(warnings: list[Notice]) -> list[str]:
-    more = len(warnings) - WARNINGS_SHOWN
-    rest = [f"And {more:,} more: poolweb submit --dry-run lists them all."] if more > 0 else []
-    return [*map(str, warnings[:WARNINGS_SHOWN]), *rest]
+def _review(request: Request, pool: Pool, wanted: SubmitRequest) -> Context:
+    preview = submission_preview(actor=request.user, pool=pool, request=wanted)
+    return {"review": review_of(preview), "fingerprint": wanted.request_id}
 
 
 def _to_its_jobs(request: Request, pool: Pool, receipt: Receipt, *, warned: bool) -> HttpResponse:
     messages.success(request, f"Submitted {receipt.jobs:,} job{pluralize(receipt.jobs)}.")
-    for warning in [] if warned else _first(receipt.warnings):
+    for warning in [] if warned else first_warnings(receipt.warnings):
         messages.warning(request, warning)
     url = f"{reverse('jobs', args=[pool.name])}?submission={receipt.submission.cluster_id}"
     return redirect_page(request, url)

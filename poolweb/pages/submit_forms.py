@@ -1,10 +1,15 @@
-"""The two ways to describe jobs in the browser. Each yields a submit file and its files."""
+"""The simple form and the submit file, kept in step. The file is what is submitted.
 
-import hashlib
+Each request carries `shown`: what the fields said when the two last agreed. A field that differs
+from it was edited in the form, and a line that differs from it was edited in the file.
+"""
+
+import json
 import secrets
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import PurePosixPath
+from typing import Any
 
 from django import forms
 from django.core.files import File
@@ -13,12 +18,23 @@ from django.core.validators import RegexValidator
 
 from matchmaking.classad import ClassAdSyntaxError, parse, unparse
 from matchmaking.formats.errors import FormatError
-from matchmaking.formats.submit import Entry, literal, quote_arguments
-from poolweb.pages.fields import CODE, ManyFilesField, PastedOrUploaded, TextField
+from matchmaking.formats.submit import MAX_FILE_BYTES
+from matchmaking.formats.submit.simple import (
+    FIELDS,
+    MEMORY,
+    PROCESS,
+    SCRIPT_NAME,
+    STARTER,
+    Reading,
+    as_shown,
+    read_simple,
+    write_simple,
+)
+from poolweb.pages.fields import CODE, ManyFilesField, TextField, text_of
 from poolweb.pages.pointer import Pointer
 
-SCRIPT_NAME = "script"
-PROCESS = "$(Process)"
+FILE_NAME = "job.sub"
+PROGRAM_FIELDS = ("kind", "path", "program_name", "program")
 
 Files = dict[str, File[bytes]]
 
@@ -33,71 +49,43 @@ class LineField(forms.CharField):
     ]
 
 
+def _kept_by_script() -> forms.TextInput:
+    """Unlike a hidden input, it is left alone when an answer is morphed into the page."""
+    return forms.TextInput({"hidden": True})
+
+
+def controls_of(values: Mapping[str, str]) -> dict[str, str]:
+    """The program is one value to the file, and three controls on the page."""
+    controls = dict(values)
+    if executable := controls.pop("executable", ""):
+        kind, _, name = executable.partition(":")
+        controls["kind"] = kind
+        if kind != "script":
+            controls["path" if kind == "path" else "program_name"] = name
+    return controls
+
+
 class SubmitForm(forms.Form):
     nonce = forms.CharField(max_length=64, widget=forms.HiddenInput, initial=secrets.token_hex)
-    pointer: Pointer | None = None
-    needs_review = False  # whether its jobs are shown before they can be submitted
+    shown = forms.CharField(required=False, widget=_kept_by_script())
+    edited_last = forms.CharField(required=False, widget=_kept_by_script())
 
-    def submit_file(self) -> str:
-        raise NotImplementedError
-
-    def uploads(self) -> Files:
-        raise NotImplementedError
-
-    def blame(self, error: FormatError) -> None:
-        """Show the refusal of the submit file beside the field that caused it."""
-        raise NotImplementedError
-
-    def request_id(self, entries: Mapping[str, Entry]) -> str:
-        """The same for a double click, but not for a form that was gone back to and changed."""
-        parts = (self.cleaned_data["nonce"], self.submit_file(), entries)
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()
-
-
-class SubmitFileForm(PastedOrUploaded, SubmitForm):
-    pasted_name = "job.sub"
-    needs_review = True
-
-    text = TextField(
-        label="Submit file",
-        required=False,
-        strip=False,
-        widget=forms.Textarea(
-            CODE
-            | {"rows": 12, "placeholder": "executable = run.sh\narguments = $(Process)\nqueue 3"}
-        ),
-    )
-    file = forms.FileField(label="Or upload it", required=False)
-    inputs = ManyFilesField(
-        label="Files that it names",
-        required=False,
-        allow_empty_file=True,
-        help_text="Its program, inputs and lists of items. They are found by name, in any folder.",
-    )
-
-    def submit_file(self) -> str:
-        return str(self.cleaned_data["text"])
-
-    def uploads(self) -> Files:
-        return dict(self.cleaned_data["inputs"])
-
-
-class SimpleForm(SubmitForm):
     kind = forms.ChoiceField(
         choices={
             "script": "A script, typed here",
             "program": "A program to upload",
             "path": "A program on the machines",
         },
-        initial="script",
+        required=False,
         widget=forms.RadioSelect,
     )
     script = TextField(
         required=False,
         help_text="It runs in /bin/sh, unless its first line is one like #!/usr/bin/env python3.",
-        widget=forms.Textarea(CODE | {"rows": 7, "placeholder": 'echo "Hello from $(hostname)"'}),
+        widget=forms.Textarea(CODE | {"rows": 6, "placeholder": 'echo "Hello from $(hostname)"'}),
     )
     program = forms.FileField(required=False, help_text="It is copied to each job's own folder.")
+    program_name = LineField(required=False, widget=_kept_by_script())
     path = LineField(
         required=False, widget=forms.TextInput(CODE | {"placeholder": "/usr/bin/python3"})
     )
@@ -106,30 +94,28 @@ class SimpleForm(SubmitForm):
         help_text=f"Quote as in a shell. {PROCESS} becomes each job's number, from 0.",
         widget=forms.TextInput(CODE),
     )
-    count = forms.IntegerField(label="Number of jobs", min_value=1, initial=1)
+    count = forms.IntegerField(label="Number of jobs", min_value=1, max_value=10**9, required=False)
     scope = forms.ChoiceField(
         label="Each job takes",
         choices={"": "Cores", "socket": "One whole socket", "machine": "The whole machine"},
         required=False,
     )
-    cores = forms.IntegerField(
-        min_value=1, max_value=100_000, initial=1, help_text="If it takes cores."
-    )
+    cores = forms.IntegerField(min_value=1, max_value=100_000, required=False)
     memory = forms.RegexField(
-        r"(?i)\A[0-9]{1,9}(\.[0-9]{1,9})? ?([MGT]B?)?\Z",
+        MEMORY,
         strip=True,
         required=False,
-        help_text="A job that passes it is stopped. If empty, the pool's default and no limit.",
+        help_text="Once set, also a limit.",
         widget=forms.TextInput({"placeholder": "2 GB"}),
         error_messages={"invalid": "Write an amount such as 512 MB or 4 GB."},
     )
     priority = forms.IntegerField(
-        min_value=-(2**31), max_value=2**31 - 1, initial=0, help_text="Your highest go first."
+        min_value=-(2**31), max_value=2**31 - 1, required=False, help_text="Your highest go first."
     )
     batch_name = LineField(required=False, max_length=200)
     platform = LineField(
         required=False,
-        help_text="If empty, a program's own, or the pool's usual one; Preview shows which.",
+        help_text="If empty, a program's own, or the pool's usual one; the review shows which.",
         widget=forms.TextInput(CODE | {"placeholder": "LINUX X86_64, OSX arm64 13, or any"}),
     )
     requirements = TextField(
@@ -137,17 +123,73 @@ class SimpleForm(SubmitForm):
         help_text='Optional. What a machine must meet, as in OpSys == "LINUX" && TotalCpus >= 8.',
         widget=forms.Textarea(CODE | {"rows": 1, "data-editor": "job"}),
     )
+    notification = forms.ChoiceField(
+        label="Mail me",
+        choices={
+            "": "Never",
+            "complete": "When the batch ends",
+            "error": "If jobs fail or are held",
+            "always": "When it ends or is held",
+        },
+        required=False,
+    )
     hold = forms.BooleanField(label="Hold the jobs until I release them", required=False)
 
-    def clean_arguments(self) -> list[str]:
+    text = TextField(
+        label="Submit file",
+        required=False,
+        strip=False,
+        max_length=MAX_FILE_BYTES,
+        widget=forms.Textarea(CODE | {"rows": 12}),
+    )
+    file = forms.FileField(label="Or upload it", required=False)
+    inputs = ManyFilesField(
+        label="Files that it names",
+        required=False,
+        allow_empty_file=True,
+        help_text="Its program, inputs and lists of items. They are found by name, in any folder.",
+    )
+    copy_inputs = forms.BooleanField(required=False)
+    template_name = forms.CharField(label="Template name", required=False)
+    replace = forms.BooleanField(label="Replace mine of that name", required=False)
+
+    pointer: Pointer | None = None
+    submit_file: str  # with the form's edits
+    reading: Reading  # of that
+    outdated: dict[str, str]  # the values that the page has yet to show
+
+    @classmethod
+    def showing(cls, text: str = STARTER, **initial: object) -> "SubmitForm":
+        reading = read_simple(text)
+        fields = controls_of(reading.values) | {"shown": json.dumps(reading.values), "text": text}
+        form = cls(initial=fields | initial)
+        form.submit_file, form.reading = text, reading
+        return form
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        # A browser would cut a longer paste short without a word.
+        for name in ("text", "batch_name"):
+            del self.fields[name].widget.attrs["maxlength"]
+
+    @property
+    def locked_controls(self) -> list[str]:
+        locked = self.reading.locked
+        return [*locked.keys() - {"executable"}, *PROGRAM_FIELDS * ("executable" in locked)]
+
+    def clean_shown(self) -> dict[str, str]:
         try:
-            return shlex.split(self.cleaned_data["arguments"])
+            shown = json.loads(self.cleaned_data["shown"])
+        except (ValueError, RecursionError):
+            shown = None
+        return shown if isinstance(shown, dict) else read_simple(STARTER).values
+
+    def clean_arguments(self) -> str:
+        try:
+            shlex.split(self.cleaned_data["arguments"])
         except ValueError:
             raise forms.ValidationError("A quote is not closed, or a backslash ends it.") from None
-
-    def clean_platform(self) -> str:
-        text = self.cleaned_data["platform"]
-        return unparse(text) if text else ""
+        return str(self.cleaned_data["arguments"])
 
     def clean_requirements(self) -> str:
         text = self.cleaned_data["requirements"]
@@ -157,50 +199,97 @@ class SimpleForm(SubmitForm):
             self.pointer = Pointer.at("requirements", text, error.offset)
             raise forms.ValidationError(error.message) from None
 
-    def clean(self) -> None:
-        kind = self.cleaned_data.get("kind")
-        if kind is None or kind in self.errors:
-            return
-        if not self.cleaned_data[kind]:
-            self.add_error(kind, f"Give the {kind} to run.")
-        elif kind == "path" and not PurePosixPath(self.cleaned_data[kind]).is_absolute():
-            self.add_error(kind, "Give the whole path, starting with /.")
+    def clean_file(self) -> str | None:
+        file = self.cleaned_data["file"]
+        return text_of(file) if file else None
 
-    def submit_file(self) -> str:
-        return "".join(f"{line}\n" for _, line in self._lines())
+    def clean(self) -> None:
+        uploaded, typed = self.cleaned_data.get("file"), self.data.get("text", STARTER)
+        text = typed.replace("\r\n", "\n") if uploaded is None else uploaded
+        shown = self.cleaned_data.get("shown", {})
+        in_file = read_simple(text).values
+        file_wins = uploaded is not None or self.data.get("edited_last") == "text"
+        on_page, changes, pending = {}, {}, set()
+        for name in FIELDS.keys() & in_file.keys() & shown.keys():
+            as_typed = self._as_typed(name)
+            if as_typed in (None, shown[name]):
+                on_page[name] = shown[name]
+            elif uploaded is not None or (file_wins and in_file[name] != shown[name]):
+                continue
+            elif (value := self._checked(name)) is None:
+                pending.add(name)
+            else:
+                on_page[name] = as_shown(name, value)
+                if on_page[name] != shown[name]:
+                    changes[name] = value
+        # What the file says is judged by its reader, not by the fields that show it.
+        for name in FIELDS.keys() - pending:
+            for control in ("kind", "path", "program_name") if name == "executable" else (name,):
+                self.errors.pop(control, None)
+        if "requirements" not in pending:
+            self.pointer = None
+        self.submit_file = write_simple(text, changes)
+        self.reading = read_simple(self.submit_file)
+        values = self.reading.values.items()
+        self.outdated = {n: v for n, v in values if n not in pending and on_page.get(n) != v}
+
+    def _as_typed(self, name: str) -> str | None:
+        """None if the page did not send it."""
+        if name == "hold":
+            return "true" if "hold" in self.data else "" if "shown" in self.data else None
+        if name != "executable":
+            return self.data.get(name)
+        if (kind := self.data.get("kind")) == "program":
+            chosen = self.files.get("program")
+            return f"program:{self.data.get('program_name') or getattr(chosen, 'name', '')}"
+        return kind and f"{kind}:{self.data.get('path', '').strip() * (kind == 'path')}"
+
+    def _checked(self, name: str) -> str | None:
+        """None if it has an error."""
+        if name == "executable":
+            return self._executable()
+        if name in self.errors:
+            return None
+        value = self.cleaned_data[name]
+        return "true" * value if name == "hold" else "" if value is None else str(value)
+
+    def _executable(self) -> str | None:
+        typed = self._as_typed("executable") or ""
+        kind, _, name = typed.partition(":")
+        if self.errors.keys() & {"kind", "path" if kind == "path" else "program_name"}:
+            return None
+        if kind != "script" and not name:
+            self.add_error(kind, f"Give the {kind} to run.")
+        elif kind == "path" and not PurePosixPath(name).is_absolute():
+            self.add_error(kind, "Give the whole path, starting with /.")
+        else:
+            return typed
+        return None
+
+    @property
+    def typed_script(self) -> str:
+        """Nothing, unless the file names it."""
+        is_named = self.reading.values.get("executable", "script:") == "script:"
+        return str(self.cleaned_data["script"]) if is_named else ""
 
     def uploads(self) -> Files:
-        values = self.cleaned_data
-        if values["kind"] == "script":
-            first_line = "" if values["script"].startswith("#!") else "#!/bin/sh\n"
-            return {SCRIPT_NAME: ContentFile(f"{first_line}{values['script']}\n".encode())}
-        return {values["program"].name: values["program"]} if values["kind"] == "program" else {}
+        files: Files = dict(self.cleaned_data["inputs"])
+        if program := self.cleaned_data["program"]:
+            files[program.name] = program
+        if script := self.typed_script:
+            first_line = "" if script.startswith("#!") else "#!/bin/sh\n"
+            files[SCRIPT_NAME] = ContentFile(f"{first_line}{script}\n".encode())
+        return files
 
     def blame(self, error: FormatError) -> None:
-        fields = {number: field for number, (field, _) in enumerate(self._lines(), 1)}
-        self.add_error(fields.get(error.place.line), error.message)
-
-    def _lines(self) -> Iterator[tuple[str, str]]:
-        """Each line of the submit file, after the field that it comes from."""
-        values = self.cleaned_data
-        kind = values["kind"]
-        if kind == "path":
-            yield kind, f"executable = {literal(values['path'])}"
-            yield kind, "transfer_executable = false"
+        """Shows the refusal of the submit file where its user is working."""
+        is_ours = error.place.file == FILE_NAME
+        field = self.reading.field_of_line.get(error.place.line) if is_ours else None
+        if field == "executable":
+            field = self.reading.values[field].partition(":")[0]
+        if field == "script" and not self.typed_script:
+            self.add_error(field, "Give the script to run.")
+        elif field and self._as_typed("executable") and self.data.get("edited_last") != "text":
+            self.add_error(field, error.message)
         else:
-            yield kind, f"executable = {literal(next(iter(self.uploads())))}"
-        if values["arguments"]:
-            quoted = quote_arguments(values["arguments"]).replace(literal(PROCESS), PROCESS)
-            yield "arguments", f"arguments = {quoted}"
-        for field, command in (
-            ("scope", "request_scope") if values["scope"] else ("cores", "request_cpus"),
-            ("memory", "request_memory"),
-            ("priority", "priority"),
-            ("batch_name", "batch_name"),
-            ("platform", "+JobPlatform"),
-            ("requirements", "requirements"),
-            ("hold", "hold"),
-        ):
-            if values[field]:
-                yield field, f"{command} = {literal(str(values[field]))}"
-        yield "count", f"queue {values['count']}"
+            self.add_error("text", str(error))

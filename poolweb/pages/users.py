@@ -2,6 +2,7 @@
 
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
@@ -12,6 +13,7 @@ from matchmaking.models import User
 from matchmaking.services import accounts
 from matchmaking.services.checks import require_admin
 from matchmaking.services.errors import NotFoundError
+from matchmaking.services.mail import address_set, mail_trouble
 from poolweb.pages.common import Request, paged, public_url, refusals_shown_in, shown_once
 
 
@@ -36,6 +38,7 @@ class RightsForm(AdminFlagForm):
     unix_account = forms.CharField(
         required=False, help_text="Their jobs run under it. If empty, under a uid of their own."
     )
+    email = forms.EmailField(required=False, help_text="Their mail goes here. If empty, none.")
 
 
 def users(request: Request) -> HttpResponse:
@@ -46,15 +49,18 @@ def users(request: Request) -> HttpResponse:
             person, secret = accounts.user_invite(actor=request.user, **form.cleaned_data)
             return _link_page(request, person, secret)
     page = paged(request, User.objects.order_by("-is_active", "username"))
-    return render(request, "pages/users.html", {"form": form, "page": page})
+    return render(
+        request, "pages/users.html", {"form": form, "page": page, "mail_trouble": mail_trouble()}
+    )
 
 
 def user(request: Request, user_id: int) -> HttpResponse:
     person = _managed_user(request, user_id)
     initial = {"is_admin": person.is_superuser, "unix_account": person.unix_account}
-    form = RightsForm(request.POST or None, initial=initial)
+    form = RightsForm(request.POST or None, initial=initial | {"email": person.email})
     if form.is_valid():
-        with refusals_shown_in(form):
+        with refusals_shown_in(form), transaction.atomic():
+            address_set(actor=request.user, user=person, email=form.cleaned_data.pop("email"))
             accounts.user_update(actor=request.user, user=person, **form.cleaned_data)
             messages.success(request, f"Saved {person}.")
             return redirect("users")

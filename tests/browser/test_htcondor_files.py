@@ -22,7 +22,6 @@ def test_a_config_and_a_submit_file_are_uploaded_reviewed_and_used(page, up_serv
     expect(page.locator("#revisions")).to_contain_text("Imported from node.config")
 
     go_to(page, "Submit")
-    page.get_by_role("link", name="Submit file").click()
     page.get_by_label("Or upload it").set_input_files(work / "job.sub")
     page.get_by_label("Files that it names").set_input_files([work / "show.sh", work / "in.txt"])
     press(page, "Preview")

@@ -83,7 +83,7 @@ def test_a_snapshot_is_known_as_well(lint, admin):
 def test_submit_warns_by_the_pools_attributes(admin, ann, node):
     set_policy(admin, STARTD_ATTRS="HasMatlab", HasMatlab="true")
     text = "executable = /bin/true\nrequirements = HasMatlb && '<b>' == OpSys\nqueue"
-    page = as_user(ann).post(f"{MAIN}/submit/file/", {"nonce": "n", "text": text}).content.decode()
+    page = as_user(ann).post(f"{MAIN}/submit/", {"nonce": "n", "text": text}).content.decode()
     assert "<mark>HasMatlb</mark>" in page
     assert "Write HasMatlab." in page
     assert "<b>" not in page

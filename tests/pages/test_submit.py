@@ -7,19 +7,19 @@ from matchmaking.models.files import content_path
 from tests.pages.reading import HTMX, MAIN, as_user, error_beside, job_rows, value_of, words
 from tests.support.pool import cycle, job
 
-SIMPLE, FILE = f"{MAIN}/submit/", f"{MAIN}/submit/file/"
+SUBMIT = f"{MAIN}/submit/"
 USUAL = {"nonce": "n", "kind": "script", "script": "echo hi", "count": 1, "cores": 1}
 USUAL |= {"memory": "128 MB", "priority": 0}
 
 
 def send(user, **fields):
-    return as_user(user).post(SIMPLE, USUAL | fields, follow=True)
+    return as_user(user).post(SUBMIT, USUAL | fields, follow=True)
 
 
 def send_file(user, text, reviewed="", **uploads):
     inputs = [SimpleUploadedFile(name, content) for name, content in uploads.items()]
     fields = {"nonce": "n", "text": text, "inputs": inputs, "reviewed": reviewed}
-    return as_user(user).post(FILE, fields, follow=True)
+    return as_user(user).post(SUBMIT, fields, follow=True)
 
 
 def launch(node, name="1.0"):
@@ -98,7 +98,7 @@ def test_a_double_click_queues_once_but_a_changed_form_queues_again(ann, pool):
 
 
 def test_htmx_is_sent_on_to_the_new_jobs(ann, pool):
-    response = as_user(ann).post(SIMPLE, USUAL, headers=HTMX)
+    response = as_user(ann).post(SUBMIT, USUAL, headers=HTMX)
     assert response["HX-Redirect"] == f"{MAIN}/jobs/?submission=1"
 
 
@@ -119,11 +119,11 @@ def test_an_uploaded_submit_file_reads_its_items_among_the_uploads(ann, node):
     text = "executable = /bin/echo\r\nqueue arguments from lists/items\r\n"
     file = SimpleUploadedFile("mine.sub", text.encode("utf-16"))
     fields = {"nonce": "n", "file": file, "inputs": [SimpleUploadedFile("items", b"a\nb c\n")]}
-    assert "/bin/echo b c" in words(as_user(ann).post(FILE, fields))
+    assert "/bin/echo b c" in words(as_user(ann).post(SUBMIT, fields))
 
 
 def test_a_refused_file_stores_none_of_its_uploads(ann, pool):
-    response = as_user(ann).post(SIMPLE, USUAL | {"count": 2_000_000})
+    response = as_user(ann).post(SUBMIT, USUAL | {"count": 2_000_000})
     assert error_beside(response, "count")
     assert not Upload.objects.exists()
 

@@ -112,7 +112,8 @@ _NO_EFFECT = {
         log_xml ulog_execute_attrs job_ad_information_attrs submit_event_notes dagman_log""",
     "follow a job on its page, or with `poolweb tail`": "stream_output stream_error",
     "input is sent before the job starts": "stream_input",
-    "no mail is sent": "notification notify_user email_attributes",
+    "mail goes only to the address on your account page": "notify_user",
+    "one message stands for the whole batch": "email_attributes",
     "a job is always stopped with kill_sig": """
         remove_kill_sig hold_kill_sig kill_sig_timeout want_graceful_removal""",
     "use periodic_hold or periodic_remove": "allowed_job_duration allowed_execute_duration",
@@ -150,7 +151,6 @@ NO_EFFECT = {name: why for why, names in _NO_EFFECT.items() for name in names.sp
 
 # Values that ask for what happens anyway, and so need no warning.
 AS_IT_IS = {
-    "notification": "never",
     "stream_output": "false",
     "stream_error": "false",
     "stream_input": "false",

@@ -13,7 +13,7 @@ from matchmaking.formats.submit import rules, transfer
 from matchmaking.formats.submit.builder import Builder
 from matchmaking.formats.submit.description import CUSTOM_PREFIX, Description, Stage
 from matchmaking.formats.submit.inputs import DECIDING_KEYS, Inputs, JobInput
-from matchmaking.formats.submit.limits import MAX_FILE_BYTES
+from matchmaking.formats.submit.limits import MAX_FILE_BYTES, MAX_JOBS
 from matchmaking.formats.submit.quoting import job_arguments, job_environment
 from matchmaking.formats.submit.report import Report
 from matchmaking.formats.submit.resources import Resources
@@ -67,6 +67,7 @@ def read_submit(
     overrides: Mapping[str, str] = MappingProxyType({}),
     default_memory_mb: Stored = 512,
     owner: str = "nobody",
+    max_jobs: int = MAX_JOBS,
 ) -> Submission:
     """Raises FormatError.
 
@@ -77,8 +78,8 @@ def read_submit(
     end = end_of(text, name)
     # A first pass only counts, so that too many jobs are refused before any is made.
     counter = Script(Description(workspace, Report(), name, cluster_id), overrides)
-    for _ in counter.queues(text, name):
-        pass
+    if (count := sum(queue.size for queue in counter.queues(text, name))) > max_jobs:
+        raise FormatError(end, f"{count:,} jobs are too many to review unasked; press Preview")
 
     report = Report()
     description = Description(workspace, report, name, cluster_id)

@@ -1,0 +1,28 @@
+"""A real SMTP server on loopback, which keeps what it is sent."""
+
+import socket
+from email import message_from_bytes, policy
+
+from aiosmtpd.controller import Controller
+
+
+class MailServer:
+    def __init__(self):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.messages, self.recipients = [], []
+        self.answer = "250 OK"
+        self._controller = Controller(self, "127.0.0.1", self.port, server_hostname="localhost")
+
+    def __enter__(self):
+        self._controller.start()
+        return self
+
+    def __exit__(self, *error):
+        self._controller.stop()
+
+    async def handle_DATA(self, server, session, envelope):  # noqa: N802
+        if self.answer.startswith("250"):
+            self.messages.append(message_from_bytes(envelope.content, policy=policy.default))
+            self.recipients += envelope.rcpt_tos
+        return self.answer
