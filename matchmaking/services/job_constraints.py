@@ -171,6 +171,7 @@ class _Search:
         singular = []
         rows = jobs.values_list("pk", "submission", "ad", *columns)
         for key, parent, stored, *state in rows.iterator(BATCH):
+            self._check_time()
             met = None
             if kind := self.kind_of.get(parent):
                 seen = kind.reads.difference(self.unreadable[parent])

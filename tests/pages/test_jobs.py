@@ -69,7 +69,7 @@ def test_buttons_are_offered_to_the_owner_and_admins_only(admin, ann, bob, pool)
     submit(ann)
     for url in (f"{JOBS}?submission=1", f"{JOBS}1.0/"):
         offered = [
-            ">Hold" in as_user(user).get(url).text.partition('class="selection"')[0]
+            ">Hold<" in as_user(user).get(url).text.partition('class="selection"')[0]
             for user in (ann, admin, bob)
         ]
         assert offered == [True, True, False]
