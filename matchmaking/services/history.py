@@ -59,7 +59,7 @@ def history_of(pool: Pool, span: Span, username: str = "") -> History:
         cores_by_user=levels("cores_by_user", users),
         jobs_by_user=levels("jobs_by_user", users),
         events={
-            name: [each and getattr(each, name) for each in samples]
+            name: [getattr(each, name, None) for each in samples]
             for name in ("completed", "cycles", "matches", "preemptions")
         },
         cycle_seconds={

@@ -1,6 +1,7 @@
 """An invented month of samples, which leads up to the demo pool's true present."""
 
 import math
+import random
 from datetime import datetime, timedelta
 from zlib import crc32
 
@@ -37,7 +38,7 @@ def past_invent(pool: Pool) -> None:
 
 
 def _sample(span: Span, at: datetime, levels: Levels) -> Sample:
-    cycles, luck = span.step // CYCLE_EVERY, crc32(str(at).encode()) / 2**32
+    cycles, luck = span.step // CYCLE_EVERY, random.random()
     seconds = 0.04 + levels["jobs_by_state"]["idle"] / 5000
     matches = levels["cores_by_state"]["busy"] * (span.step / MEAN_JOB) * (0.7 + 0.6 * luck)
     return Sample(

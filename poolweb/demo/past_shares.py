@@ -20,7 +20,8 @@ RUNS_A_DAY = 6
 def shares_invent(pool: Pool) -> None:
     """The last day's runs are real, so invented usage ends before them."""
     shares_sample(pool=pool)
-    now, present = pool.now, pool.share_samples.filter(span=Span.HOUR).latest("at").shares
+    now = pool.now
+    present = ShareSample.objects.filter(pool=pool, span=Span.HOUR).latest("at").shares
     samples = []
     for span in Span:
         for steps_back in range(1, span.length // span.step + 1):

@@ -27,6 +27,6 @@ def test_an_admin_reads_the_history_asks_for_a_cycle_and_finds_it_in_the_audit(p
     expect(page.locator("#chips")).to_contain_text("1 record")
 
     go_to(page, "Overview")
-    # The first sample is taken within half a minute of the start.
-    expect(page.get_by_role("img", name="Cores by state. free:")).to_be_visible(timeout=45_000)
+    up_server.manage("from matchmaking.tasks import do_chores; do_chores()")
+    expect(page.get_by_role("img", name="Cores by state.")).to_be_visible()
     assert not errors
