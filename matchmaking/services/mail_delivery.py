@@ -7,7 +7,7 @@ from datetime import timedelta
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.core.mail import EmailMessage
+from django.core.mail import EmailMessage, get_connection
 from django.db import connection
 from django.db.models import F
 from django.utils import timezone
@@ -65,7 +65,7 @@ def _deliver(mail: Mail) -> bool:
         "Auto-Submitted": "auto-generated",
     }
     message = EmailMessage(mail.subject, mail.body, to=[mail.address], headers=headers)
-    server = message.get_connection()
+    server = message.connection = get_connection()
     try:
         server.open()
         message.send()

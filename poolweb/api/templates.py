@@ -42,7 +42,7 @@ class TemplatePage(Schema):
 
 def _shown(template: SubmitTemplate) -> Template:
     fields = {name: getattr(template, name) for name in Template.model_fields}
-    return Template(**fields | {"owner": template.owner.username})
+    return Template.model_validate(fields | {"owner": template.owner.username})
 
 
 @router.get("templates")

@@ -124,7 +124,7 @@ def _fresh(request: Request, rerun: Rerun | None) -> SubmitForm:
     if not number.isdecimal() or len(number) > 18:
         raise InvalidError("The template in this address is not a number.")
     template = template_find(request.user, int(number))
-    return SubmitForm.showing(template.text, script=template.script, template_name=template.name)
+    return SubmitForm.showing(template.text, script=template.script, save_as=template.name)
 
 
 def _script_of(rerun: Rerun) -> str:
@@ -151,13 +151,13 @@ def _save(request: Request, form: SubmitForm) -> Context:
     try:
         template = template_save(
             actor=request.user,
-            name=form.cleaned_data["template_name"],
+            name=form.cleaned_data["save_as"],
             text=form.submit_file,
             script=form.typed_script,
             replace=form.cleaned_data["replace"],
         )
     except ServiceError as error:
-        form.add_error("template_name", str(error))
+        form.add_error("save_as", str(error))
         return {}
     return {"saved": template}
 

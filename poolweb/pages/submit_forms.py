@@ -150,7 +150,7 @@ class SubmitForm(forms.Form):
         help_text="Its program, inputs and lists of items. They are found by name, in any folder.",
     )
     copy_inputs = forms.BooleanField(required=False)
-    template_name = forms.CharField(label="Template name", required=False)
+    save_as = forms.CharField(label="Template name", required=False)
     replace = forms.BooleanField(label="Replace mine of that name", required=False)
 
     pointer: Pointer | None = None

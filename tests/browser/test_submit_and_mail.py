@@ -53,7 +53,9 @@ def test_form_and_file_keep_in_step_and_are_saved_run_again_and_mailed(page, up_
     page.get_by_label("Arguments").fill("$(Process)")
     text.fill(text.input_value().replace("# Tides", "# Tides, typed meanwhile"))
     held[0].continue_()
-    expect(text).to_have_value(re.compile(r'(?s)meanwhile\n.*arguments = "\$\(Process\)"\nqueue 2'))
+    expect(text).to_have_value(
+        re.compile(r'meanwhile\n(.*\n)*arguments = "\$\(Process\)"\nqueue 2')
+    )
     expect(page.get_by_label("Arguments")).to_have_value("$(Process)")
     expect(page.locator("#review")).to_contain_text("script 1")
 

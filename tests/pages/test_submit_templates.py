@@ -11,13 +11,13 @@ LIST = f"{MAIN}/submit/templates/"
 
 
 def save(user, **fields):
-    usual = {"nonce": "n", "save": 1, "template_name": "Tides", "script": "echo tides"}
+    usual = {"nonce": "n", "save": 1, "save_as": "Tides", "script": "echo tides"}
     return as_user(user).post(f"{MAIN}/submit/", usual | fields)
 
 
 def test_a_template_keeps_the_forms_edits_and_is_replaced_only_when_asked(ann, pool):
     assert "Saved Tides." in words(save(ann, count=3))
-    assert "Replace it" in error_beside(save(ann, count=4), "template_name")
+    assert "Replace it" in error_beside(save(ann, count=4), "save_as")
     assert "queue 3" in ann.templates.get().text
     save(ann, count=4, replace="on")
     opened = words(as_user(ann).get(f"{MAIN}/submit/?template={ann.templates.get().pk}"))
@@ -38,7 +38,7 @@ def test_a_template_is_its_owners_alone(admin, ann, bob, pool):
 def test_all_may_use_a_shared_template_but_only_admins_change_it(admin, ann, pool):
     url = f"{LIST}{template_save(actor=admin, name='Tides', text=TEXT).pk}/"
     as_user(admin).post(url, {"share": "yes"})
-    assert "Tides Everyone, from admin" in words(as_user(ann).get(LIST))
+    assert "Tides Everyone from admin" in words(as_user(ann).get(LIST))
     for change in ({"name": "Mine"}, {"delete": 1}, {"share": "no"}):
         assert as_user(ann).post(url, change).status_code == 403
     template_save(actor=admin, name="Waves", text=TEXT)
@@ -48,10 +48,10 @@ def test_all_may_use_a_shared_template_but_only_admins_change_it(admin, ann, poo
 
 
 @pytest.mark.parametrize(
-    "fields", [{"template_name": " "}, {"template_name": "n" * 101}, {"script": "x" * 100_001}]
+    "fields", [{"save_as": " "}, {"save_as": "n" * 101}, {"script": "x" * 100_001}]
 )
 def test_a_template_beyond_the_limits_is_refused(ann, pool, fields):
-    assert error_beside(save(ann, **fields), "template_name")
+    assert error_beside(save(ann, **fields), "save_as")
     assert not ann.templates.exists()
 
 

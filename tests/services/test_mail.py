@@ -192,8 +192,6 @@ def test_a_refusing_server_is_tried_ever_more_slowly_and_shown_to_admins(smtp, a
 
 @pytest.mark.django_db(transaction=True)
 def test_two_workers_write_and_send_each_message_once(smtp, ann, settings):
-    Pool.objects.get_or_create(name="main")
-    Pool.objects.update(ticking_since=timezone.now() - timedelta(days=1))
     for _ in range(8):
         submit(ann, "notification = always")
     fail("1", "2", "3", "4")

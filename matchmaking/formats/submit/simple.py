@@ -126,7 +126,8 @@ FIELDS = {
 
 def read_simple(text: str) -> Reading:
     outline = Outline(text)
-    values, locked, field_of_line = {}, {}, {}
+    values, locked = {}, {}
+    field_of_line: dict[int, str] = {}
     for name, field in FIELDS.items():
         try:
             values[name] = _value(outline, field)
