@@ -85,7 +85,7 @@ def share_history(pool: Pool, keys: Sequence[str], span: Span) -> list[ShareHist
     """For each key, which is a submitter's name or a `group_key`."""
     last = span.step_start(pool.now)
     steps = [last - back * span.step for back in range(span.length // span.step, -1, -1)]
-    samples = pool.share_samples.filter(span=span, at__gte=steps[0])
+    samples = ShareSample.objects.filter(pool=pool, span=span, at__gte=steps[0])
     rows = samples.values_list("at", *(KeyTransform(key, "shares") for key in keys))
     known = {at: shares for at, *shares in rows}
 
@@ -98,7 +98,7 @@ def share_history(pool: Pool, keys: Sequence[str], span: Span) -> list[ShareHist
 
 def share_samples_invent(*, pool: Pool, samples: list[ShareSample]) -> None:
     assert pool.is_simulated
-    pool.share_samples.bulk_create(samples, ignore_conflicts=True)
+    ShareSample.objects.bulk_create(samples, ignore_conflicts=True)
 
 
 def _usages(accounts: Accounts) -> dict[str, float]:
@@ -127,4 +127,6 @@ def _absorb(pool: Pool, span: Span, shares: Shares, now: datetime) -> None:
     }
     sample.save()
     if is_new:
-        pool.share_samples.filter(span=span, at__lt=now - span.length - span.step).delete()
+        ShareSample.objects.filter(
+            pool=pool, span=span, at__lt=now - span.length - span.step
+        ).delete()

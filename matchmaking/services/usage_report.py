@@ -23,7 +23,7 @@ from matchmaking.services.usage_totals import Charged, stints_of
 By = Literal["user", "group"]
 
 USUAL_PERIOD = timedelta(days=30)
-YEARS = range(1971, 3000)
+YEARS = range(1900, 3000)
 MOST_DUMPED_JOBS = 5000
 FROM_DUMPS = (
     "A snapshot has no record of runs. This counts the last run of each job in its dumps, so "
@@ -147,7 +147,7 @@ def _from_records(
     # A run that is closed between the two reads would count twice or never, so read again then.
     while True:
         keys = set(charges.values_list("pk", flat=True))
-        stored = list(totals.values_list(by).annotate(*map(Sum, MEASURES)))
+        stored = list(totals.values_list(by).annotate(*(Sum(it) for it in MEASURES)))
         stints = list(stints_of(charges, pool.now))
         if keys <= set(charges.values_list("pk", flat=True)):
             break
