@@ -6,11 +6,8 @@
   const opener = document.getElementById("menu-opener");
 
   function showTheme(theme) {
-    const isNew = root.dataset.theme !== theme;
-    root.dataset.theme = theme;
+    if (root.dataset.theme !== theme) root.dataset.theme = theme;
     for (const button of themeButtons) button.ariaPressed = button.dataset.setTheme === theme;
-    // For what is painted on a canvas.
-    if (isNew) document.dispatchEvent(new Event("themechange"));
   }
 
   // A dialog stays out of the page until it is wanted.
@@ -36,7 +33,9 @@
 
   document.addEventListener("keydown", (event) => {
     const name = { "/": "jump", "?": "keys" }[event.key];
-    const isTyping = event.target.matches("textarea, select, [contenteditable], input:not([type=checkbox], [type=radio])");
+    const isField = event.target.matches("textarea, select, [contenteditable], input:not([type=checkbox], [type=radio])");
+    // A dialog that has just closed may still have the focus.
+    const isTyping = isField && !event.target.closest("dialog:not([open])");
     const isShortcut = event.metaKey || event.ctrlKey !== event.altKey; // AltGr is both
     if (!name || isTyping || isShortcut || document.querySelector("dialog[open]")) return;
     event.preventDefault();

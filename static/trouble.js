@@ -32,12 +32,12 @@
     banner.querySelector("#trouble-dismiss").hidden = trouble !== troubles.request;
   }
 
-  function failed({ elt, verb, path }, status, cause) {
+  function failed({ requestConfig: { elt, verb, path }, target, etc }, status, cause) {
     const trouble = { elt, status, cause };
     if (elt.id === "live") {
       troubles.refresh = { ...trouble, effect: "What you see is out of date; still trying." };
     } else if (verb === "get") {
-      const retry = () => (elt.isConnected ? htmx.ajax("get", path, { source: elt }) : location.reload());
+      const retry = () => (elt.isConnected ? htmx.ajax("get", path, { source: elt, target, swap: etc.swapOverride }) : location.reload());
       troubles.request = { ...trouble, effect: "A part of this page did not load.", retry };
     } else {
       const isRefused = status >= 400 && status < 500;
@@ -56,8 +56,9 @@
   }
 
   // On the request itself: htmx's events are lost when a refresh has removed the element that asked.
-  document.addEventListener("htmx:beforeSend", ({ detail: { xhr, requestConfig } }) => {
-    const fail = (cause) => failed(requestConfig, xhr.status, cause ?? poolweb.sentenceOf(xhr.status, xhr.responseText));
+  document.addEventListener("htmx:beforeSend", ({ detail }) => {
+    const { xhr, requestConfig } = detail;
+    const fail = (cause) => failed(detail, xhr.status, cause ?? poolweb.sentenceOf(xhr.status, xhr.responseText));
     xhr.addEventListener("load", () => (xhr.status < 400 || requestConfig.isShown ? worked(requestConfig) : fail()));
     xhr.addEventListener("error", () => fail());
     xhr.addEventListener("timeout", () => fail("The server took too long to answer."));

@@ -1,10 +1,9 @@
-"""Pools, and the tokens with which machines join them."""
+"""Pools."""
 
-from ninja import Field, Router, Schema
+from ninja import Router, Schema
 
 from matchmaking.models import Pool
-from matchmaking.services.machines import join_token_create
-from poolweb.api.common import UserRequest, pool_named
+from poolweb.api.common import UserRequest
 
 router = Router(tags=["pools"])
 
@@ -18,17 +17,7 @@ class PoolSummary(Schema):
     matching_is_paused: bool
 
 
-class JoinTokenMade(Schema):
-    token: str = Field(description="For POOLWEB_JOIN_TOKEN. Shown only this once")
-
-
 @router.get("pools", response=list[PoolSummary])
 def list_pools(request: UserRequest) -> list[Pool]:
     """Every pool, snapshots included."""
     return list(Pool.objects.all())
-
-
-@router.post("pools/{pool}/join-tokens")
-def create_join_token(request: UserRequest, pool: str) -> JoinTokenMade:
-    """For a day, any number of agents can join the pool with it."""
-    return JoinTokenMade(token=join_token_create(actor=request.auth, pool=pool_named(pool)))

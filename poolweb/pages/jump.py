@@ -32,6 +32,7 @@ PAGES_BELOW = (
     Entry("Playground", "playground"),
     Entry("Simulations", "simulations", needs_admin=True),
 )
+MAIL = Entry("Mail", "mail", needs_admin=True)
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,8 @@ def jump(request: Request, pool: Pool) -> JsonResponse:
 
 
 def _pages(pool: Pool, user: User, text: str) -> Iterator[Place]:
-    links = links_of((*POOL_MENU, *PAGES_BELOW, *SITE_MENU), pool, user)
-    for link in links:
+    of_pool = links_of((*POOL_MENU, *PAGES_BELOW), user, pool)
+    for link in [*of_pool, *links_of((*SITE_MENU, MAIL), user)]:
         if text.lower() in link.label.lower():
             yield Place(link.label, "page", link.url)
     if text:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from matchmaking.models import Pool, User
 
@@ -42,23 +42,14 @@ SITE_MENU = (
 )
 
 
-def links_of(entries: tuple[Entry, ...], pool: Pool, user: User) -> list[Link]:
+def links_of(entries: tuple[Entry, ...], user: User, pool: Pool | None = None) -> list[Link]:
+    """Give the pool for entries that are a pool's pages."""
     return [
-        Link(entry.label, url, entry.subjects)
+        Link(entry.label, reverse(entry.page, args=[pool.name] if pool else []), entry.subjects)
         for entry in entries
-        if (pool.takes_actions or not entry.needs_actions)
-        and (user.is_admin or not entry.needs_admin)
-        and (url := _url(entry.page, pool))
+        if (not entry.needs_actions or (pool and pool.takes_actions))
+        and (not entry.needs_admin or user.is_admin)
     ]
-
-
-def _url(page: str, pool: Pool) -> str | None:
-    for args in ([pool.name], []):
-        try:
-            return reverse(page, args=args)
-        except NoReverseMatch:
-            pass
-    return None
 
 
 def current_link(request: HttpRequest, links: list[Link]) -> Link | None:

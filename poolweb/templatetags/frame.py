@@ -17,7 +17,7 @@ def menu(context: template.RequestContext) -> dict[str, object]:
     request, pools = context.request, list(Pool.objects.all())
     pool: Pool = context.get("pool") or pools[0]
     user = cast(User, request.user)
-    pool_links, site_links = links_of(POOL_MENU, pool, user), links_of(SITE_MENU, pool, user)
+    pool_links, site_links = links_of(POOL_MENU, user, pool), links_of(SITE_MENU, user)
     return {
         "pool_links": pool_links,
         "site_links": site_links,

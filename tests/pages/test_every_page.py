@@ -1,33 +1,34 @@
 """Promises that all pages keep."""
 
+# ruff: noqa: F811
+
 import re
 from datetime import timedelta
 
 import pytest
 from django.db import connection
-from django.test import Client
+from django.test import Client, RequestFactory
 from django.test.utils import CaptureQueriesContext
-from django.urls import URLResolver
+from django.urls import URLResolver, resolve
 from django.utils import timezone
 
 from matchmaking.models import Machine, Pool, Submitter
 from matchmaking.services.accounts import token_create, user_invite
+from matchmaking.services.errors import ServiceError
 from matchmaking.services.jobs import job_hold
 from matchmaking.services.policy import policy_apply
 from poolweb.pages import urls
+from tests.pages.busy import busy  # noqa: F401
 from tests.pages.catalogue import COUNTED, LIVE, STILL
 from tests.pages.reading import HTMX, MAIN, as_user, words
 from tests.support.pool import Node, act, cycle, job, set_policy, submit
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture
-def busy(admin, ann, node):
-    submit(ann, count=3)
-    cycle()
-    node.report()
-    token_create(user=admin, name="laptop")
+# They answer a GET with a redirect, a file, JSON or a part of a page, or are for strangers.
+NOT_PAGES = {
+    *("home", "sign-in", "sign-out", "link", "jump", "editor-words", "playground-choices"),
+    *("config-export", "job-why", "output", "output-file"),
+}
 
 
 def views(patterns):
@@ -41,6 +42,24 @@ def test_only_the_ways_in_and_out_are_open_to_strangers():
     assert open_views == {"sign-in", "sign-out", "link"}
 
 
+def test_every_page_is_in_the_catalogue(admin, pool):
+    request = RequestFactory().get("/")
+    request.user = admin
+
+    def takes_get(pattern):
+        parts = dict.fromkeys(pattern.pattern.regex.groupindex, "1")
+        if pattern in urls.pool_pages:
+            parts["pool"] = "main"
+        try:
+            return pattern.callback(request, **parts).status_code != 405
+        except ServiceError:
+            return True
+
+    listed = {resolve(url.partition("?")[0]).url_name for url in [*LIVE, *STILL]}
+    others = [each for each in views(urls.urlpatterns) if each.name not in listed | NOT_PAGES]
+    assert [each.name for each in others if takes_get(each)] == []
+
+
 def test_a_stranger_is_sent_to_sign_in_and_a_refresh_is_told_so(pool):
     for url in ["/", "/api/docs", *LIVE, *STILL]:
         assert Client().get(url).url.startswith("/sign-in/?next="), url
@@ -49,8 +68,9 @@ def test_a_stranger_is_sent_to_sign_in_and_a_refresh_is_told_so(pool):
 
 def test_signing_in_after_a_button_press_leads_back_to_the_buttons_page(pool):
     referer = {"Referer": f"http://testserver{MAIN}/jobs/"}
-    response = Client().post(f"{MAIN}/jobs/hold/", {"job": "1.0"}, headers=referer)
-    assert response.url == f"/sign-in/?next={MAIN}/jobs/"
+    response = Client().post(f"{MAIN}/jobs/hold/", {"job": "1.0"}, headers=referer, follow=True)
+    assert response.redirect_chain == [(f"/sign-in/?next={MAIN}/jobs/", 302)]
+    assert "Your sign-in had expired, so nothing was changed." in words(response)
 
 
 def test_a_refresh_gets_only_the_fragment(admin, busy):
@@ -107,10 +127,18 @@ def test_hostile_text_stays_text(admin, ann, pool, node):
     Submitter.objects.update(name=HOSTILE)
     Machine.objects.update(fault=HOSTILE, resting_until=timezone.now() + timedelta(hours=1))
     client = as_user(admin)
-    echoes = [f"{MAIN}/machines/{HOSTILE}/", f"{MAIN}/slots/?name={HOSTILE}"]
-    pages = [client.get(url) for url in [*LIVE, *echoes]]
-    assert not any("<img" in page.text for page in pages)
-    assert sum("&lt;img src=x" in page.text for page in pages) == 11
+    echoes = [f"{MAIN}/machines/{HOSTILE}/", f"{MAIN}/slots/?q={HOSTILE}"]
+    pages = {url: client.get(url).text for url in [*LIVE, *STILL, *echoes]}
+    assert [url for url, text in pages.items() if "<img" in text] == []
+    showing = [
+        "jobs/?who=everyone",
+        "jobs/?submission=1",
+        "jobs/1.0/",
+        "machines/node1/",
+        "policy/",
+    ]
+    for url in [*(f"{MAIN}/{each}" for each in showing), "/account/", *echoes]:
+        assert "&lt;img src=x" in client.get(url).text, url
 
 
 def test_a_post_from_another_site_is_refused(ann, busy):
@@ -131,7 +159,7 @@ def test_a_post_from_another_site_is_refused(ann, busy):
         (f"{MAIN}/jobs/?submission={'9' * 30}", 200, "There is no submission 9"),
         (f"{MAIN}/jobs/?page=x", 200, "You have no jobs here."),
         (f"{MAIN}/machines/a%00b/", 404, "There is no machine named"),
-        (f"{MAIN}/slots/?name=%00", 400, "The filter name"),
+        (f"{MAIN}/slots/?q=%00", 400, "The q holds a character"),
         (f"{MAIN}/policy/?machine=gone", 404, "There is no machine named gone."),
         (f"{MAIN}/policy/?group=gone", 404, "There is no machine group named gone."),
         (f"{MAIN}/policy/?slot=2", 400, "A slot needs its machine's name too."),
@@ -169,5 +197,5 @@ def test_a_read_only_pool_can_be_switched_to_and_offers_no_actions(admin, busy):
     for url in (url for url in LIVE if url.startswith(MAIN)):
         text = client.get(url).text
         assert not re.search(r">(Hold|Hold all|Apply|Add a machine|Submit)<", text), url
-    for url in [*STILL, f"{MAIN}/jobs/hold/", f"{MAIN}/policy/", f"{MAIN}/add-machine/"]:
-        assert client.post(url, {"job": "1.0", "reviewed": "x"}).status_code == 409, url
+    for url in ["submit/", "jobs/hold/", "policy/", "add-machine/"]:
+        assert client.post(f"{MAIN}/{url}", {"job": "1.0", "reviewed": "x"}).status_code == 409, url
