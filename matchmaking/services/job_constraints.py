@@ -7,7 +7,7 @@ what it can, and jobs that agree in all that the rest reads share one evaluation
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import or_
 from typing import Any
 
@@ -39,6 +39,7 @@ MAX_LENGTH = 10_000
 MAX_ROWS = 200_000  # of submissions, and of jobs that must be read one by one
 CPU_SECONDS = 5.0
 MAX_SQL_TERMS = 20
+CLOCK_EVERY = 100  # rows
 
 # What `job_state` makes each attribute from, besides the status.
 STATE_COLUMNS = {
@@ -110,7 +111,11 @@ class _Kind:
     members: list[int] = field(default_factory=list)
     verdicts: dict[object, bool | None] = field(default_factory=dict)
 
-    @property
+    @cached_property
+    def shared(self) -> ClassAd:
+        return ClassAd.from_json(self.sample.submission.ad)
+
+    @cached_property
     def reads_state(self) -> bool:
         return not self.reads.isdisjoint(STATE_COLUMNS)
 
@@ -126,9 +131,7 @@ class _Search:
     def run(self, jobs: JobQuerySet) -> Q:
         kinds = self._kinds(jobs)
         uniform = [kind for kind in kinds if not kind.reads_state]
-        passing = [
-            key for kind in uniform if self._holds(job_ad(kind.sample)) for key in kind.members
-        ]
+        passing = [key for kind in uniform if self._holds(kind.shared) for key in kind.members]
         varying = [key for kind in kinds if kind.reads_state for key in kind.members]
         reads = {key for kind in kinds for key in kind.reads}
         overriding = _overriding({key for kind in uniform for key in kind.reads})
@@ -170,8 +173,9 @@ class _Search:
         columns = ["status", *{each for key in reads for each in STATE_COLUMNS.get(key, ())}]
         singular = []
         rows = jobs.values_list("pk", "submission", "ad", *columns)
-        for key, parent, stored, *state in rows.iterator(BATCH):
-            self._check_time()
+        for number, (key, parent, stored, *state) in enumerate(rows.iterator(BATCH)):
+            if number % CLOCK_EVERY == 0:
+                self._check_time()
             met = None
             if kind := self.kind_of.get(parent):
                 seen = kind.reads.difference(self.unreadable[parent])
@@ -197,9 +201,13 @@ class _Search:
         self, kind: _Kind, own: dict[str, Any], state: Mapping[str, object]
     ) -> bool | None:
         """None if the job's own expressions read more than was fetched."""
-        vars(kind.sample).update(state, ad=own)
-        ad = job_ad(kind.sample)
-        if own and ((reads := _reads(self.clauses, ad)) is None or not reads <= kind.reads):
+        if kind.reads_state:
+            vars(kind.sample).update(state, ad=own)
+            ad = job_ad(kind.sample)
+        else:
+            ad = ClassAd.from_json(own, kind.shared)
+        leads_on = any(isinstance(value, Expr) for value in ad.own.values())
+        if leads_on and ((reads := _reads(self.clauses, ad)) is None or not reads <= kind.reads):
             return None
         return self._holds(ad)
 

@@ -66,7 +66,7 @@ def _size(job: Ad) -> str:
 
 def _job_ids(batch: Ad) -> str:
     first, last = batch["first_proc"], batch["last_proc"]
-    return f"{batch['cluster_id']}.{first}" + f"-{last}" * (last != first)
+    return f"{batch['cluster_id']}.{first}" + (f"-{last}" if last != first else "")
 
 
 def _tally(part: str, *statuses: str) -> Callable[[Ad], object]:

@@ -55,8 +55,8 @@ class BatchRow:
 
 
 def batch_rows(request: HttpRequest, batches: list[Batch]) -> list[BatchRow]:
-    """`?open=4,7` has the open ones' keys. Without it, a list of only a few jobs is all open."""
-    keys = [str(batch.submission.pk) for batch in batches]
+    """`?open=4,7` has the open ones' numbers. Without it, a list of only a few jobs is all open."""
+    keys = [str(batch.submission.cluster_id) for batch in batches]
     if "open" in request.GET:
         opened = [key for key in request.GET["open"].split(",") if key in keys][-MOST_OPEN:]
     else:
