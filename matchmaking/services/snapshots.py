@@ -151,7 +151,7 @@ def _closed_machines(pool: Pool, now: datetime) -> tuple[set[int], set[int]]:
         return set(), set()
     machines = Machine.objects.filter(pool=pool).order_by()
     closed = machines.exclude(pk__in=machines.open_for_jobs(now))
-    present = dict(closed.values_list("pk", Q(pk__in=machines.present(now))))
+    present = dict(closed.annotate(here=Q(pk__in=machines.present(now))).values_list("pk", "here"))
     return set(present), {key for key, is_present in present.items() if not is_present}
 
 

@@ -9,7 +9,7 @@ from matchmaking.models.ads import slot_ads
 from matchmaking.models.machine_groups import in_order
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.draining import machine_drain, machine_resume
-from matchmaking.services.machine_search import loads_of, shown_slots
+from matchmaking.services.machine_search import loads_of
 from matchmaking.services.machines import join_token_create, machine_named
 from poolweb.pages.common import Request, paged, pool_page, public_url, shown_once
 from poolweb.pages.core_map import core_map
@@ -29,8 +29,7 @@ EVENTS_IN_VIEW = 8
 @pool_page
 def machine(request: Request, pool: Pool, name: str) -> HttpResponse:
     found, scopes = machine_named(pool, name), scopes_of(pool)
-    slots = shown_slots(pool, [found]).select_related("machine__pool")
-    page = paged(request, slots, SLOTS_OF_A_MACHINE)
+    page = paged(request, found.slots.all(), SLOTS_OF_A_MACHINE)
     jobs = Job.objects.filter(pool=pool, status__in=Job.ON_A_SLOT)
     events = list(found.events.all())
     context = {

@@ -76,7 +76,7 @@ def test_a_job_that_only_an_absent_machine_suits_is_told_which(ann, pool, node):
     Node(pool, "small").report(leaving=True)
     submit(ann, "request_memory = 32 GB")
     cycle()
-    assert told(ann, "1.0").startswith("nothing-fits: No machine that is present meets")
+    assert told(ann, "1.0").startswith("absent: Only machines that are absent suit it.")
     assert "Absent, and would suit it: big." in words(page(ann))
 
 

@@ -56,13 +56,13 @@ def test_machines_and_slots_show_state_and_activity(ann, node):
     submit(ann)
     cycle()
     client = as_user(ann)
-    machines = words(client.get(f"{MAIN}/machines/"))
+    machines = words(client.get(f"{MAIN}/machines/?view=list"))
     assert "node1 Up 1 of 2" in machines
-    assert "1 Claimed/Busy 1 Unclaimed/Idle" in machines
+    assert "1 Claimed 1 Unclaimed" in machines
     claimed = words(client.get(f"{MAIN}/slots/", {"state": "Claimed"}))
     assert "slot1@node1 Claimed Busy" in claimed
     assert "slot2@node1" not in claimed
-    assert "Nothing fits this filter." in words(client.get(f"{MAIN}/machines/", {"name": "gpu"}))
+    assert "Nothing fits this filter." in words(client.get(f"{MAIN}/machines/", {"q": "gpu"}))
 
 
 def test_a_machine_shows_its_jobs_effective_policy_and_ads(admin, ann, node):

@@ -20,7 +20,7 @@ from matchmaking.services.maintenance import (
     window_cancel,
     window_schedule,
 )
-from matchmaking.services.policy import policy_apply
+from matchmaking.services.policy import policy_preview
 from matchmaking.services.slot_reasons import slot_explain
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
@@ -94,8 +94,7 @@ def test_explanations_and_previews_agree_with_the_cycle(admin, ann, pool, node):
     analysis = job_explain(actor=ann, pool=pool, job=job("1.0")).analysis
     assert [step.key for step in analysis.funnel if step.lost] == ["maintenance"]
     assert slot_explain(pool=pool, slot=pool.slots.first()).cause == "maintenance"
-    edit = policy_apply(actor=admin, pool=pool, changes={"RANK": "1"}, dry_run=True)
-    assert edit.preview.matches == []
+    assert policy_preview(actor=admin, pool=pool, changes={"RANK": "1"}).matches == []
     window_cancel(actor=admin, pool=pool, number=window.pk)
     cycle()
     assert job("1.0").status == Job.Status.RUNNING
