@@ -3,10 +3,11 @@
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from matchmaking.classad import unparse
+from matchmaking.classad import ClassAdSyntaxError, as_stored, parse, unparse
 from matchmaking.formats.submit import quoting
 from matchmaking.formats.submit.commands import COMMANDS
 from matchmaking.formats.submit.outline import QUEUE, Outline
@@ -66,7 +67,14 @@ def _unquoted(value: str) -> str:
 
 
 def _platform(value: str) -> str:
-    return _like(r'"[^"\\$]*"', "plain text in quotes", '""', value)[1:-1]
+    with suppress(ClassAdSyntaxError):
+        if isinstance(text := as_stored(parse(_plain(value) or '""', old_syntax=True)), str):
+            return text
+    raise _BeyondError("it is not plain text in quotes")
+
+
+def _platform_written(typed: str) -> str:
+    return literal(unparse(typed, old_syntax=True))
 
 
 def _executable(value: str, transfer: str) -> str:
@@ -116,7 +124,7 @@ FIELDS = {
     "memory": _Field(("request_memory",), partial(_like, MEMORY, "a plain amount", "")),
     "priority": _Field(("priority",), partial(_whole, "0")),
     "batch_name": _Field(("batch_name",), _unquoted, _name_written),
-    "platform": _Field(("+JobPlatform",), _platform, lambda typed: literal(unparse(typed))),
+    "platform": _Field(("+JobPlatform",), _platform, _platform_written),
     "requirements": _Field(("requirements",), _plain),
     "notification": _Field(("notification",), partial(_choice, "never", "always|complete|error")),
     "hold": _Field(("hold",), _switch),
