@@ -1,6 +1,7 @@
 """Users, and the caller's own password and tokens."""
 
 from datetime import datetime
+from typing import Any
 
 from django.http import HttpResponse
 from django.urls import reverse
@@ -110,7 +111,7 @@ def change_user(request: UserRequest, username: str, change: UserChange) -> Pers
     """What is left out stays as it is."""
     user = _managed_user(request, username)
     present = {"is_admin": user.is_superuser, "unix_account": user.unix_account}
-    wanted = present | change.model_dump(exclude_none=True)
+    wanted: dict[str, Any] = present | change.model_dump(exclude_none=True)
     accounts.user_update(actor=request.auth, user=user, **wanted)
     return Person.of(user)
 
@@ -141,8 +142,8 @@ def reactivate_user(request: UserRequest, username: str) -> Person:
 def read_account(request: UserRequest) -> Account:
     """Whose token this is, and how much they store."""
     user = request.auth
-    storage = {"stored_bytes": user.stored_bytes, "quota_bytes": storage_quota(user)}
-    return Account(**Person.of(user).model_dump(), **storage)
+    person = Person.of(user).model_dump()
+    return Account(**person, stored_bytes=user.stored_bytes, quota_bytes=storage_quota(user))
 
 
 @router.put("account/password", response={204: None})

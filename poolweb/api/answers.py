@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from inspect import isclass
+from types import NoneType
 from typing import Any, get_type_hints
 
 from django.http import HttpResponseBase
@@ -22,7 +23,7 @@ def describe_answers(schema: dict[str, Any], api: NinjaAPI, routers: Iterable[Ro
         for router in routers
         for path in router.path_operations.values()
         for operation in path.operations
-        if _is_json(answer := get_type_hints(operation.view_func).get("return"))
+        if _is_json(answer := get_type_hints(operation.view_func)["return"])
         and not any(map(isclass, operation.response_models.values()))
     ]
     template = f"#/components/schemas/{PREFIX}{{model}}"
@@ -37,6 +38,4 @@ def describe_answers(schema: dict[str, Any], api: NinjaAPI, routers: Iterable[Ro
 
 
 def _is_json(answer: object) -> bool:
-    if answer in (None, type(None)):
-        return False
-    return not (isclass(answer) and issubclass(answer, HttpResponseBase))
+    return not (isclass(answer) and issubclass(answer, HttpResponseBase | NoneType))

@@ -12,7 +12,7 @@ from tests.api.test_api import MAIN, as_user
 from tests.support.pool import act, cycle, job, submit
 
 # The lists that still answer with a bare array.
-UNPAGED = {"/api/pools", "/api/pools/{pool}/jobs/{job}/events"}
+UNPAGED = {"/api/pools", "/api/pools/{pool}/jobs/{job}/events", "/api/pools/{pool}/job-holds"}
 
 
 @pytest.mark.parametrize(

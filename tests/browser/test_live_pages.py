@@ -14,6 +14,7 @@ def signed_in(page, up_server):
 def test_a_refresh_keeps_ticks_focus_open_rows_and_typed_text(page, up_server):
     up_server.submit_script("true", "hold = true", count=3)
     go_to(page, "Jobs")
+    page.get_by_role("link", name="Each job").click()
     page.get_by_label("Select job 1.1").check()
     up_server.submit_script("true", "hold = true")
     expect(row(page, "2.0")).to_be_visible()
@@ -21,10 +22,11 @@ def test_a_refresh_keeps_ticks_focus_open_rows_and_typed_text(page, up_server):
     expect(page.locator("#ticked-count")).to_have_text("1 selected")
     press(page, "Remove selected")
     press(page, "Remove 1 job")
-    expect(page.locator("#jobs .state")).to_have_text(["Held", "Held", "Removed", "Held"])
+    expect(row(page, "1.1").locator(".state")).to_have_text("Removed")
+    expect(page.locator("#jobs .state.held")).to_have_count(3)
 
     page.get_by_role("link", name="1.0", exact=True).click()
-    page.get_by_text("Job ad").click()
+    page.get_by_text("Job ad", exact=True).click()
     up_server.cli("rm", "1.0")
     expect(page.locator("#summary")).to_contain_text("Removed")
     expect(page.get_by_text("RemoveReason")).to_be_visible()
@@ -70,7 +72,7 @@ def test_a_refused_submit_keeps_its_upload_and_a_double_click_queues_once(page, 
     expect(page.locator("#field-requirements mark")).to_have_text(">")
     expect(page.get_by_label("Requirements")).to_be_focused()
     page.get_by_label("Requirements").fill("Cpus > 0")
-    page.get_by_role("button", name="Submit").dblclick()
+    page.get_by_role("button", name="Submit", exact=True).dblclick()
     expect(page.get_by_role("status")).to_contain_text("Submitted 1 job.")
     expect_output(page, "1.0", "uploaded")
     assert len(up_server.ads("history") + up_server.ads("q")) == 1
