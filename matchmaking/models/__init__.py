@@ -1,49 +1,60 @@
 """The pool's records. Only `matchmaking.services` writes them."""
 
-from matchmaking.models import (  # noqa: F401
-    machine_events,
-    mail,
-    maintenance,
-    samples,
-    shares,
-    submit_templates,
-)
 from matchmaking.models.accounts import AccessLink, ApiToken, User
 from matchmaking.models.audit import AuditRecord
 from matchmaking.models.cycles import Cycle
 from matchmaking.models.files import OutputFile, Upload
 from matchmaking.models.imports import Import
 from matchmaking.models.jobs import Job, JobEvent, Submission
+from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.machine_groups import MachineGroup
 from matchmaking.models.machines import JoinToken, Machine, Slot
+from matchmaking.models.mail import Alert, BatchWatch, Mail
+from matchmaking.models.maintenance import MaintenanceWindow
 from matchmaking.models.policy import PolicyRevision
 from matchmaking.models.pools import Pool
 from matchmaking.models.reservations import Reservation
 from matchmaking.models.runs import Preemption, Run
+from matchmaking.models.samples import Sample
+from matchmaking.models.shares import DemandReading, ShareSample
 from matchmaking.models.simulations import Simulation
+from matchmaking.models.submit_templates import SubmitContext, SubmitTemplate
 from matchmaking.models.submitters import Submitter
+from matchmaking.models.usage import OpenCharge, UsageTotal
 
 __all__ = [
     "AccessLink",
+    "Alert",
     "ApiToken",
     "AuditRecord",
+    "BatchWatch",
     "Cycle",
+    "DemandReading",
     "Import",
     "Job",
     "JobEvent",
     "JoinToken",
     "Machine",
+    "MachineEvent",
     "MachineGroup",
+    "Mail",
+    "MaintenanceWindow",
+    "OpenCharge",
     "OutputFile",
     "PolicyRevision",
     "Pool",
     "Preemption",
     "Reservation",
     "Run",
+    "Sample",
+    "ShareSample",
     "Simulation",
     "Slot",
     "Submission",
+    "SubmitContext",
+    "SubmitTemplate",
     "Submitter",
     "Upload",
+    "UsageTotal",
     "User",
 ]

@@ -40,7 +40,7 @@ class MemoryWatch:
             "failed",
             f"The job was killed for using {math.ceil(self.peak_bytes / 2**20)} MB of memory when "
             f"it had requested {self._limit_mb} MB. It may have needed more still. "
-            "Raise request_memory and submit it again.",
+            "Raise its memory and release it.",
             hold_code=HoldCode.JOB_OUT_OF_RESOURCES,
             hold_subcode=MEMORY_SUBCODE,
         )
