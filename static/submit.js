@@ -35,11 +35,11 @@ function asker(pause, ask, apply) {
 }
 
 async function post(url, body) {
-  body.set("csrfmiddlewaretoken", document.cookie.match(/(?:^|; )poolweb_csrf=(\w+)/)?.[1] ?? "");
+  body.set("csrfmiddlewaretoken", poolweb.cookie("poolweb_csrf") ?? "");
   const response = await fetch(url, { method: "POST", body, headers: { "HX-Request": "true" }, signal: AbortSignal.timeout(30_000) })
-    .catch(() => Promise.reject(new Error("The server does not answer.")));
+    .catch(() => Promise.reject(new Error(poolweb.sentenceOf(0))));
   if (response.status === 401) throw new Error("Your sign-in has expired. Sign in again in a new tab.");
-  if (!response.ok) throw new Error(`The server answered with error ${response.status}.`);
+  if (!response.ok) throw new Error(poolweb.sentenceOf(response.status, await response.text()));
   return response;
 }
 

@@ -9,7 +9,6 @@ from django.utils import timezone
 from matchmaking.models import Job, Machine, Pool, User
 from matchmaking.models.mail import Alert, Mail
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.batch_mail import batches_mail
 from matchmaking.services.bulk import batches
 from matchmaking.services.mail import link_to, mail_queue, one_line, pool_sends_mail
 
@@ -26,7 +25,6 @@ Troubles = dict[str, str]  # a line of the message, by the alert's subject
 def alerts_raise(*, pool: Pool) -> None:
     if not pool_sends_mail(pool):
         return
-    batches_mail(pool=pool)
     now = timezone.now()
     troubles = {Alert.Kind.WAIT: _long_waits(pool, now)}
     if now - pool.ticking_since >= PATIENCE:

@@ -51,6 +51,8 @@ def batch_watch(submission: Submission, notifications: list[int]) -> None:
 
 
 def batches_mail(*, pool: Pool) -> None:
+    if not pool_sends_mail(pool):
+        return
     now, watches = timezone.now(), BatchWatch.objects.filter(submission__pool=pool)
     # Listed before the jobs are counted, or a batch submitted in between would seem to have ended.
     listed = list(watches)

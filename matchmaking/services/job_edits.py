@@ -38,14 +38,23 @@ class EditPlan:
 
 
 def jobs_edit(
-    *, actor: User, pool: Pool, jobs: JobQuerySet, assignments: Iterable[str], dry_run: bool = False
+    *,
+    actor: User,
+    pool: Pool,
+    jobs: JobQuerySet,
+    assignments: Iterable[str],
+    constraint: str = "",
+    dry_run: bool = False,
 ) -> int:
-    """Applies each NAME=EXPR to all the queued jobs or to none, and returns their number."""
+    """Applies each NAME=EXPR to all the queued jobs or to none, and returns their number.
+
+    `constraint` is the one that chose the jobs, for the audit record.
+    """
     plan = edits_plan(actor=actor, pool=pool, jobs=jobs, assignments=assignments)
     if dry_run:
         return len(plan.edits)
     with pool_locked(pool.pk):
-        return edits_store(actor=actor, pool=pool, plan=plan)
+        return edits_store(actor=actor, pool=pool, plan=plan, constraint=constraint)
 
 
 def edits_plan(
@@ -62,7 +71,7 @@ def edits_plan(
     return EditPlan(texts, dict(_edits(chosen, changes, scopes.settings)), scopes)
 
 
-def edits_store(*, actor: User, pool: Pool, plan: EditPlan) -> int:
+def edits_store(*, actor: User, pool: Pool, plan: EditPlan, constraint: str = "") -> int:
     """The caller holds the pool's lock."""
     edits, texts = plan.edits, plan.texts
     if not edits:
@@ -73,7 +82,7 @@ def edits_store(*, actor: User, pool: Pool, plan: EditPlan) -> int:
     subject = " ".join(job.label for job in list(edits)[:JOBS_NAMED])
     subject += " ..." * (len(edits) > JOBS_NAMED)
     shown = {k: "(private)" if k.lower() in PRIVATE_JOB_ATTRIBUTES else texts[k] for k in texts}
-    audit(actor, "job.edit", subject, pool, jobs=count, changes=shown)
+    audit(actor, "job.edit", subject, pool, jobs=count, constraint=constraint, changes=shown)
     cycle_request(pool)
     return count
 

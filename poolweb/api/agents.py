@@ -27,16 +27,19 @@ class JoinToken(HttpBearer):
 
 @router.post("join", auth=JoinToken())
 def join(request: Request[str], newcomer: JoinRequest) -> JoinReply:
+    """Trades a join token for the machine's own credential."""
     return JoinReply(credential=machine_join(join_token=request.auth, name=newcomer.name))
 
 
 @router.post("report")
 def report(request: Request[Machine], facts: Report) -> Orders:
+    """Takes a machine's report, and answers with its orders."""
     return machine_report(machine=request.auth, report=facts)
 
 
 @router.get("runs/{token}/files/{sha256}")
 def download_input(request: Request[Machine], token: str, sha256: Sha256) -> HttpResponseBase:
+    """One of the files that a live run needs."""
     if all(each.sha256 != sha256 for each in files_of(live_run(request.auth, token))):
         raise NotFoundError("The job has no such file.")
     return download(content_path(sha256), sha256)
@@ -44,6 +47,7 @@ def download_input(request: Request[Machine], token: str, sha256: Sha256) -> Htt
 
 @router.put("runs/{token}/files/{sha256}")
 def upload_output(request: Request[Machine], token: str, sha256: Sha256) -> dict[str, int]:
+    """The body is one of the run's output files."""
     run, size = live_run(request.auth, token), body_size(request)
     output_store(run=run, chunks=body_chunks(request), sha256=sha256, size=size)
     return {"size": size}
@@ -53,6 +57,7 @@ def upload_output(request: Request[Machine], token: str, sha256: Sha256) -> dict
 def upload_stream(
     request: Request[Machine], token: str, stream: Stream, offset: int = 0
 ) -> dict[str, int]:
+    """The body is the run's standard output or error, from `offset` on."""
     run, chunks, length = live_run(request.auth, token), body_chunks(request), body_size(request)
     return {
         "size": stream_store(run=run, stream=stream, chunks=chunks, offset=offset, length=length)

@@ -55,6 +55,7 @@ def edit_jobs(request: UserRequest, pool: str, edit: Edit) -> ActionOutcome:
         pool=found,
         jobs=tally.jobs,
         assignments=edit.assignments,
+        constraint=edit.constraint,
         dry_run=edit.dry_run,
     )
     return ActionOutcome.of(edit, tally, count)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ninja import Field, Query, Router, Schema
 
-from matchmaking.models import Job, JobEvent, Pool, User
+from matchmaking.models import Job, Pool, User
 from matchmaking.models.ads import job_ads
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import InvalidError
@@ -13,7 +13,7 @@ from matchmaking.services.hold_causes import HoldCause, hold_causes
 from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS, Batch, batches_of, jobs_sorted
 from matchmaking.services.job_selection import jobs_selected
 from matchmaking.services.jobs import jobs_named
-from poolweb.api.common import AdPage, Paging, UserRequest, pool_named
+from poolweb.api.common import AdPage, Page, Paging, UserRequest, pool_named
 from poolweb.api.job_selection import NAMES, Filters, State
 
 router = Router(tags=["jobs"])
@@ -42,6 +42,10 @@ class BatchFilter(JobFilter):
     sort: str = Field("", pattern=f"^(-?({'|'.join(BATCH_SORTS)}))?$", description="-: downwards")
 
 
+class HoldFilter(Filters, Paging):
+    pass
+
+
 class BatchSummary(Schema):
     cluster_id: int
     schedd: str
@@ -53,11 +57,6 @@ class BatchSummary(Schema):
     first_proc: int = Field(description="Of those that match")
     last_proc: int
     reason: str = Field(description="Of a held job, else of an idle one")
-
-
-class BatchPage(Schema):
-    items: list[BatchSummary]
-    next: int | None
 
 
 class Event(Schema):
@@ -77,11 +76,6 @@ class Attempt(Schema):
     disk_kb: int
 
 
-class AttemptPage(Schema):
-    items: list[Attempt]
-    next: int | None
-
-
 @router.get("pools/{pool}/jobs")
 def list_jobs(request: UserRequest, pool: str, wanted: Query[JobFilter]) -> AdPage:
     """As `condor_q -json` and `condor_history -json` print them."""
@@ -96,13 +90,13 @@ def list_jobs(request: UserRequest, pool: str, wanted: Query[JobFilter]) -> AdPa
 
 
 @router.get("pools/{pool}/job-batches")
-def list_batches(request: UserRequest, pool: str, wanted: Query[BatchFilter]) -> BatchPage:
+def list_batches(request: UserRequest, pool: str, wanted: Query[BatchFilter]) -> Page[BatchSummary]:
     """The submissions that have a matching job, each with its counts by status."""
     found = pool_named(pool)
     jobs = wanted.jobs(request.auth, found)
     rows = batches_of(found, jobs, wanted.sort, wanted.offset, wanted.limit + 1)
     items = [_summary(batch) for batch in rows[: wanted.limit]]
-    return BatchPage(items=items, next=wanted.following(len(rows)))
+    return Page(items=items, next=wanted.following(len(rows)))
 
 
 def _summary(batch: Batch) -> BatchSummary:
@@ -122,20 +116,23 @@ def _by_name(counts: Counter[int]) -> dict[str, int]:
     return {status.name.lower(): counts[status] for status in Job.Status}
 
 
-@router.get("pools/{pool}/job-holds", response=list[HoldCause])
-def list_holds(request: UserRequest, pool: str, wanted: Query[Filters]) -> list[HoldCause]:
+@router.get("pools/{pool}/job-holds")
+def list_holds(request: UserRequest, pool: str, wanted: Query[HoldFilter]) -> Page[HoldCause]:
     """Held jobs by cause, the commonest first, each with its largest batches."""
-    return hold_causes(jobs_selected(request.auth, pool_named(pool), wanted.selection([], "held")))
+    held = jobs_selected(request.auth, pool_named(pool), wanted.selection([], "held"))
+    return wanted.page_of(hold_causes(held))
 
 
-@router.get("pools/{pool}/jobs/{job}/events", response=list[Event])
-def list_events(request: UserRequest, pool: str, job: str) -> list[JobEvent]:
+@router.get("pools/{pool}/jobs/{job}/events")
+def list_events(request: UserRequest, pool: str, job: str, paging: Query[Paging]) -> Page[Event]:
     """The job's timeline, oldest first."""
-    return list(one_job(pool, job).events.all())
+    return paging.page(one_job(pool, job).events.all(), Event.from_orm)
 
 
 @router.get("pools/{pool}/jobs/{job}/attempts")
-def list_attempts(request: UserRequest, pool: str, job: str, paging: Query[Paging]) -> AttemptPage:
+def list_attempts(
+    request: UserRequest, pool: str, job: str, paging: Query[Paging]
+) -> Page[Attempt]:
     """Each run of the job, oldest first, with its run time and what it used."""
     found = one_job(pool, job)
     runs, following = paging.cut(found.runs.all())
@@ -149,7 +146,7 @@ def list_attempts(request: UserRequest, pool: str, job: str, paging: Query[Pagin
         )
         for run in runs
     ]
-    return AttemptPage(items=items, next=following)
+    return Page(items=items, next=following)
 
 
 def one_job(pool: str, name: str) -> Job:

@@ -65,6 +65,7 @@ def lint_settings(
 
 @router.post("pools/{pool}/lint/expression")
 def lint_expression(request: UserRequest, pool: str, typed: ExpressionToLint) -> list[LintFinding]:
+    """What lint finds in one expression. Nothing is stored."""
     return _sent(expression_lint(actor=request.auth, pool=pool_named(pool), **typed.model_dump()))
 
 

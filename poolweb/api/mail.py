@@ -7,7 +7,7 @@ from ninja import Field, Query, Router, Schema
 from matchmaking.models import User
 from matchmaking.services import mail
 from matchmaking.services.errors import NotFoundError
-from poolweb.api.common import Paging, UserRequest
+from poolweb.api.common import Page, Paging, UserRequest
 
 router = Router(tags=["mail"])
 
@@ -27,11 +27,6 @@ class Message(Schema):
     error: str
 
 
-class MessagePage(Schema):
-    items: list[Message]
-    next: int | None
-
-
 @router.put("mail/addresses/{username}")
 def set_address(request: UserRequest, username: str, address: Address) -> Address:
     """Your own, or as an admin anyone's."""
@@ -43,10 +38,9 @@ def set_address(request: UserRequest, username: str, address: Address) -> Addres
 
 
 @router.get("mail")
-def list_mail(request: UserRequest, paging: Query[Paging]) -> MessagePage:
+def list_mail(request: UserRequest, paging: Query[Paging]) -> Page[Message]:
     """For admins: the messages of the last 30 days, without their bodies."""
-    rows, following = paging.cut(mail.outbox(request.auth))
-    return MessagePage(items=[Message.from_orm(row) for row in rows], next=following)
+    return paging.page(mail.outbox(request.auth), Message.from_orm)
 
 
 @router.post("mail/test")

@@ -167,6 +167,7 @@ def _findings(actor: User, pool: Pool, edit: Edit) -> dict[str, list[Finding]]:
 
 @router.post("pools/{pool}/policy")
 def apply_policy(request: UserRequest, pool: str, revision: Revision) -> Edited:
+    """For admins: applies a revision of the policy, and answers with its warnings."""
     found = pool_named(pool)
     made = policy_apply(actor=request.auth, pool=found, **revision.model_dump())
     scope = PolicyScope(revision.machine, revision.group, revision.slot)

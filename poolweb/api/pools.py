@@ -1,9 +1,9 @@
 """Pools."""
 
-from ninja import Router, Schema
+from ninja import Query, Router, Schema
 
 from matchmaking.models import Pool
-from poolweb.api.common import UserRequest
+from poolweb.api.common import Page, Paging, UserRequest
 
 router = Router(tags=["pools"])
 
@@ -17,7 +17,7 @@ class PoolSummary(Schema):
     matching_is_paused: bool
 
 
-@router.get("pools", response=list[PoolSummary])
-def list_pools(request: UserRequest) -> list[Pool]:
+@router.get("pools")
+def list_pools(request: UserRequest, paging: Query[Paging]) -> Page[PoolSummary]:
     """Every pool, snapshots included."""
-    return list(Pool.objects.all())
+    return paging.page(Pool.objects.all(), PoolSummary.from_orm)

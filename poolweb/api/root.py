@@ -26,6 +26,7 @@ from poolweb.api import (
     lint,
     machine_groups,
     machines,
+    mail,
     outputs,
     playground,
     policy,
@@ -68,7 +69,7 @@ api = Api(
 )
 for module in (
     *(pools, history, priorities, machines, machine_groups, slot_reasons, imports, accounts),
-    *(jobs, job_edits, job_reasons, outputs, submissions, templates),
+    *(jobs, job_edits, job_reasons, outputs, submissions, templates, mail),
     *(policy, lint, playground, recipes, simulations),
 ):
     api.add_router("", module.router)

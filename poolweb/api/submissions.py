@@ -18,12 +18,10 @@ from matchmaking.services.submissions import (
     submission_preview,
 )
 from matchmaking.services.uploads import upload_store, uploads_missing
-from poolweb.api import mail
 from poolweb.api.common import Sha256, UserRequest, body_chunks, body_size, pool_named
 from poolweb.api.lint import PlacedFinding
 
 router = Router(tags=["submissions"])
-router.add_router("", mail.router)
 
 
 class Hashes(Schema):

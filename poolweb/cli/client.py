@@ -96,10 +96,13 @@ class Client:
         return self.items(kind, filters)
 
     def items(self, kind: str, filters: Mapping[str, Any], most: int | None = None) -> Iterator[Ad]:
+        return self.walk(f"{self.pool}/{kind}", filters, most)
+
+    def walk(self, path: str, filters: Mapping[str, Any], most: int | None = None) -> Iterator[Ad]:
         after, wanted = 0, sys.maxsize if most is None else most
         while after is not None and wanted > 0:
             params = {**filters, "after": after, "limit": min(PAGE_SIZE, wanted)}
-            page = self.call("GET", f"{self.pool}/{kind}", params=params)
+            page = self.call("GET", path, params=params)
             yield from page["items"]
             after, wanted = page["next"], wanted - len(page["items"])
 

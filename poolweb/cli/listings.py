@@ -124,7 +124,7 @@ BATCH_COLUMNS: Columns = {
 
 def _complete_reasons(client: Client, idle: list[Ad]) -> None:
     """An ad holds only what the last cycle said of it."""
-    pools = client.call("GET", "pools") if idle else []
+    pools = client.walk("pools", {}) if idle else ()
     pool: Ad = next((each for each in pools if f"pools/{each['name']}" == client.pool), {})
     for job in idle:
         if pool.get("matching_is_paused"):

@@ -55,7 +55,8 @@ def act(request: Request, pool: Pool, verb: str) -> HttpResponse:
             raise
         context |= _review(pool, verb, tally, form) | {"owners": selection.owners}
         if values is not None:
-            values.pop("constraint", None)
+            if verb in ("edit", "prioritise"):
+                values["constraint"] = selection.constraint
             values |= {"actor": request.user, "pool": pool, "jobs": tally.jobs}
             if is_final:
                 _tell(request, action, tally, action.service(**values))

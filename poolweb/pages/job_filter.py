@@ -32,8 +32,16 @@ WAIT_WORDS: dict[str, str] = {
     Cause.NO_SLOTS: "no slots",
     Cause.NOTHING_FITS: "nothing fits",
     Cause.REFUSED: "machines refuse it",
+    Cause.ABSENT: "its machines are absent",
+    Cause.CLOSED: "its machines take no jobs now",
+    Cause.MAINTENANCE: "would overrun maintenance",
     Cause.BUSY: "fits, but busy",
     Cause.OTHERS_AHEAD: "others are ahead",
+    Cause.RESERVED: "reserved for another job",
+    Cause.QUOTA: "group at its quota",
+    Cause.CEILING: "owner at their ceiling",
+    Cause.LIMIT: "concurrency limit reached",
+    Cause.BAD_EXPRESSION: "bad expression",
 }
 
 
@@ -86,7 +94,7 @@ def _midnight(day: date) -> datetime:
 
 
 def filter_chips(request: Request, selection: Selection) -> list[Chip]:
-    shown = {"cause": WAIT_WORDS.get(selection.cause, selection.cause.replace("-", " "))}
+    shown = {"cause": WAIT_WORDS.get(selection.cause, selection.cause)}
     if selection.hold_code is not None and selection.hold_code in CAUSES:
         shown["hold_code"] = CAUSES[selection.hold_code][0]
     return chips_of(request, LABELS, shown)

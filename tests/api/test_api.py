@@ -54,7 +54,8 @@ def test_submit_list_and_hold(ann, node):
     second = client.get(f"{MAIN}/jobs", {"limit": 2, "after": first["next"]}).json()
     assert [ad["JobStatus"] for ad in first["items"] + second["items"]] == [1, 5, 1]
     assert second["next"] is None
-    assert [event["kind"] for event in client.get(f"{MAIN}/jobs/1.1/events").json()] == ["held"]
+    events = client.get(f"{MAIN}/jobs/1.1/events").json()["items"]
+    assert [event["kind"] for event in events] == ["held"]
 
 
 def test_output_and_environment_are_for_the_owner_and_admins(admin, ann, bob, node):

@@ -11,9 +11,6 @@ from poolweb.api.root import api
 from tests.api.test_api import MAIN, as_user
 from tests.support.pool import act, cycle, job, submit
 
-# The lists that still answer with a bare array.
-UNPAGED = {"/api/pools", "/api/pools/{pool}/jobs/{job}/events", "/api/pools/{pool}/job-holds"}
-
 
 @pytest.mark.parametrize(
     ("method", "path", "status", "sentence"),
@@ -52,10 +49,11 @@ def test_the_schema_describes_answers_and_errors_and_all_lists_are_paged(client,
     for path, operations in api.get_openapi_schema()["paths"].items():
         for method, operation in operations.items():
             assert "schemas/Error" in str(operation["responses"]["default"]), path
+            assert operation.get("description"), f"{path} has no docstring"
             content = operation["responses"].get(200, {}).get("content", {})
             if method == "get" and "application/json" in content:
                 answers[path] = content["application/json"]["schema"]
-    assert {path for path in answers if answers[path].get("type") == "array"} <= UNPAGED
+    assert not [path for path in answers if answers[path].get("type") == "array"]
     users = schemas[answers["/api/users"]["$ref"].rpartition("/")[2]]
     assert list(users["properties"]) == ["items", "next"]
 

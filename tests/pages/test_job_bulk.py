@@ -5,10 +5,12 @@ import re
 
 import pytest
 
-from matchmaking.models import Job
+from matchmaking.engine.plan import Cause
+from matchmaking.models import AuditRecord, Job
 from matchmaking.models.ads import job_ad
 from matchmaking.services.accounts import token_create
 from matchmaking.services.jobs import job_hold
+from poolweb.pages.job_filter import WAIT_WORDS
 from tests.pages.reading import MAIN, as_user, error_beside, job_rows, words
 from tests.support.pool import act, cycle, job, submit
 
@@ -62,6 +64,20 @@ def test_a_ticked_batch_is_narrowed_by_the_filter(ann, pool):
     assert [each.priority for each in Job.objects.all()] == [0, 5, 5]
 
 
+def test_an_edit_is_audited_with_its_constraint(ann, pool):
+    submit(ann, count=3)
+    client = as_user(ann)
+    client.post(f"{JOBS}prioritise/?constraint=ProcId>0", {"apply": 1, "priority": 5})
+    client.post(f"{JOBS}edit/", {"apply": 1, "constraint": "ProcId>1", "assignments": "A=1"})
+    post(api(ann), "job-edits", constraint="ProcId<1", assignments=["A=2"])
+    records = AuditRecord.objects.filter(action="job.edit").order_by("pk")
+    assert [each.detail["constraint"] for each in records] == ["ProcId>0", "ProcId>1", "ProcId<1"]
+
+
+def test_every_cause_of_waiting_has_words():
+    assert set(Cause) <= WAIT_WORDS.keys()
+
+
 def test_a_bad_constraint_is_pointed_at(ann, pool):
     wanted = {"constraint": "ProcId > > 1"}
     for url in (JOBS, f"{JOBS}remove/"):
@@ -101,7 +117,7 @@ def test_memory_is_raised_from_the_holds_page(ann, bob, starved):
 
 def test_the_api_does_the_same(ann, bob, starved):
     client = api(ann)
-    (cause,) = client.get(f"/api{MAIN}/job-holds").json()
+    (cause,) = client.get(f"/api{MAIN}/job-holds").json()["items"]
     assert (cause["code"], cause["jobs"], cause["largest"][0]["lacks_memory"]) == (34, 2, True)
     (attempt,) = client.get(f"/api{JOBS}1.0/attempts").json()["items"]
     assert attempt["outcome"] == "failed"

@@ -13,6 +13,7 @@ from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import Job, Machine, Pool, User
 from matchmaking.models.mail import BatchWatch, Mail
 from matchmaking.services.alerts import alerts_raise
+from matchmaking.services.batch_mail import batches_mail
 from matchmaking.services.job_status import jobs_hold
 from matchmaking.services.jobs import job_hold, job_release, job_remove, jobs_named
 from matchmaking.services.mail import mail_queue, mail_test
@@ -40,6 +41,7 @@ def smtp(settings, admin, ann):
 def delivered(smtp):
     """Runs the chore and the sender, and returns what arrived."""
     before = len(smtp.messages)
+    batches_mail(pool=Pool.objects.first())
     alerts_raise(pool=Pool.objects.first())
     outbox_send()
     return smtp.messages[before:]

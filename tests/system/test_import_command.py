@@ -24,7 +24,7 @@ def test_an_import_can_be_listed_and_deleted(server):
     assert "read-only" in server.cli("rm", "3", "--pool", "campus", check=False).stderr
 
     assert server.api("DELETE", "pools/campus").status_code == 204
-    assert [pool["name"] for pool in server.api("GET", "pools").json()] == ["main"]
+    assert [pool["name"] for pool in server.api("GET", "pools").json()["items"]] == ["main"]
 
 
 def test_odd_ads_are_listed_and_a_table_is_refused(up_server):
