@@ -40,6 +40,7 @@ DEEDS: Mapping[str, str] = {
     "policy.apply": "applied policy {subject}",
     "pool.delete": "deleted the pool {subject}",
     "pool.import": "imported the pool {subject}",
+    "pool.upload": "uploaded files to import as {subject}",
     "simulation.cancel": "cancelled {subject}",
     "simulation.start": "started {subject}",
     "submitter.reset_usage": "reset the usage of {subject}",

@@ -53,6 +53,7 @@ def import_start(*, actor: User, name: str, files: Sequence["UploadedFile[bytes]
             with path.open("wb") as copy:
                 copy.writelines(file.chunks())
         record.save()
+        audit(actor, "pool.upload", record.name, files=record.files)
     except BaseException:
         shutil.rmtree(folder)
         raise

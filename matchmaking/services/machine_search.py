@@ -22,7 +22,7 @@ STATUSES = {
     "left": "Shut down",
     "silent": "Silent",
     "awaited": "Not back yet",
-    "failing": "Faulty",
+    "failing": "Failing",
     "draining": "Draining",
     "changing": "Changing slots",
     "up": "Up",

@@ -9,8 +9,11 @@ from django.db.models import DateTimeField, F, QuerySet
 from django.utils import timezone
 
 from matchmaking.models import AuditRecord, Job, JobEvent, Pool, Preemption, Reservation, Run, User
-from matchmaking.models.samples import Sample
-from matchmaking.services.bulk import save_all
+from matchmaking.models.machine_events import MachineEvent
+from matchmaking.models.samples import Sample, Span
+from matchmaking.models.shares import DemandReading, ShareSample
+from matchmaking.models.usage import DAY, UsageTotal
+from matchmaking.services.bulk import BATCH, save_all
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.outputs import runs_expire
 from matchmaking.services.pools import pool_create, pool_locked
@@ -43,16 +46,32 @@ def simulated_pool_resume(*, name: str) -> Pool | None:
         return None
     pools.update(is_hidden=False, lease_token="", ticked_at=now, ticking_since=now)
     past_move(pool=pool, by=now - pool.ticked_at)
+    _steps_move(pool, now - pool.ticked_at)
     return pools.get()
 
 
+def _steps_move(pool: Pool, by: timedelta) -> None:
+    """Shares and usage move by whole steps. An update could collide with a row yet to move."""
+    samples, totals = list(pool.share_samples.all()), list(pool.usage_totals.all())
+    for sample in samples:
+        sample.at += by - by % Span(sample.span).step
+    for total in totals:
+        total.since += by.days * DAY
+    pool.share_samples.all().delete()
+    pool.usage_totals.all().delete()
+    ShareSample.objects.bulk_create(samples, BATCH)
+    UsageTotal.objects.bulk_create(totals, BATCH)
+
+
 def past_move(*, pool: Pool, by: timedelta) -> None:
-    """Move the times of its jobs, slots, cycles and samples, but not of its audit or policy."""
+    """Move the times of all that happens in it, but not of its audit or policy."""
     assert pool.is_simulated
     with pool_locked(pool.pk):
         for records in (
             *(each.all() for each in (pool.submissions, pool.jobs, pool.runs, pool.slots)),
             *(pool.cycles.all(), Sample.objects.filter(pool=pool), pool.submitters.all()),
+            *(pool.maintenance_windows.all(), DemandReading.objects.filter(pool=pool)),
+            MachineEvent.objects.filter(machine__pool=pool),
             JobEvent.objects.filter(job__pool=pool),
             Preemption.objects.filter(job__pool=pool),
             Reservation.objects.filter(job__pool=pool),

@@ -1,7 +1,7 @@
 """Reading a pool for the engine. No lock is held: the commit checks each match again."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
 
@@ -12,12 +12,12 @@ from matchmaking.engine.absent_machines import with_absent_machines
 from matchmaking.engine.maintenance import Window, guard
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Plan
-from matchmaking.engine.pool_settings import NICE_GROUP
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot, Standing
 from matchmaking.models import Job, Machine, Pool, Reservation, Run, Slot
 from matchmaking.models.ads import Facts, slot_ads
 from matchmaking.models.maintenance import MaintenanceWindow
+from matchmaking.models.submitters import standings_of
 from matchmaking.services.queue_reading import QueuedJob, QueueReader
 from matchmaking.services.reserved_slots import ReservedSlot
 from matchmaking.services.slot_reading import SlotReader
@@ -109,14 +109,6 @@ class PoolRecords:
 def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -> PoolRecords:
     """With `jobs`, those stand in for the queue."""
     slot_reader, queue_reader = _readers(pool, pool.created_at)
-    standings = {
-        each.name: Standing(each.effective_priority, each.factor, each.floor, each.ceiling)
-        for each in pool.submitters.all()
-    }
-    # Submitting as a nice user is no way round a ceiling.
-    for name in [name for name, each in standings.items() if each.ceiling is not None]:
-        if nice := standings.get(f"{NICE_GROUP}.{name}"):
-            standings[f"{NICE_GROUP}.{name}"] = replace(nice, ceiling=0)
     closed, absent = _closed_machines(pool, now)
     rows: list[Slot] = []
     absent_slots: list[Slot] = []
@@ -134,7 +126,7 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
         now=now,
         slots=rows,
         jobs=queue_reader.read(pool) if jobs is None else list(map(QueuedJob.of, jobs)),
-        standings=standings,
+        standings=standings_of(pool.submitters.all(), pool),
         closed_machines=closed,
         reservations=reservations,
         tenants=list(tenants.select_related("slot", "job__submission")),

@@ -9,7 +9,9 @@ from django.utils import timezone
 
 from matchmaking.models import Pool, User
 from matchmaking.services.cycles import cycle_run_wanted
+from matchmaking.services.machine_groups import GroupDefinition, group_change
 from matchmaking.services.machines import machine_enrol
+from matchmaking.services.maintenance import WindowTerms, window_schedule
 from matchmaking.services.samples import sample_take
 from matchmaking.services.simulated_pools import (
     past_move,
@@ -29,6 +31,11 @@ POOL_NAME = "demo"
 HISTORY = timedelta(days=1)
 HISTORY_ROUNDS = 8
 HISTORY_MACHINES = 2
+GROUPS = {
+    "rack-1": GroupDefinition(machines=named("farm")[:20]),
+    "macs": GroupDefinition(constraint='OpSys == "OSX"'),
+}
+MAINTENANCE_AHEAD, MAINTENANCE_LENGTH = timedelta(hours=3), timedelta(hours=1)
 
 
 @transaction.atomic
@@ -40,9 +47,11 @@ def demo_open() -> Pool:
     pool = simulated_pool_create(name=POOL_NAME, usernames=USERNAMES)
     for name in FLEET:
         machine_enrol(pool=pool, name=name)
-    policy_write(pool, User.objects.filter(is_superuser=True, is_active=True).earliest("pk"))
+    admin = User.objects.filter(is_superuser=True, is_active=True).earliest("pk")
+    policy_write(pool, admin)
     _history_write(pool)
     _troubles_write(pool)
+    _maintenance_write(pool, admin)
     _all_report(pool)
     # The occasional ones are left to the simulator, so that they find their machines taken.
     for habit, count in habits_due(pool):
@@ -60,6 +69,15 @@ def demo_open() -> Pool:
 def _all_report(pool: Pool) -> None:
     for machine in pool.machines.exclude(name=SILENT):
         report_for(machine)
+
+
+def _maintenance_write(pool: Pool, admin: User) -> None:
+    """A group of each kind, and a coming window for one."""
+    for name, definition in GROUPS.items():
+        group_change(actor=admin, pool=pool, name=name, definition=definition)
+    start = timezone.now().replace(minute=0, second=0, microsecond=0) + MAINTENANCE_AHEAD
+    terms = WindowTerms("rack-1", start, start + MAINTENANCE_LENGTH, "New power supplies.")
+    window_schedule(actor=admin, pool=pool, terms=terms)
 
 
 def _troubles_write(pool: Pool) -> None:

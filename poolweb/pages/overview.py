@@ -9,6 +9,7 @@ from matchmaking.models.samples import Span
 from matchmaking.services.attention import Fix, concerns_of
 from matchmaking.services.census import cores_by_state, jobs_by_state, machines_by_state
 from matchmaking.services.history import history_of
+from matchmaking.services.mail import mail_trouble
 from matchmaking.services.samples import completed_in_a_day
 from poolweb.pages.common import Request, pool_page
 from poolweb.pages.history_charts import chosen_span, usage_charts
@@ -31,6 +32,7 @@ def overview(request: Request, pool: Pool) -> HttpResponse:
         "cores": {"busy": cores["busy"], "total": sum(cores.values()) - cores["absent"]},
         "machines": {"up": machines["up"], "total": sum(machines.values())},
         "concerns": [(each, fix_url(pool, each.fix)) for each in concerns_of(pool, request.user)],
+        "mail_trouble": request.user.is_admin and mail_trouble(),
         "spans": list(Span),
         "span": history.span,
         "charts": {} if history.is_empty else usage_charts(history),

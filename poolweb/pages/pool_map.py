@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from string import ascii_letters
@@ -22,6 +23,7 @@ USER_COLOURS = 8
 MOST_FOLDS = 24
 MOST_ROWS = 40  # of machines, in an open fold. A map with no more is open throughout.
 MOST_TILES = 64  # slots that are drawn large, with their names
+SQUARE_SIDES = ((600, 22), (3000, 12), (math.inf, 7))  # up to so many slots, so many pixels
 OTHERS, NOBODY, UNWANTED = "others", "nobody", "unwanted"
 
 
@@ -41,7 +43,7 @@ class Legend:
         self._search, self._by_user = search, by_user
         slots: Counter[str] = Counter()
         for load in loads:
-            for tally in load.tallies:
+            for tally in filter(self.draws, load.tallies):
                 slots[tally.user if by_user else tally.state] += tally.slots
         if by_user:
             entries = _user_entries(slots, search.user)
@@ -56,6 +58,10 @@ class Legend:
         """For static/slot_map.js."""
         return json.dumps({it.letter: [it.colour, it.label] for it in (*self.keys, self._unwanted)})
 
+    def draws(self, tally: Tally) -> bool:
+        """A full slot has no core of its own, and would make a busy pool look half empty."""
+        return tally.state != "Full" or self._search.state == "Full"
+
     def key_of(self, tally: Tally) -> Key:
         if not self._search.admits(tally):
             return self._unwanted
@@ -63,7 +69,8 @@ class Legend:
         return self._by_value.get(value) or self._by_value.get(OTHERS, self._unwanted)
 
     def cells(self, load: MachineLoad) -> str:
-        return "".join([self.key_of(tally).letter * tally.slots for tally in load.tallies])
+        drawn = filter(self.draws, load.tallies)
+        return "".join([self.key_of(tally).letter * tally.slots for tally in drawn])
 
 
 def _user_entries(slots: Counter[str], wanted: str) -> list[tuple[str, str, int, str]]:
@@ -125,7 +132,9 @@ def pool_map(
                 {"load": each, "cells": legend.cells(each), "tiles": tiles.get(each.pk)}
                 for each in fold.members[:MOST_ROWS]
             ]
-    return {"legend": legend, "folds": folds, "is_small": is_small, "total": Total(loads)}
+    total = Total(loads)
+    side = next(side for most, side in SQUARE_SIDES if total.slots <= most)
+    return {"legend": legend, "folds": folds, "is_small": is_small, "total": total, "side": side}
 
 
 def _tiles(pool: Pool, loads: list[MachineLoad], legend: Legend) -> dict[int, list[dict[str, Any]]]:
@@ -133,12 +142,15 @@ def _tiles(pool: Pool, loads: list[MachineLoad], legend: Legend) -> dict[int, li
     if sum(each.slots for each in loads) <= MOST_TILES:
         for slot in shown_slots(pool, [each.pk for each in loads]).defer("ad", "cores"):
             user = str(slot.claim.get("RemoteUser") or "")
+            tally = Tally(slot.shown_state, user, 1, 0, 0)
+            if not legend.draws(tally):
+                continue
             tiles[slot.machine_id].append(
                 {
                     "slot": slot,
                     "name": slot.name.partition("@")[0],
                     "user": user.partition("@")[0],
-                    "colour": legend.key_of(Tally(slot.shown_state, user, 1, 0, 0)).colour,
+                    "colour": legend.key_of(tally).colour,
                 }
             )
     return tiles

@@ -7,8 +7,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from matchmaking import tasks
+from matchmaking.engine.stints import MEASURES
 from matchmaking.models import Job, Machine, Pool, User
 from matchmaking.models.samples import Span
+from matchmaking.models.usage import DAY
 from matchmaking.services.attention import concerns_of
 from matchmaking.services.census import cores_by_state
 from matchmaking.services.errors import ConflictError
@@ -122,6 +124,21 @@ def test_a_week_later_the_demo_carries_on_where_it_stopped(small, ann):
     assert job.latest_run.run_seconds(timezone.now()) // 3600 == 1
 
 
+def test_shares_usage_and_windows_move_up_when_the_demo_resumes(small):
+    now, away = timezone.now(), timedelta(days=2)
+    then = Span.MONTH.step_start(now) - away
+    for days in (2, 0):  # The first moves to where the second was.
+        at = then - timedelta(days=days)
+        small.share_samples.create(span=Span.MONTH, at=at)
+    small.usage_totals.create(length=DAY, since=0, user="ann", **dict.fromkeys(MEASURES, 1))
+    small.maintenance_windows.create(starts_at=now - away + HOUR, ends_at=now - away + 2 * HOUR)
+    Pool.objects.filter(name="demo").update(ticked_at=now - away)
+    demo_open()
+    assert [each.at for each in small.share_samples.all()] == [then, then + away]
+    assert small.usage_totals.get().since == 2 * DAY
+    assert not small.maintenance_windows.get().has_started
+
+
 def machines_running(pool, batch):
     runs = pool.runs.filter(ended_at=None, job__submission__name=batch)
     return Counter(name.rpartition("-")[0] for name in runs.values_list("machine__name", flat=True))
@@ -142,6 +159,8 @@ def test_the_demo_has_a_day_of_history_and_shows_each_situation(pool, admin):
     }
     assert machines_running(demo, "lane-long") == {"lane": 9}
     assert machines_running(demo, "priority-low") == {"priority": 4}
+    assert [len(each.members) for each in demo.machine_groups.order_by("name")] == [12, 20]
+    assert not demo.maintenance_windows.get(group__name="rack-1").has_started
     kinds = {each.kind for each in concerns_of(demo, admin)}
     assert kinds == {"silent_machines", "failing_machines", "hopeless_jobs", "held_jobs"}
     hour, month = (

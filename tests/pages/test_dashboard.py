@@ -10,12 +10,15 @@ from django.utils import timezone
 
 import matchmaking.services
 from matchmaking.models import AuditRecord, Cycle, Machine, Pool
+from matchmaking.models.mail import Mail
 from matchmaking.services.accounts import token_create, user_invite
 from matchmaking.services.audit import audit
 from matchmaking.services.audit_log import DEEDS
+from matchmaking.services.imports import import_start
 from matchmaking.services.jobs import job_hold
 from matchmaking.services.samples import sample_take
 from tests.pages.reading import MAIN, as_user, words
+from tests.support.dumps import WHOLE_POOL, upload
 from tests.support.pool import Node, act, cycle, set_policy, submit
 
 API = "/api/pools/main"
@@ -151,3 +154,17 @@ def test_every_action_that_a_service_names_has_a_sentence():
     named = {action for file in files for action in re.findall(calls, file.read_text())}
     assert len(named) > 20
     assert not named - DEEDS.keys()
+
+
+def test_only_admins_are_told_that_mail_is_stuck(pool, admin, ann, settings):
+    settings.EMAIL_HOST = "127.0.0.1"
+    Mail.objects.create(user=ann, address="ann@example.org", error="Connection refused")
+    page = as_user(admin).get(f"{MAIN}/")
+    assert "(1 waiting): Connection refused See the outbox" in words(page)
+    assert "Nothing needs attention" not in words(page)
+    assert "Connection refused" not in words(as_user(ann).get(f"{MAIN}/"))
+
+
+def test_an_upload_is_audited_before_it_is_read(pool, admin):
+    import_start(actor=admin, name="old", files=[upload(WHOLE_POOL[0])])
+    assert "uploaded files to import as old." in words(as_user(admin).get(f"{MAIN}/audit/"))

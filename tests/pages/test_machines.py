@@ -92,8 +92,28 @@ def test_a_large_pool_is_folded_into_letters_that_the_legend_counts(ann, fleet, 
     assert "ann@local 1 No user 4" in words(client.get(f"{MAIN}/machines/?colour=user"))
 
 
+def test_a_machine_that_is_all_given_out_shows_no_free_square(ann, pool, monkeypatch):
+    Node(pool, cpus=4)
+    submit(ann, "request_cpus = 4")
+    cycle()
+    client = as_user(ann)
+    assert client.get(f"{MAIN}/machines/").text.count('id="tile-') == 1
+    monkeypatch.setattr(pool_map, "MOST_ROWS", 0)
+    page = client.get(f"{MAIN}/machines/?colour=user")
+    assert re.findall(r' cells="(.*?)"', page.text) == ["a"]
+    assert "No user" not in words(page)
+    assert "Claimed 1 Full 1" in words(client.get(f"{MAIN}/machines/?state=Full"))
+    assert "Unclaimed (full)" in words(client.get(f"{MAIN}/slots/?state=Full"))
+
+
+def test_the_menu_marks_machines_on_the_pages_of_groups(admin, fleet):
+    for path in ("machine-groups/", "machine-groups/rack/", "new-machine-group/"):
+        text = as_user(admin).get(f"{MAIN}/{path}").text
+        assert re.search(r"aria-current[^>]*>(\w+)<", text)[1] == "Machines"
+
+
 def test_a_group_shows_totals_and_only_an_admin_drains_it(admin, ann, fleet):
-    assert "0 of 32" in words(as_user(ann).get(f"{MAIN}/policy/groups/"))
+    assert "0 of 32" in words(as_user(ann).get(f"{MAIN}/machine-groups/"))
     assert as_user(ann).post(f"{MAIN}/drain-group/rack/", {"reason": "x"}).status_code == 403
     assert as_user(ann).post(f"{MAIN}/resume-group/rack/").status_code == 403
     done = as_user(admin).post(f"{MAIN}/drain-group/rack/", {"reason": "Cables"}, follow=True)

@@ -87,6 +87,31 @@ def test_a_quota_is_edited_as_policy(pool, admin, ann, rivals):
     assert api.get(f"{API}/accounting-groups/gone/shares").status_code == 404
 
 
+def test_a_quota_that_evicts_jobs_is_saved_only_when_that_quota_is_confirmed(
+    pool, admin, ann, bob, node
+):
+    set_policy(
+        admin,
+        GROUP_NAMES="lab",
+        GROUP_QUOTA_lab="0",
+        GROUP_USERS_lab="bob",
+        NEGOTIATOR_CONSIDER_PREEMPTION="true",
+        PREEMPTION_REQUIREMENTS="true",
+    )
+    submit(ann, count=4)
+    cycle()
+    node.report()
+    submit(bob, "accounting_group = lab", count=4)
+    Submitter.objects.filter(name="ann@local").update(real_priority=100)
+    url, client = f"{PAGE}?edit_group=lab", as_user(admin)
+    fields = {"quota": "4", "based_on": 2}
+    for unconfirmed in (fields, fields | {"confirmed": "3"}):
+        assert "Apply anyway" in words(client.post(url, unconfirmed))
+        assert pool.revisions.first().settings["GROUP_QUOTA_lab"] == "0"
+    assert client.post(url, fields | {"confirmed": "4"}).status_code == 302
+    assert pool.revisions.first().settings["GROUP_QUOTA_lab"] == "4"
+
+
 def test_only_an_admin_resets_usage_and_it_is_audited(admin, ann, rivals):
     url, client = f"{PAGE}reset/?user=ann", as_user(admin)
     assert as_user(ann).post(url).status_code == 403

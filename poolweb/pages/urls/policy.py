@@ -1,13 +1,10 @@
 from django.urls import path
 
-from poolweb.pages import config_files, machine_groups, policy, policy_history, recipes
+from poolweb.pages import config_files, policy, policy_history, recipes
 
 pool_pages = [
     path("policy/", policy.policy, name="policy"),
     path("policy/revisions/<int:number>/restore/", policy_history.restore, name="policy-restore"),
-    path("policy/groups/", machine_groups.machine_groups, name="machine-groups"),
-    path("policy/new-group/", machine_groups.machine_group, name="machine-group-new"),
-    path("policy/groups/<slug:name>/", machine_groups.machine_group, name="machine-group"),
     path("policy/recipes/", recipes.recipes, name="recipes"),
     path("policy/recipes/<slug:name>/", recipes.recipe, name="recipe"),
     path("holds/", recipes.hold_others, name="hold-others"),
