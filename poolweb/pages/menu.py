@@ -16,6 +16,7 @@ class Entry:
     subjects: tuple[str, ...] = ()  # the modules of pages/urls whose pages are under it
     needs_actions: bool = False
     needs_admin: bool = False
+    admins_query: str = ""
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Link:
 
 POOL_MENU = (
     Entry("Overview", "overview", ("history",)),
-    Entry("Jobs", "jobs", ("jobs",)),
+    Entry("Jobs", "jobs", ("jobs",), admins_query="?who=everyone"),
     Entry("Submit", "submit", ("submit",), needs_actions=True),
     Entry("Machines", "machines", ("machines", "slot_reasons")),
     Entry("Priorities", "priorities", ("priorities",)),
@@ -45,18 +46,23 @@ SITE_MENU = (
 def links_of(entries: tuple[Entry, ...], user: User, pool: Pool | None = None) -> list[Link]:
     """Give the pool for entries that are a pool's pages."""
     return [
-        Link(entry.label, reverse(entry.page, args=[pool.name] if pool else []), entry.subjects)
+        Link(entry.label, _url_of(entry, user, pool), entry.subjects)
         for entry in entries
         if (not entry.needs_actions or (pool and pool.takes_actions))
         and (not entry.needs_admin or user.is_admin)
     ]
 
 
+def _url_of(entry: Entry, user: User, pool: Pool | None) -> str:
+    path = reverse(entry.page, args=[pool.name] if pool else [])
+    return path + entry.admins_query if user.is_admin else path
+
+
 def current_link(request: HttpRequest, links: list[Link]) -> Link | None:
     """The one for the page's subject. Where a subject has several, the nearest by address."""
     name = request.resolver_match.url_name if request.resolver_match else None
     related = [link for link in links if any(name in _pages_of(each) for each in link.subjects)]
-    above = [link for link in related if request.path.startswith(link.url)]
+    above = [link for link in related if request.path.startswith(link.url.partition("?")[0])]
     return max(above, key=lambda link: len(link.url)) if above else next(iter(related), None)
 
 

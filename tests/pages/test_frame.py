@@ -35,6 +35,12 @@ def test_only_admins_are_offered_admins_pages(admin, ann, pool):
             assert client.get(place["url"]).status_code == 200, place
 
 
+def test_jobs_opens_on_everyones_for_an_admin_and_on_their_own_for_others(admin, ann, pool):
+    for user, query in [(admin, "?who=everyone"), (ann, "")]:
+        page = as_user(user).get(f"{MAIN}/jobs/holds/").text
+        assert re.findall(r'href="([^"]+)"[^>]*>Jobs<', page) == [f"{MAIN}/jobs/{query}"] * 2
+
+
 def test_the_jump_box_finds_each_kind_of_place(ann, bob, pool, node):
     Node(pool, "node10")
     submit(bob, "batch_name = Protein fold", count=2)

@@ -74,6 +74,14 @@ def test_an_edit_is_audited_with_its_constraint(ann, pool):
     assert [each.detail["constraint"] for each in records] == ["ProcId>0", "ProcId>1", "ProcId<1"]
 
 
+def test_a_job_is_starting_until_its_machine_says_that_it_runs(ann, node):
+    submit(ann)
+    cycle()
+    assert "Starting on slot1@node1." in words(as_user(ann).get(f"{JOBS}1.0/"))
+    Job.objects.update(started_at=job("1.0").status_since)
+    assert "On slot1@node1." in words(as_user(ann).get(f"{JOBS}1.0/"))
+
+
 def test_every_cause_of_waiting_has_words():
     assert set(Cause) <= WAIT_WORDS.keys()
 
