@@ -106,6 +106,14 @@ def silence_invent(*, pool: Pool, name: str, since: datetime) -> None:
     pool.machines.filter(name=name).update(reported_at=since)
 
 
+def presence_invent(*, pool: Pool, but: str, unheard_since: datetime) -> None:
+    """Make it so that the machines which have not reported since then just did."""
+    assert pool.is_simulated
+    with pool_locked(pool.pk):
+        overdue = pool.machines.exclude(name=but).filter(reported_at__lt=unheard_since)
+        overdue.update(reported_at=timezone.now())
+
+
 def past_forget(*, pool: Pool, users: Iterable[User], before: datetime) -> None:
     """Delete those of the users' submissions whose jobs had all ended by then."""
     assert pool.is_simulated

@@ -63,6 +63,7 @@ def demo_open() -> Pool:
     sample_take(pool=pool)
     shares_invent(pool)
     pool_tick(pool_id=pool.pk)
+    pool.refresh_from_db()
     return pool
 
 

@@ -10,7 +10,7 @@ from matchmaking.models import Machine, Pool, User
 from matchmaking.services.chores import chores_run
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.periodic_rules import periodic_rules_run
-from matchmaking.services.simulated_pools import past_forget
+from matchmaking.services.simulated_pools import past_forget, presence_invent
 from matchmaking.services.upkeep import pool_tick
 from poolweb.demo.fleet import SILENT
 from poolweb.demo.founding import HISTORY, POOL_NAME
@@ -59,6 +59,9 @@ class Simulator:
         return bool(chores)
 
     def _negotiate(self) -> datetime:
+        # On a busy computer the reports fall behind, which is no fault of the demo's machines.
+        overdue = timezone.now() - timedelta(seconds=QUIET_SECONDS)
+        presence_invent(pool=self._pool, but=SILENT, unheard_since=overdue)
         if pool_tick(pool_id=self._pool.pk):
             cycle_run_wanted(pool_id=self._pool.pk)
         periodic_rules_run(pool_id=self._pool.pk)

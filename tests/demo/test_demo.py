@@ -23,7 +23,7 @@ from matchmaking.services.simulated_pools import (
     simulated_pool_create,
     simulated_pools_hide,
 )
-from poolweb.demo.fleet import named
+from poolweb.demo.fleet import SILENT, named
 from poolweb.demo.founding import demo_open
 from poolweb.demo.habits import HABITS, USERNAMES, habit_follow, habits_due
 from poolweb.demo.simulator import Simulator
@@ -122,6 +122,13 @@ def test_a_week_later_the_demo_carries_on_where_it_stopped(small, ann):
     job.refresh_from_db()
     assert job.status == Job.Status.RUNNING
     assert job.latest_run.run_seconds(timezone.now()) // 3600 == 1
+
+
+def test_no_machine_goes_silent_because_the_simulator_is_behind(small):
+    report_for(Machine.objects.create(pool=small, name=SILENT))
+    small.machines.update(reported_at=timezone.now() - HOUR)
+    Simulator()._negotiate()
+    assert [each.name for each in small.machines.silent(timezone.now())] == [SILENT]
 
 
 def test_shares_usage_and_windows_move_up_when_the_demo_resumes(small):

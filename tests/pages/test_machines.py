@@ -144,3 +144,10 @@ def test_maintenance_is_typed_in_the_readers_zone_and_announced(admin, ann, flee
     assert as_user(ann).post(f"{MAIN}/maintenance/{window.pk}/cancel/").status_code == 403
     client.post(f"{MAIN}/maintenance/{window.pk}/cancel/")
     assert "Maintenance of" not in words(as_user(ann).get(f"{MAIN}/slots/"))
+
+
+def test_a_window_in_another_year_still_shows_its_time_of_day(ann, pool):
+    start = datetime(timezone.now().year + 1, 6, 2, 8, 30, tzinfo=UTC)
+    pool.maintenance_windows.create(starts_at=start, ends_at=start + timedelta(hours=1))
+    text = words(as_user(ann).get(f"{MAIN}/maintenance/"))
+    assert text.count(f"2 Jun {start.year} 08:30") == 2, "in the banner and in the table"
