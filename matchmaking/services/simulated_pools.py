@@ -52,13 +52,14 @@ def simulated_pool_resume(*, name: str) -> Pool | None:
 
 def _steps_move(pool: Pool, by: timedelta) -> None:
     """Shares and usage move by whole steps. An update could collide with a row yet to move."""
-    samples, totals = list(pool.share_samples.all()), list(pool.usage_totals.all())
+    samples = list(ShareSample.objects.filter(pool=pool))
+    totals = list(UsageTotal.objects.filter(pool=pool))
     for sample in samples:
         sample.at += by - by % Span(sample.span).step
     for total in totals:
         total.since += by.days * DAY
-    pool.share_samples.all().delete()
-    pool.usage_totals.all().delete()
+    ShareSample.objects.filter(pool=pool).delete()
+    UsageTotal.objects.filter(pool=pool).delete()
     ShareSample.objects.bulk_create(samples, BATCH)
     UsageTotal.objects.bulk_create(totals, BATCH)
 
