@@ -19,7 +19,7 @@ class ClassAd(MutableMapping[str, Stored]):
     `parent`; writing and deleting touch only `own`, which is keyed by lower-case name.
     """
 
-    __slots__ = ("_spellings", "own", "parent")
+    __slots__ = ("_is_borrowed", "_spellings", "own", "parent")
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class ClassAd(MutableMapping[str, Stored]):
     ) -> None:
         keys, spellings = _shared_names(tuple(attributes))
         self._spellings: Spellings = spellings
-        self.parent = parent
+        self.parent, self._is_borrowed = parent, False
         self.own: dict[str, Stored] = dict(zip(keys, attributes.values(), strict=True))
         if not SCALAR_TYPES.issuperset(map(type, self.own.values())):
             self.own = {key: as_stored(value) for key, value in self.own.items()}
@@ -41,6 +41,7 @@ class ClassAd(MutableMapping[str, Stored]):
         ad = object.__new__(ClassAd)
         keys, ad._spellings = _shared_names(names)
         ad.own, ad.parent = dict(zip(keys, values, strict=True)), parent
+        ad._is_borrowed = False
         return ad
 
     def lookup(self, key: str) -> Stored | None:
@@ -59,22 +60,29 @@ class ClassAd(MutableMapping[str, Stored]):
 
     def copy(self) -> "ClassAd":
         """An ad with the same attributes and the same parent."""
-        return self.over(self.parent)
+        twin = self.over(self.parent)
+        twin._stop_borrowing()
+        return twin
 
     def over(self, parent: "ClassAd | None") -> "ClassAd":
-        """An ad with the same attributes and another parent."""
+        """The same attributes with another parent. They are copied only when that ad is written
+        to, so this one must not change."""
         twin = object.__new__(ClassAd)
-        names = self._spellings
-        twin._spellings = dict(names) if isinstance(names, dict) else names
-        twin.own, twin.parent = self.own.copy(), parent
+        twin._spellings, twin.own = self._spellings, self.own
+        twin.parent, twin._is_borrowed = parent, True
         return twin
 
     def merged(self, other: "ClassAd") -> "ClassAd":
         """A copy with the other's own attributes too, which win."""
-        both = self.copy()
-        both.own.update(other.own)
-        both._spellings = self._spellings.copy() | other._spellings.copy()
+        names = _shared_names((*self._spellings.values(), *other._spellings.values()))[1]
+        both = ClassAd.of_stored((), (), self.parent)
+        both.own, both._spellings = self.own | other.own, names
         return both
+
+    def _stop_borrowing(self) -> None:
+        self.own, self._is_borrowed = self.own.copy(), False
+        if isinstance(self._spellings, dict):
+            self._spellings = self._spellings.copy()
 
     def evaluate(
         self, name: str, target: "ClassAd | None" = None, *, now: float | None = None
@@ -120,6 +128,8 @@ class ClassAd(MutableMapping[str, Stored]):
         return isinstance(name, str) and self.lookup(fold(name)) is not None
 
     def __setitem__(self, name: str, value: Stored) -> None:
+        if self._is_borrowed:
+            self._stop_borrowing()
         key = fold(name)
         self.own[key] = as_stored(value)
         if key not in self._spellings:
@@ -128,6 +138,8 @@ class ClassAd(MutableMapping[str, Stored]):
             self._spellings[key] = name
 
     def __delitem__(self, name: str) -> None:
+        if self._is_borrowed:
+            self._stop_borrowing()
         del self.own[fold(name)]
 
     def __iter__(self) -> Iterator[str]:

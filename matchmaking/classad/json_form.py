@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import Any
 
 from matchmaking.classad.ad import ClassAd, Stored, as_expr, as_stored
 from matchmaking.classad.errors import MAX_LENGTH, MAX_NESTING, ClassAdSyntaxError
@@ -58,10 +59,11 @@ def _text_to_json(text: str) -> str:
 
 def ad_from_json(data: Mapping[str, object], parent: ClassAd | None, depth: int = 0) -> ClassAd:
     # Most values mean themselves, and a pool is read a million values at a time.
-    values = [
+    values: list[Any] = [
         value
         if (type(value) is str and value[-2:] != _END)
         or (type(value) is int and MIN_INTEGER <= value <= MAX_INTEGER)
+        or type(value) in (bool, float)
         else as_stored(_from_json(value, depth))
         for value in data.values()
     ]

@@ -28,7 +28,7 @@ def job_ads(jobs: Iterable[Job], reader: User | None = None) -> Iterator[ClassAd
             whole = reader is None or job.submission.is_managed_by(reader)
             shared[job.submission_id] = ClassAd.from_json(_visible(job.submission.ad, whole)), whole
         parent, whole = shared[job.submission_id]
-        state = _reckoned(job) if job.submission.is_imported else job_state(job)
+        state = {} if job.submission.is_imported else job_state(job)
         yield _ad(_visible(job.ad, whole), state, parent)
 
 
@@ -40,11 +40,6 @@ def _visible(stored: dict[str, object], whole: bool) -> dict[str, object]:
     if whole:
         return stored
     return {k: v for k, v in stored.items() if k.lower() not in PRIVATE_JOB_ATTRIBUTES}
-
-
-def _reckoned(job: Job) -> dict[str, Value]:
-    """All that we add to an ad of HTCondor's."""
-    return _status_details(job) if job.status == Job.Status.IDLE else {}
 
 
 def job_state(job: Job) -> dict[str, Value]:

@@ -21,7 +21,7 @@ def test_processes_that_together_pass_the_limit_are_killed_and_told_why(busy):
     assert (run.result.kind, run.result.hold_code, run.result.hold_subcode) == ("failed", 34, 102)
     used, requested = map(int, re.findall(r"(\d+) MB", run.result.message))
     assert requested == 60 < used <= run.memory_mb
-    assert "Raise request_memory" in run.result.message
+    assert "Raise its memory" in run.result.message
     assert busy.server.output(token) == "begun\n"
 
 

@@ -90,3 +90,14 @@ def test_an_awkward_value_survives_the_database(value):
 def test_a_stored_expression_is_parsed_once():
     first, second = (ClassAd.from_json({"Rank": "/Expr(Mips * 2)/"}) for _ in range(2))
     assert first["Rank"] is second["Rank"]
+
+
+def test_writing_to_an_ad_with_another_parent_leaves_the_first_as_it_was():
+    first = ClassAd({"Cpus": 1, "Memory": 2})
+    first["Disk"] = 3
+    written, cut = first.over(ClassAd({"Arch": "ARM"})), first.over(None)
+    written["CPUS"], written["Extra"] = 4, 5
+    del cut["Memory"]
+    assert dict(first) == {"Cpus": 1, "Memory": 2, "Disk": 3}
+    assert dict(written) == {"Arch": "ARM", "Cpus": 4, "Memory": 2, "Disk": 3, "Extra": 5}
+    assert dict(cut) == {"Cpus": 1, "Disk": 3}
