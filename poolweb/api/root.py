@@ -18,6 +18,7 @@ from matchmaking.services.policy import BadSettingError, UnconfirmedError
 from poolweb.api import (
     accounts,
     agents,
+    enrolment,
     history,
     imports,
     job_edits,
@@ -68,7 +69,8 @@ api = Api(
     docs_decorator=login_required,
 )
 for module in (
-    *(pools, history, priorities, machines, machine_groups, slot_reasons, imports, accounts),
+    *(pools, history, priorities, imports, accounts),
+    *(machines, enrolment, machine_groups, slot_reasons),
     *(jobs, job_edits, job_reasons, outputs, submissions, templates, mail),
     *(policy, lint, playground, recipes, simulations),
 ):

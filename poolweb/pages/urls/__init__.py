@@ -5,6 +5,7 @@ from django.urls import include, path
 from poolweb.pages.urls import (
     accounts,
     editor,
+    enrolment,
     history,
     jobs,
     jump,
@@ -13,6 +14,7 @@ from poolweb.pages.urls import (
     pools,
     priorities,
     simulations,
+    single_sign_on,
     slot_reasons,
     submit,
 )
@@ -24,6 +26,7 @@ pool_pages = [
     *submit.pool_pages,
     *priorities.pool_pages,
     *machines.pool_pages,
+    *enrolment.pool_pages,
     *policy.pool_pages,
     *editor.pool_pages,
     *simulations.pool_pages,
@@ -36,4 +39,5 @@ urlpatterns = [
     *pools.site_pages,
     *history.site_pages,
     *accounts.site_pages,
+    *single_sign_on.site_pages,
 ]

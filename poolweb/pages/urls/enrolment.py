@@ -1,0 +1,3 @@
+from django.urls import URLPattern
+
+pool_pages: list[URLPattern] = []
