@@ -6,15 +6,18 @@ import secrets
 import signal
 import subprocess
 import sys
+import tempfile
+from functools import cache, partial
 from pathlib import Path
 
 import httpx
 
-from tests.support.backends import Redis, free_port
+from tests.support.backends import Postgres, Redis, free_port, kill_family
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 POOLWEB = str(Path(sys.executable).with_name("poolweb"))
 SLOTS = "2"
+JOIN_TOKEN = secrets.token_hex(16)
 
 SIGN_IN = "from matchmaking.services.accounts import console_access; print(*console_access())"
 
@@ -33,6 +36,7 @@ class Server:
         self.env.pop("DJANGO_SETTINGS_MODULE", None)
         self.client_env = self.env
         self.processes = {}
+        self.commands = {}
 
     def cli(self, *args, check=True, env=None):
         """Run a command as the admin, in the folder `work`."""
@@ -75,10 +79,15 @@ class Server:
         (self.work / "job.sub").write_text(text)
         return self.cli("submit", "job.sub", *["--wait"] * wait)
 
-    def spawn(self, part, *args, env=None):
+    def spawn(self, part, *args, env=None, prefix=()):
+        self.commands[part] = [*prefix, POOLWEB, *args], env or self.env
+        self.respawn(part)
+
+    def respawn(self, part):
+        command, env = self.commands[part]
         with (self.folder / f"{part}.log").open("ab") as log:
             self.processes[part] = subprocess.Popen(
-                [POOLWEB, *args], env=env or self.env, cwd=self.folder, stdout=log, stderr=log
+                command, env=env, cwd=self.folder, stdout=log, stderr=log
             )
 
     def end(self, part, how=signal.SIGTERM):
@@ -97,10 +106,10 @@ class Server:
     def logs(self):
         return "\n".join(path.read_text() for path in sorted(self.folder.glob("*.log")))
 
-    def is_healthy(self):
+    def is_healthy(self, url=None):
         assert all(each.poll() is None for each in self.processes.values()), self.logs()
         try:
-            return httpx.get(f"{self.url}/healthz", trust_env=False).status_code == 200
+            return httpx.get(f"{url or self.url}/healthz", trust_env=False).status_code == 200
         except httpx.TransportError:
             return False
 
@@ -115,40 +124,115 @@ class UpServer(Server):
         self.token = json.loads((self.data / "connection.json").read_text())["token"]
 
 
-class SeparateServer(Server):
-    def __init__(self, folder, postgres):
-        super().__init__(folder)
-        self.redis = Redis()
-        joining = {"POOLWEB_JOIN_TOKEN": secrets.token_hex(16)}
-        self.agent_env = self.env | joining | {"POOLWEB_URL": self.url}
-        self.env = self.env | joining
-        self.env |= {"DATABASE_URL": postgres.new_database(), "REDIS_URL": self.redis.url}
+@cache
+def migrated_database(postgres):
+    """The URL of a database to copy, in which JOIN_TOKEN enrols machines."""
+    url = postgres.new_database()
+    with tempfile.TemporaryDirectory() as data:
+        env = {"DATABASE_URL": url, "POOLWEB_DATA_DIR": data, "POOLWEB_JOIN_TOKEN": JOIN_TOKEN}
+        subprocess.run(
+            [POOLWEB, "migrate"], env=os.environ | env, check=True, stdout=subprocess.DEVNULL
+        )
+    return url
 
-    def start(self):
-        self.redis.start()
-        self.cli("migrate", env=self.env)
-        self.spawn("web", "web", f"--port={self.port}")
-        self.spawn("worker", "worker")
-        self.spawn("beat", "beat")
+
+class SeparateServer(Server):
+    """Its parts are web, web2 ..., worker, worker2 ..., beat, beat2 ..., agents by their names,
+    redis and postgres. `urls` has each web server's address, and `url` the first.
+
+    With `postgres=None` it has a PostgreSQL of its own, which a test may kill. `host` is where
+    the web servers listen.
+    """
+
+    def __init__(self, folder, postgres=None, *, webs=1, workers=1, beats=1, host="127.0.0.1"):
+        super().__init__(folder)
+        self.host = host
+        self.ports = {part: free_port() for part in numbered("web", webs)} | {"web": self.port}
+        self.urls = {part: f"http://{host}:{port}" for part, port in self.ports.items()}
+        self.url = self.urls["web"]
+        self.workers, self.beats = numbered("worker", workers), numbered("beat", beats)
+        self.redis, self.postgres = Redis(), postgres or Postgres()
+        self.backends = {"redis": self.redis} | ({} if postgres else {"postgres": self.postgres})
+        joining = {"POOLWEB_JOIN_TOKEN": JOIN_TOKEN}
+        self.agent_env = self.env | joining | {"POOLWEB_URL": self.url}
+        self.env = self.env | joining | {"REDIS_URL": self.redis.url, "POOLWEB_ALLOWED_HOSTS": host}
+
+    def start(self, agent="node1"):
+        """With `agent=None`, the pool has no machine yet."""
+        for backend in self.backends.values():
+            backend.start()
+        self.env["DATABASE_URL"] = self.postgres.new_database(migrated_database(self.postgres))
+        for part, port in self.ports.items():
+            self.spawn(part, "web", f"--host={self.host}", f"--port={port}")
+        for part in self.workers:
+            self.spawn(part, "worker")
+        for part in self.beats:
+            self.spawn(part, "beat")
         link, self.token = self.manage(SIGN_IN).split()
         self.admin_link = f"{self.url}/link/{link}/"
         self.client_env = self.client_env | {"POOLWEB_URL": self.url, "POOLWEB_TOKEN": self.token}
-        wait_for(self.is_healthy, "poolweb web")
-        self.start_agent("node1")
+        for url in self.urls.values():
+            wait_for(partial(self.is_healthy, url), "poolweb web")
+        if agent:
+            self.start_agent(agent)
 
-    def start_agent(self, name, *options):
-        options = [
-            *options,
-            "--name",
-            name,
-            "--slots",
-            SLOTS,
-            "--state-dir",
-            str(self.folder / name),
-        ]
-        self.spawn(name, "agent", *options, "--stop-jobs-on-exit", env=self.agent_env)
+    def start_agent(self, name, *options, slots=SLOTS, prefix=(), wait=True):
+        """`prefix` is a command that becomes the agent, such as `ip netns exec NAME`.
+
+        With `slots=None`, the machine offers its hardware.
+        """
+        options = [*options, "--name", name, "--state-dir", str(self.folder / name)]
+        options += ["--slots", str(slots)] if slots else []
+        self.spawn(
+            name, "agent", *options, "--stop-jobs-on-exit", env=self.agent_env, prefix=prefix
+        )
+        if wait:
+            self.wait_for_machine(name)
+
+    def wait_for_machine(self, name):
         wait_for(lambda: name in self.api("GET", "pools/main/slots").text, f"{name}'s slots")
 
+    def kill(self, part):
+        """`kill -9`. A worker dies with its children; an agent's supervisors live on."""
+        if part in self.backends:
+            self.backends[part].kill()
+        elif part in self.workers:
+            kill_family(self.processes.pop(part))
+        else:
+            self.end(part, signal.SIGKILL)
+
+    def revive(self, part, wait=True):
+        """Start a part again as it was. `wait` is for a web server to be healthy."""
+        if part in self.backends:
+            self.backends[part].start()
+            return
+        self.respawn(part)
+        if wait and part in self.urls:
+            wait_for(partial(self.is_healthy, self.urls[part]), part)
+
+    def restart(self, part):
+        self.kill(part)
+        self.revive(part)
+
     def stop(self):
-        super().stop()
-        self.redis.stop()
+        try:
+            # Agents go first, since they have results to deliver.
+            own = [*self.urls, *self.workers, *self.beats]
+            self.end_together([part for part in self.processes if part not in own])
+            self.end_together(list(self.processes))
+        finally:
+            for part in list(self.processes):
+                kill_family(self.processes.pop(part))
+            for backend in self.backends.values():
+                backend.stop()
+
+    def end_together(self, parts):
+        for part in parts:
+            self.processes[part].terminate()
+        for part in parts:
+            self.processes[part].wait(PATIENCE_SECONDS)
+            del self.processes[part]
+
+
+def numbered(kind, count):
+    return [kind if number == 1 else f"{kind}{number}" for number in range(1, count + 1)]
