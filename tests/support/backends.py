@@ -91,6 +91,8 @@ class Postgres:
         name = f"pool_{secrets.token_hex(4)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of.rpartition('/')[2]}")
+            # Else a crash would wind the copy's sequences back, and keys would repeat.
+            connection.execute("CHECKPOINT")
         return self.url(name)
 
     def kill(self) -> None:
