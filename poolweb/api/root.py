@@ -1,11 +1,13 @@
 """The API's routes, and its one form of error: {"error": sentence}, with details where known."""
 
+import logging
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -42,6 +44,8 @@ from poolweb.api import (
 from poolweb.api.answers import describe_answers
 from poolweb.api.common import UserToken
 from poolweb.api.errors import describe_errors
+
+logger = logging.getLogger(__name__)
 
 DESCRIPTION = """
 Make a token on your [account page](/account/), and give it to **Authorize** to try the routes.
@@ -111,6 +115,12 @@ def request_malformed(request: HttpRequest, error: ValidationError) -> HttpRespo
 @api.exception_handler(AuthenticationError)
 def token_refused(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
     return refusal(401, "The API token is missing or not valid. Make one on your account page.")
+
+
+@api.exception_handler(OperationalError)
+def database_away(request: HttpRequest, error: OperationalError) -> HttpResponse:
+    logger.warning("The database cannot be used: %s", error)
+    return refusal(503, "The server cannot use its database just now.")
 
 
 @api.exception_handler(Http404)

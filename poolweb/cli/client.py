@@ -118,10 +118,12 @@ class Client:
 
     def _failure(self, response: httpx.Response) -> click.ClickException:
         try:
-            return RefusedError(json.loads(response.read()))
+            refusal = RefusedError(json.loads(response.read()))
         except (ValueError, KeyError, TypeError):
             kind = UnreachableError if response.is_server_error else click.ClickException
             return kind(f"{self.url} answered {response.status_code} {response.reason_phrase}.")
+        is_down = response.status_code == httpx.codes.SERVICE_UNAVAILABLE
+        return UnreachableError(refusal.message) if is_down else refusal
 
 
 pool_option = click.option(

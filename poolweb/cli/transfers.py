@@ -1,6 +1,7 @@
 """A client that moves files in constant memory, and tries again when a transfer fails."""
 
 import hashlib
+import math
 import os
 import random
 import time
@@ -34,12 +35,13 @@ class DamagedError(click.ClickException):
 
 
 class TransferClient(Client):
-    """It always waits for a busy server; for one that is away, only if it `outlasts_outages`."""
+    """It always waits for a busy server; for one that is away, as long as it has patience."""
 
     def __init__(self, pool: str, progress: Progress, *, outlasts_outages: bool = False) -> None:
         super().__init__(pool)
         self.progress = progress
-        self._outlasts_outages = outlasts_outages
+        # How long it waits for a server that is away, beyond its few attempts.
+        self.patience_seconds = math.inf if outlasts_outages else 0.0
 
     def ask(self, method: str, path: str, **options: Any) -> Any:
         """As `call`, for a request that is harmless to repeat."""
@@ -91,7 +93,7 @@ class TransferClient(Client):
         self.retried(attempt)
 
     def retried(self, attempt: Callable[[], Answer]) -> Answer:
-        failures = 0
+        failures, deadline = 0, math.inf
         while True:
             try:
                 return attempt()
@@ -101,7 +103,8 @@ class TransferClient(Client):
                 time.sleep(min(busy.seconds, LONGEST_PAUSE) + random.random() / 2)
             except (UnreachableError, DamagedError) as error:
                 failures += 1
-                goes_on = self._outlasts_outages and isinstance(error, UnreachableError)
+                deadline = min(deadline, time.monotonic() + self.patience_seconds)
+                goes_on = isinstance(error, UnreachableError) and time.monotonic() < deadline
                 if failures >= ATTEMPTS and not goes_on:
                     raise
                 if failures == 1:
