@@ -19,6 +19,7 @@ _NARROW = ("id", "pool_id", "name", "layout_is_stale")
 class _KnownMachine(NamedTuple):
     row: Machine
     ad_text: str
+    stored: dict[str, object]
     ad: ClassAd
     hardware_text: str
     hardware: Hardware | None
@@ -62,12 +63,29 @@ class SlotReader(Facts):
         rows, machines = self._pool.machines.order_by().values_list(*_NARROW, *texts), {}
         for *narrow, ad_text, hardware_text in rows:
             row, old = Machine.from_db(rows.db, _NARROW, narrow), self._machines.get(narrow[0])
-            same_ad = old and old.ad_text == ad_text
-            ad = old.ad if old and same_ad else ClassAd.from_json(json.loads(ad_text))
+            stored, ad = _ad_again(old, ad_text)
             if old and old.hardware_text == hardware_text:
                 row.hardware, hardware = old.row.hardware, old.hardware
             else:
                 row.hardware = json.loads(hardware_text)
                 hardware = row.reported_hardware if row.hardware else None
-            machines[row.id] = _KnownMachine(row, ad_text, ad, hardware_text, hardware)
+            machines[row.id] = _KnownMachine(row, ad_text, stored, ad, hardware_text, hardware)
         return machines
+
+
+def _ad_again(old: _KnownMachine | None, text: str) -> tuple[dict[str, object], ClassAd]:
+    """A report changes a few readings, so only those are converted again."""
+    if old and text == old.ad_text:
+        return old.stored, old.ad
+    stored = json.loads(text)
+    if not old or list(stored) != list(old.stored) or len(stored) != len(old.ad.own):
+        return stored, ClassAd.from_json(stored)
+    # To Python 1 equals 1.0 and True, so only whole numbers and text are surely the same.
+    changed = {
+        name: value
+        for (name, value), was in zip(stored.items(), old.stored.values(), strict=True)
+        if value is not was and not (type(value) is type(was) in (int, str) and value == was)
+    }
+    ad = old.ad.copy()
+    ad.own.update(ClassAd.from_json(changed).own)
+    return stored, ad

@@ -23,6 +23,7 @@ from matchmaking.services.reserved_slots import ReservedSlot
 from matchmaking.services.slot_reading import SlotReader
 
 POOLS_KEPT = 3
+PREEMPTING = Slot.State.PREEMPTING.value  # looked up once, not for each slot
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class PoolRecords:
         return [job.ad.copy() if job.pk in reserving else job.ad for job in self.jobs]
 
     def _is_closed(self, slot: Slot) -> bool:
-        return slot.machine_id in self.closed_machines or slot.state == Slot.State.PREEMPTING
+        return slot.machine_id in self.closed_machines or slot.state == PREEMPTING
 
 
 def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -> PoolRecords:

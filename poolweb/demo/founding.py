@@ -64,6 +64,7 @@ def demo_open() -> Pool:
     shares_invent(pool)
     pool_tick(pool_id=pool.pk)
     pool.refresh_from_db()
+    pool.refresh_from_db()
     return pool
 
 

@@ -25,7 +25,7 @@ def test_an_admin_imports_dumps_finds_their_totals_and_deletes_the_pool(page, up
     figures.get_by_role("link", name="Cores in use").click()
     for state, count in slots["by_state"].items():
         expect(page.locator(f"#slots .state.{state.lower()}")).to_have_count(count)
-    page.goto(f"{up_server.url}/pools/campus/jobs/?who=everyone")
+    page.goto(f"{up_server.url}/pools/campus/jobs/?who=everyone&view=jobs")
     for status, count in (queue | EXPECTED["condor_history"]["by_status"]).items():
         expect(page.locator("#jobs .state", has_text=status)).to_have_count(count)
     go_to(page, "Priorities")

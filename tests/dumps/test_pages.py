@@ -1,6 +1,6 @@
 import html
 import re
-from urllib.parse import urljoin
+from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import pytest
 
@@ -10,16 +10,27 @@ from tests.pages.reading import as_user, error_beside, words
 from tests.support.dumps import WHOLE_POOL, odd_ads, upload
 
 
+# Each of their values leads to other jobs. Any other parameter is tried with one value a page.
+SELECTING = ("page", "schedd", "status", "submission")
+
+
+def choices_in(url):
+    parts = urlsplit(url)
+    chosen = {(name, value if name in SELECTING else "") for name, value in parse_qsl(parts.query)}
+    return {(parts.path, *each) for each in chosen | {("", "")}}
+
+
 def walk(client, start):
-    """The answer to every link that leads from `start` to a page of the pool, filters aside."""
-    answers, pending = {}, {start}
+    """The answer to each link from `start` on that leads to a new page or filter of the pool."""
+    answers, pending, tried = {}, [start], choices_in(start)
     while pending:
-        url = pending.pop()
+        url = pending.pop(0)
         answers[url] = client.get(url)
-        links = re.findall(r'<a [^>]*href="([^"#]+)"', answers[url].text)
-        found = {urljoin(url, html.unescape(link)) for link in links}
-        pending |= {each for each in found - answers.keys() if each.startswith(start)}
-        pending = {each for each in pending if not ("submission=" in each and "status=" in each)}
+        for link in re.findall(r'<a [^>]*href="([^"#]+)"', answers[url].text):
+            found = urljoin(url, html.unescape(link))
+            if found.startswith(start) and not choices_in(found) <= tried:
+                tried |= choices_in(found)
+                pending.append(found)
     return answers
 
 

@@ -45,6 +45,12 @@ def test_a_change_by_any_means_shows_in_the_next_read(pool, ann, node, change):
     assert_read_is_fresh(pool)
 
 
+def test_a_reading_that_changes_only_its_type_shows(pool, node):
+    for value in (1, True, 1.0, [1], [True], "1", "/Expr(1 + 1)/", None):
+        Machine.objects.update(ad={"Colour": "red", "Size": value})
+        assert_read_is_fresh(pool)
+
+
 def test_reads_follow_a_pool_at_work(pool, admin, ann, bob, node):
     for step in (
         lambda: submit(ann, count=8),
