@@ -9,8 +9,10 @@ import dj_database_url
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
+from poolweb import environment
 from poolweb.data_folder import data_folder, stored_secret
 from poolweb.mail_settings import mail_server
+from poolweb.sign_in_settings import sign_in_settings
 
 django_stubs_ext.monkeypatch()
 
@@ -72,6 +74,7 @@ ALLOWED_HOSTS = [
     *filter(None, [urlsplit(PUBLIC_URL).hostname]),
     *os.environ.get("POOLWEB_ALLOWED_HOSTS", "").replace(",", " ").split(),
 ]
+TRUSTED_PROXIES = environment.networks("POOLWEB_TRUSTED_PROXIES")
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 # Cookies ignore the port, so Django's usual names would clash with other sites on localhost.
@@ -103,6 +106,7 @@ INSTALLED_APPS = [
     "poolweb",
 ]
 MIDDLEWARE = [
+    "poolweb.proxies.real_client",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "poolweb.middleware.page_headers",
@@ -170,3 +174,12 @@ LOGGING = {
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }
+
+globals().update(
+    sign_in_settings(
+        public_url=PUBLIC_URL,
+        trusted_proxies=TRUSTED_PROXIES,
+        apps=INSTALLED_APPS,
+        middleware=MIDDLEWARE,
+    )
+)

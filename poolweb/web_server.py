@@ -17,6 +17,8 @@ def web_server() -> uvicorn.Server:
         log_config=None,
         # Paths hold the secrets of sign-in links.
         access_log=False,
+        # Left on, uvicorn would believe anyone on loopback. proxies.py decides instead.
+        proxy_headers=False,
         server_header=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=2,
