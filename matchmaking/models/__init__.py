@@ -1,6 +1,6 @@
 """The pool's records. Only `matchmaking.services` writes them."""
 
-from matchmaking.models.accounts import AccessLink, ApiToken, User
+from matchmaking.models.accounts import AccessLink, ApiToken, FailureCount, Identity, User
 from matchmaking.models.audit import AuditRecord
 from matchmaking.models.cycles import Cycle
 from matchmaking.models.files import OutputFile, Upload
@@ -30,6 +30,8 @@ __all__ = [
     "BatchWatch",
     "Cycle",
     "DemandReading",
+    "FailureCount",
+    "Identity",
     "Import",
     "Job",
     "JobEvent",

@@ -1,13 +1,18 @@
 """People, and the secrets that stand for them. Secrets are stored only as digests."""
 
+import re
+from typing import Literal
+
 from django.contrib.auth.models import AbstractUser
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
 
 # ClassAds compare text without case, so "Ann" and "ann" must not be two owners.
+USERNAME = r"\A[a-z0-9_][a-z0-9._-]*\Z"
+MAX_USERNAME = 64
 validate_username = RegexValidator(
-    r"\A[a-z0-9_][a-z0-9._-]*\Z",
+    USERNAME,
     "A user name has only lower-case letters, digits, dots, hyphens and underscores.",
 )
 
@@ -15,7 +20,7 @@ validate_username = RegexValidator(
 class User(AbstractUser):
     username = models.CharField(
         "user name",
-        max_length=64,
+        max_length=MAX_USERNAME,
         unique=True,
         validators=[validate_username],
         error_messages={"unique": "That user name is taken."},
@@ -32,10 +37,48 @@ class User(AbstractUser):
         help_text="Jobs run under this account. If empty, under a uid of this user's own.",
     )
     stored_bytes = models.BigIntegerField(default=0, help_text="Their inputs and output.")
+    awaits_identity = models.BooleanField(
+        default=False, help_text="An admin lets the next single sign-on of this name claim it."
+    )
+
+    @staticmethod
+    def is_valid_name(name: str) -> bool:
+        return len(name) <= MAX_USERNAME and bool(re.match(USERNAME, name))
 
     @property
     def is_admin(self) -> bool:
         return self.is_active and self.is_superuser
+
+    @property
+    def single_sign_on(self) -> Literal["tied", "awaited", "no"]:
+        if hasattr(self, "identity"):
+            return "tied"
+        return "awaited" if self.awaits_identity else "no"
+
+
+class Identity(models.Model):
+    """Who a user is to a single sign-on provider."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="identity")
+    issuer = models.CharField(max_length=255)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("issuer", "subject", name="one_user_to_an_identity")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
+class FailureCount(models.Model):
+    """Wrong passwords or links, for one throttle in one window of time."""
+
+    key = models.CharField(max_length=64, unique=True)
+    failures = models.PositiveIntegerField(default=0)
+    expires_at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.failures} until {self.expires_at}"
 
 
 class ApiToken(models.Model):

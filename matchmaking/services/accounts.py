@@ -7,14 +7,17 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from matchmaking.models import AccessLink, ApiToken, Job, Pool, User
+from matchmaking.models import AccessLink, ApiToken, Identity, Job, Pool, User
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_admin, require_storable, require_valid
 from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError
 from matchmaking.services.jobs import job_hold
 from matchmaking.services.secrets import digest, new_secret
+from matchmaking.services.throttles import guess, present_password_throttles, throttles_clear
 
 FIRST_ADMIN = "admin"
+LONGEST_PASSWORD = 4096
+DEAD_LINK = "This link was used, has expired or was replaced. Ask an admin for a new one."
 CONSOLE_TOKEN = "Commands on the server (poolweb up)"
 LINK_LIFE = {
     AccessLink.Purpose.SIGN_IN: timedelta(days=1),
@@ -56,8 +59,8 @@ def user_deactivate(*, actor: User, user: User) -> int:
     require_admin(actor, "deactivate users")
     if user == actor:
         raise ConflictError("You cannot deactivate yourself; ask another admin.")
-    user.is_active = False
-    user.save(update_fields=["is_active"])
+    user.is_active = user.awaits_identity = False
+    user.save(update_fields=["is_active", "awaits_identity"])
     user.links.all().delete()
     user.api_tokens.all().delete()
     audit(actor, "user.deactivate", user)
@@ -93,6 +96,21 @@ def password_reset(*, actor: User, user: User) -> str:
     return _link_create(user, AccessLink.Purpose.SET_PASSWORD)
 
 
+def password_change(*, user: User, present: str, password: str) -> None:
+    if signs_in_elsewhere(user):
+        # A password of their own would keep them in after the provider has shut them out.
+        raise ConflictError("You sign in through single sign-on, and have no password here.")
+    if user.has_usable_password():
+        with guess(present_password_throttles(username=user.username)):
+            if not user.check_password(present):
+                raise InvalidError("That is not your present password.", "present")
+    password_set(user=user, password=password)
+
+
+def signs_in_elsewhere(user: User) -> bool:
+    return not user.has_usable_password() and Identity.objects.filter(user=user).exists()
+
+
 @transaction.atomic
 def password_set(*, user: User, password: str) -> None:
     """The caller has seen the old password or a link. The user's links end with it."""
@@ -109,6 +127,7 @@ def password_set(*, user: User, password: str) -> None:
 @transaction.atomic
 def admin_recover(*, username: str) -> tuple[User, str]:
     """For the server's console: make this user an active admin, with a link to a new password."""
+    throttles_clear()
     user = User.objects.filter(username=username).first()
     if user is None:
         return user_invite(actor=None, username=username, is_admin=True)
@@ -135,8 +154,14 @@ def link_find(secret: str) -> AccessLink:
     valid = AccessLink.objects.filter(expires_at__gt=timezone.now(), user__is_active=True)
     link = valid.filter(digest=digest(secret)).select_related("user").first()
     if link is None:
-        raise NotFoundError("This link has expired or was replaced. Ask an admin for a new one.")
+        raise NotFoundError(DEAD_LINK)
     return link
+
+
+def link_spend(link: AccessLink) -> None:
+    """Of two who found the link at once, one is refused."""
+    if not AccessLink.objects.filter(digest=link.digest).delete()[0]:
+        raise NotFoundError(DEAD_LINK)
 
 
 def _link_create(user: User, purpose: AccessLink.Purpose) -> str:

@@ -50,6 +50,7 @@ DEEDS: Mapping[str, str] = {
     "template.update": "changed the submit template “{subject}”",
     "token.create": "made the API token “{subject}”",
     "token.revoke": "revoked the API token “{subject}”",
+    "user.allow-tie": "let the next single sign-on named {subject} claim that account",
     "user.deactivate": "deactivated {subject}",
     "user.invite": "invited {subject}",
     "user.reactivate": "reactivated {subject}",
@@ -57,6 +58,8 @@ DEEDS: Mapping[str, str] = {
     "user.reset-password": "reset the password of {subject}",
     "user.set-address": "changed the mail address of {subject}",
     "user.set-password": "set a new password",
+    "user.tie": "tied their account to single sign-on",
+    "user.untie": "untied {subject} from single sign-on",
     "user.update": "changed the account of {subject}",
 }
 

@@ -1,7 +1,7 @@
 """Users, and the caller's own password and tokens."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from django.http import HttpResponse
 from django.urls import reverse
@@ -9,15 +9,15 @@ from ninja import Field, Query, Router, Schema
 
 from matchmaking.models import User
 from matchmaking.services import accounts
+from matchmaking.services.accounts import LONGEST_PASSWORD
 from matchmaking.services.checks import require_admin
-from matchmaking.services.errors import InvalidError, NotFoundError
+from matchmaking.services.errors import NotFoundError
+from matchmaking.services.identities import identity_reset
 from matchmaking.services.uploads import storage_quota
 from poolweb.api.common import Page, Paging, UserRequest
 from poolweb.pages.common import public_url
 
 router = Router(tags=["accounts"])
-
-LONGEST_PASSWORD = 4096
 
 
 class Person(Schema):
@@ -26,6 +26,7 @@ class Person(Schema):
     is_admin: bool
     is_active: bool
     has_password: bool
+    single_sign_on: Literal["tied", "awaited", "no"]
     unix_account: str
     last_sign_in: datetime | None
 
@@ -37,6 +38,7 @@ class Person(Schema):
             is_admin=user.is_superuser,
             is_active=user.is_active,
             has_password=user.has_usable_password(),
+            single_sign_on=user.single_sign_on,
             unix_account=user.unix_account,
             last_sign_in=user.last_login,
         )
@@ -56,6 +58,10 @@ class Invitation(Schema):
 class UserChange(Schema):
     is_admin: bool | None = None
     unix_account: str | None = None
+
+
+class SingleSignOn(Schema):
+    awaited: bool = Field(description="Whether the next sign-on of this name claims the account")
 
 
 class PasswordLink(Schema):
@@ -90,7 +96,7 @@ class TokenListed(Schema):
 def list_users(request: UserRequest, paging: Query[Paging]) -> Page[Person]:
     """For admins, as are all routes under `users`."""
     require_admin(request.auth, "manage users")
-    return paging.page(User.objects.all(), Person.of)
+    return paging.page(User.objects.select_related("identity"), Person.of)
 
 
 @router.post("users")
@@ -123,6 +129,14 @@ def reset_password(request: UserRequest, username: str) -> PasswordLink:
     return _password_link(request, accounts.password_reset(actor=request.auth, user=user))
 
 
+@router.put("users/{username}/single-sign-on")
+def reset_single_sign_on(request: UserRequest, username: str, wanted: SingleSignOn) -> Person:
+    """Unties the account from whoever has it at the provider."""
+    user = _managed_user(request, username)
+    identity_reset(actor=request.auth, user=user, is_awaited=wanted.awaited)
+    return Person.of(user)
+
+
 @router.post("users/{username}/deactivate")
 def deactivate_user(request: UserRequest, username: str) -> Deactivated:
     """Locks the user out, and holds their queued jobs."""
@@ -150,9 +164,7 @@ def read_account(request: UserRequest) -> Account:
 def set_password(request: UserRequest, change: PasswordChange) -> HttpResponse:
     """Signs your browsers out. Your tokens stay."""
     user = request.auth
-    if user.has_usable_password() and not user.check_password(change.present):
-        raise InvalidError("That is not your present password.", "present")
-    accounts.password_set(user=user, password=change.password)
+    accounts.password_change(user=user, present=change.present, password=change.password)
     return HttpResponse(status=204)
 
 

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from matchmaking.services.accounts import password_set, token_create, token_revoke
+from matchmaking.services.accounts import password_change, signs_in_elsewhere, token_create, token_revoke
 from matchmaking.services.mail import address_set, mail_is_on, mail_trouble
 from matchmaking.services.uploads import storage_quota
 from poolweb.pages.common import Request, paged, public_url, refusals_shown_in, shown_once
@@ -27,7 +27,8 @@ def account(request: Request) -> HttpResponse:
     password_form = ChangePasswordForm(posted if "password" in posted else None, user)
     if password_form.is_valid():
         with refusals_shown_in(password_form):
-            password_set(user=user, password=password_form.cleaned_data["password"])
+            typed = password_form.cleaned_data
+            password_change(user=user, present=typed.get("present", ""), password=typed["password"])
             update_session_auth_hash(request, user)
             messages.success(request, "Your password is set, and other browsers are signed out.")
             return redirect("account")
@@ -49,6 +50,7 @@ def account(request: Request) -> HttpResponse:
         "mail_is_on": mail_is_on(),
         "mail_trouble": user.is_admin and mail_trouble(),
         "password_form": password_form,
+        "signs_in_elsewhere": signs_in_elsewhere(user),
         "token_form": token_form,
         "quota": storage_quota(user),
         "page": paged(request, user.api_tokens.all()),

@@ -4,11 +4,14 @@ from django import forms
 from django.http import QueryDict
 
 from matchmaking.models import User
+from matchmaking.services.accounts import LONGEST_PASSWORD
 
 
 def _password_field(label: str, autocomplete: str, help_text: str = "") -> forms.CharField:
     widget = forms.PasswordInput({"autocomplete": autocomplete})
-    return forms.CharField(label=label, help_text=help_text, strip=False, widget=widget)
+    return forms.CharField(
+        label=label, help_text=help_text, max_length=LONGEST_PASSWORD, strip=False, widget=widget
+    )
 
 
 class NewPasswordForm(forms.Form):
@@ -29,12 +32,5 @@ class ChangePasswordForm(NewPasswordForm):
 
     def __init__(self, data: QueryDict | None, user: User) -> None:
         super().__init__(data)
-        self.user = user
         if not user.has_usable_password():
             del self.fields["present"]
-
-    def clean_present(self) -> str:
-        present: str = self.cleaned_data["present"]
-        if not self.user.check_password(present):
-            raise forms.ValidationError("That is not your present password.")
-        return present
