@@ -40,6 +40,7 @@ class PoolSettings:
     retention_days: float  # 0: for ever
     history_days: float  # for which ended jobs are kept; 0: for ever
     alert_wait_hours: float  # admins hear of a job that waits longer; 0: never
+    jobs_per_owner: float  # the most that a user may have queued
     quotas_mb: Mapping[str, float]  # by the lower-case end of the setting's name
     groups: Mapping[str, Group]  # by lower-case name
     job_rules: PoolRules
@@ -62,6 +63,7 @@ class PoolSettings:
             retention_days=number(macros, "OUTPUT_RETENTION_DAYS", 30, least=0),
             history_days=number(macros, "HISTORY_RETENTION_DAYS", 0, least=0),
             alert_wait_hours=number(macros, "ALERT_WAIT_HOURS", 24, least=0),
+            jobs_per_owner=number(macros, "MAX_JOBS_PER_OWNER", 2_000_000, least=0),
             quotas_mb={
                 name[len(QUOTA) :].lower(): number(macros, name, DEFAULT_QUOTA_MB, least=0)
                 for name in (QUOTA, *macros.names())
