@@ -260,6 +260,7 @@ def _files(macros: Macros) -> Fieldsets:
             line(
                 "ALERT_WAIT_HOURS", "Admins are mailed of longer waits. If empty, 24; 0 is never."
             ),
+            line("MAX_JOBS_PER_OWNER", "Queued at once, for each user. If empty, 2,000,000."),
             line("STORAGE_QUOTA_MB", "For each user's inputs and output. If empty, 100 GB."),
             *quotas,
         ],
