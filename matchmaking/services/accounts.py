@@ -16,6 +16,7 @@ from matchmaking.services.secrets import digest, new_secret
 from matchmaking.services.throttles import guess, present_password_throttles, throttles_clear
 
 FIRST_ADMIN = "admin"
+MAX_TOKENS = 100
 LONGEST_PASSWORD = 4096
 DEAD_LINK = "This link was used, has expired or was replaced. Ask an admin for a new one."
 CONSOLE_TOKEN = "Commands on the server (poolweb up)"
@@ -175,6 +176,9 @@ def _link_create(user: User, purpose: AccessLink.Purpose) -> str:
 def token_create(*, user: User, name: str) -> str:
     """Returns the token, which is not stored and cannot be shown again."""
     require_storable(name, "name")
+    # The console's token is made at each start, which must not fail.
+    if user.api_tokens.count() >= MAX_TOKENS + (name == CONSOLE_TOKEN):
+        raise ConflictError(f"You may have at most {MAX_TOKENS} tokens. Revoke one first.")
     secret = new_secret()
     token = ApiToken(user=user, name=name.strip(), digest=digest(secret))
     require_valid(token)
