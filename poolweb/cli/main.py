@@ -63,6 +63,9 @@ class LazyGroup(click.Group):
         except FormatError as error:
             click.echo(printable(str(error), keep_lines=True), err=True)
             ctx.exit(1)
+        except click.ClickException as error:
+            error.message = printable(error.message, keep_lines=True)
+            raise
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
