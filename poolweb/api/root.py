@@ -44,6 +44,7 @@ from poolweb.api import (
 from poolweb.api.answers import describe_answers
 from poolweb.api.common import UserToken
 from poolweb.api.errors import describe_errors
+from poolweb.api.json_body import BadJsonError, StrictParser
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +69,7 @@ api = Api(
     version=version("poolweb"),
     description=DESCRIPTION,
     auth=UserToken(),
+    parser=StrictParser(),
     # Swagger UI would otherwise send the schema's address to a validator on the internet.
     docs=Swagger(settings={"validatorUrl": None, "docExpansion": "none", "filter": True}),
     docs_decorator=login_required,
@@ -132,4 +134,6 @@ def thing_missing(request: HttpRequest, error: Http404) -> HttpResponse:
 def request_unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
     if isinstance(error.__cause__, RequestDataTooBig):
         return refusal(413, "The request is too large.")
+    if isinstance(error.__cause__, BadJsonError):
+        return refusal(400, str(error.__cause__))
     return refusal(error.status_code, f"{error}.")
