@@ -21,7 +21,7 @@ from matchmaking.services.reservations import reservations_update
 from matchmaking.services.snapshots import records_read
 from matchmaking.services.usage import usage_settle
 
-# How long a dead worker can hold up matching.
+# How long a frozen worker, or one on a machine that has gone, can hold up matching.
 LEASE = timedelta(seconds=30)
 
 
@@ -60,14 +60,28 @@ def _lease_kept(pool_id: int, token: str) -> Iterator[None]:
 
 
 def _lease_take(pool_id: int) -> str | None:
-    now, token = timezone.now(), secrets.token_hex(16)
+    now, token = timezone.now(), secrets.token_hex(10)
     wanted = Pool.objects.filter(pk=pool_id, cycle_wanted=True)
     free = wanted.filter(lease_token="") | wanted.filter(lease_until__lte=now)
+    if connection.vendor == "postgresql":
+        holder = wanted.values_list("lease_token", flat=True).first() or ""
+        if _has_hung_up(holder):
+            free |= wanted.filter(lease_token=holder)
+        token += f"@{connection.connection.info.backend_pid}"
     # Due until the commit says otherwise, so the next tick makes up for a cycle that dies.
     taken = free.update(
         cycle_wanted=False, cycle_due_at=now, lease_token=token, lease_until=now + LEASE
     )
     return token if taken else None
+
+
+def _has_hung_up(token: str) -> bool:
+    """A token names its worker's connection, which a kill of either end closes at once."""
+    if not (backend := token.partition("@")[2]):
+        return False
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM pg_stat_activity WHERE pid = %s", [int(backend)])
+        return cursor.fetchone() is None
 
 
 def leases_break() -> None:
