@@ -30,7 +30,7 @@ from matchmaking.services.audit import audit
 from matchmaking.services.batch_mail import batch_watch, notification_doubts, notifications_of
 from matchmaking.services.bulk import batches
 from matchmaking.services.checks import require_actions, require_storable
-from matchmaking.services.errors import InvalidError, ServiceError
+from matchmaking.services.errors import ConflictError, InvalidError, ServiceError
 from matchmaking.services.job_platforms import platforms_set
 from matchmaking.services.job_previews import SubmitPreview, submit_outlook
 from matchmaking.services.pools import cycle_request, pool_locked
@@ -70,9 +70,9 @@ def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Rec
     """Raises FormatError for a file that is refused, and then stores nothing."""
     require_actions(pool)
     _require_sound(request)
-    _require_uploaded(actor, request)
     if earlier := _earlier(actor, pool, request):
         return earlier
+    _require_uploaded(actor, request)
     # Reading a large file takes a while, so it is done outside the lock, on a reserved number.
     cluster_id = _cluster_id_reserve(pool)
     try:
@@ -81,8 +81,10 @@ def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Rec
         preview = _read(actor, pool, request, scopes, cluster_id, listings)
         inputs = _inputs_store(actor, request, preview.read, listings)
     except (FormatError, ServiceError):
-        unused = Pool.objects.filter(pk=pool.pk, last_cluster_id=cluster_id)
-        unused.update(last_cluster_id=F("last_cluster_id") - 1)
+        _cluster_id_return(pool, cluster_id)
+        # Another try may have been queued meanwhile, and have used up the room.
+        if earlier := _earlier(actor, pool, request):
+            return earlier
         raise
     submission, jobs = _records(actor, pool, request, preview.read, cluster_id)
     accounts = {job.get("AccountingGroup") for job in preview.read.jobs}
@@ -90,6 +92,7 @@ def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Rec
     manifest, notifications = _manifest_kept(request, inputs), notifications_of(preview.read)
     with pool_locked(pool.pk):
         if earlier := _earlier(actor, pool, request):
+            _cluster_id_return(pool, cluster_id)
             return earlier
         submission.save()
         if request.manifest.entries or request.manifest.variables or request.overrides:
@@ -283,6 +286,10 @@ def _earlier(actor: User, pool: Pool, request: SubmitRequest) -> Receipt | None:
     if not request.request_id:
         return None
     submission = pool.submissions.filter(user=actor, request_id=request.request_id).first()
+    if submission and submission.source != request.text:
+        raise ConflictError(
+            f"This request id was used for another submit file, queued as {submission.cluster_id}."
+        )
     return Receipt(submission, submission.jobs.count(), []) if submission else None
 
 
@@ -291,3 +298,9 @@ def _cluster_id_reserve(pool: Pool) -> int:
         locked.last_cluster_id += 1
         locked.save(update_fields=["last_cluster_id"])
     return locked.last_cluster_id
+
+
+def _cluster_id_return(pool: Pool, cluster_id: int) -> None:
+    """Unless a later one has been reserved."""
+    unused = Pool.objects.filter(pk=pool.pk, last_cluster_id=cluster_id)
+    unused.update(last_cluster_id=F("last_cluster_id") - 1)

@@ -74,8 +74,7 @@ def upload_received(
         if is_new:
             require_room(user, upload.size)
             storage_charge(user.pk, upload.size)
-        content_path(sha256).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.replace(content_path(sha256))
+        _move_durably(path, content_path(sha256))
         yield upload
 
 
@@ -113,6 +112,19 @@ def incoming_folder() -> Path:
 def _content_lock() -> FileLock:
     """Keeps a deletion from taking the bytes of a file that is arriving again."""
     return FileLock(Path(settings.DATA_DIR, "files.lock"), poll_interval=0.005)
+
+
+def _move_durably(source: Path, destination: Path) -> None:
+    """A name outlives a power cut only once its folder is synced; so does a new folder's."""
+    new_folders = [folder for folder in destination.parents if not folder.exists()]
+    destination.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    source.replace(destination)
+    for entry in (destination, *new_folders) if os.name == "posix" else ():
+        descriptor = os.open(entry.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager
