@@ -2,6 +2,8 @@ import socket
 
 import uvicorn
 
+from poolweb.head_guard import HeadGuard
+
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -13,6 +15,7 @@ def web_server() -> uvicorn.Server:
     config = uvicorn.Config(
         "poolweb.asgi:application",
         lifespan="off",
+        http=HeadGuard,
         ws="none",
         log_config=None,
         # Paths hold the secrets of sign-in links.
