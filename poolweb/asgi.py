@@ -15,10 +15,21 @@ wsgi_application: Any = get_wsgi_application()
 
 from poolweb.api.long_poll import WAIT_PATH, WaitingRoom, respond  # noqa: E402 - needs Django set up
 from poolweb.api.transfer_gate import TransferGate, is_transfer  # noqa: E402
+from poolweb.turn_gate import TurnGate  # noqa: E402
 
 django_application = StallGuard(WSGIMiddleware(wsgi_application, workers=settings.WEB_THREADS))
 waiting_room = WaitingRoom()
 transfer_gate = TransferGate(django_application, settings.MAX_TRANSFERS)
+
+
+async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["type"] == "http" and is_transfer(scope):
+        await transfer_gate(scope, receive, send)
+    else:
+        await django_application(scope, receive, send)
+
+
+turn_gate = TurnGate(serve)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -29,7 +40,5 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     elif any(name == b"transfer-encoding" for name, _ in scope["headers"]):
         # Django would see an empty body, and say nothing.
         await respond(send, 411, {"error": "Send the body with a Content-Length."})
-    elif is_transfer(scope):
-        await transfer_gate(scope, receive, send)
     else:
-        await django_application(scope, receive, send)
+        await turn_gate(scope, receive, send)
