@@ -34,6 +34,7 @@ from matchmaking.services.errors import ConflictError, InvalidError, ServiceErro
 from matchmaking.services.job_platforms import platforms_set
 from matchmaking.services.job_previews import SubmitPreview, submit_outlook
 from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.queue_limits import require_queue_room
 from matchmaking.services.uploads import make_room, upload_store, uploads_missing
 from matchmaking.services.usage import submitters_ensure
 
@@ -137,6 +138,7 @@ def _read(
         max_jobs=request.max_jobs,
         default_memory_mb=as_stored(scopes.settings.default_memory),
     )
+    require_queue_room(actor, pool, len(read.jobs), scopes.settings)
     sizes = _input_sizes(request, read)
     if to_come := sum(sizes[each] for each in uploads_missing(user=actor, hashes=sizes)):
         make_room(actor, to_come)
@@ -271,6 +273,8 @@ def _inputs(read: submit.Submission, job: ClassAd, manifest: submit.Manifest) ->
 def _require_sound(request: SubmitRequest) -> None:
     require_storable(request.text, "submit file", MAX_SOURCE_LENGTH)
     require_storable(request.name, "file name")
+    overrides = "\n".join(map("=".join, request.overrides.items()))
+    require_storable(overrides, "overrides", submit.MAX_FILE_BYTES)
     require_storable(request.request_id, "request id", 64)
 
 
