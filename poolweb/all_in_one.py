@@ -17,7 +17,6 @@ from typing import Any
 import celery.beat
 import celery.worker.state
 from django.conf import settings
-from django.core.management import call_command
 from django.db import connections
 from django.urls import reverse
 
@@ -48,13 +47,12 @@ def serve(
     *,
     demo: bool,
 ) -> None:
-    """Run until a signal says to stop. The caller has locked the data folder."""
+    """Run until a signal says to stop. The caller has locked the data folder, and migrated."""
     stop = threading.Event()
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: stop.set())
     starting.set()
     url = _url_of(listener)
-    call_command("migrate", verbosity=0)
     leases_break()
     simulated_pools_hide()
     pool = Pool.objects.filter(kind=Pool.Kind.NATIVE).earliest("pk")
@@ -73,7 +71,9 @@ def serve(
         announce(link)
         connections.close_all()
         while not stop.wait(1):
-            if agent.poll() is not None:
+            # An admin may retire or revoke this machine, and go on with the others.
+            own = Machine.objects.filter(pk=machine.pk, revoked_at=None)
+            if agent.poll() is not None and own.exists():
                 raise PartFailedError(f"The agent ended with code {agent.returncode}.")
 
 
@@ -153,8 +153,8 @@ def _agent(
     write_private(folder / "credential", machine_enrol(pool=pool, name=name))
     command = [sys.executable, "-P", "-m", "poolweb.cli", "agent", f"--url={url}", f"--name={name}"]
     command += [f"--state-dir={folder}", f"--parent-pid={os.getpid()}", *options]
-    secrets = ("DATABASE_URL", "REDIS_URL", "POOLWEB_SECRET_KEY")
-    environment = {name: value for name, value in os.environ.items() if name not in secrets}
+    private = ("DATABASE_URL", "REDIS_URL", "PGPASSWORD", "POOLWEB_")
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(private)}
     # A session of its own keeps the terminal's Ctrl-C from it until its turn.
     agent = subprocess.Popen(
         command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True

@@ -49,6 +49,8 @@ Want = Literal["run", "suspend", "vacate", "kill"]
 
 class JoinRequest(BaseModel):
     name: MachineName
+    # A secret of the agent's choosing. A request that repeats it gets the same credential.
+    key: Annotated[str, Field(pattern=r"^[0-9a-f]{32,128}$")] | None = None
 
 
 class JoinReply(BaseModel):
@@ -87,6 +89,7 @@ class Hardware(BaseModel):
     kflops: Count = 0  # 0: not measured
     os_release: Word = ""  # as in 10.4, or on Linux the version of glibc
     emulates: Annotated[list[Word], Field(max_length=32)] = []  # other values of `arch`
+    agent_version: Word = ""
 
 
 class Readings(BaseModel):

@@ -326,20 +326,15 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name='JoinToken',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('digest', models.CharField(max_length=64, unique=True)),
-                ('expires_at', models.DateTimeField()),
-                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='join_tokens', to='matchmaking.pool')),
-            ],
-        ),
-        migrations.CreateModel(
             name='Machine',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('name', models.CharField(max_length=200)),
                 ('credential_digest', models.CharField(blank=True, db_index=True, max_length=64)),
+                ('enrolled_at', models.DateTimeField(blank=True, help_text='When it got that.', null=True)),
+                ('revoked_at', models.DateTimeField(blank=True, null=True)),
+                ('is_retiring', models.BooleanField(default=False, help_text='It retires when its runs end.')),
+                ('retired_at', models.DateTimeField(blank=True, null=True)),
                 ('hardware', models.JSONField(default=dict, help_text='As its agent last reported it.')),
                 ('ad', models.JSONField(default=dict, help_text='The attributes that all its slots share.')),
                 ('layout', models.JSONField(default=list, help_text='What its slots were made from.')),
@@ -365,7 +360,7 @@ class Migration(migrations.Migration):
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
                 ('at', models.DateTimeField()),
-                ('kind', models.CharField(choices=[('joined', 'Joined'), ('left', 'Left'), ('silent', 'Went silent'), ('back', 'Came back'), ('drained', 'Drained'), ('resumed', 'Resumed'), ('layout', 'Layout changed'), ('failed', 'Failed a job'), ('maintenance', 'Maintenance began'), ('maintained', 'Maintenance ended')], max_length=16)),
+                ('kind', models.CharField(choices=[('joined', 'Joined'), ('rejoined', 'Joined again'), ('revoked', 'Credential revoked'), ('retired', 'Retired'), ('left', 'Left'), ('silent', 'Went silent'), ('back', 'Came back'), ('drained', 'Drained'), ('resumed', 'Resumed'), ('layout', 'Layout changed'), ('failed', 'Failed a job'), ('maintenance', 'Maintenance began'), ('maintained', 'Maintenance ended')], max_length=16)),
                 ('message', models.TextField(blank=True)),
                 ('machine', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='events', to='matchmaking.machine')),
             ],
@@ -386,6 +381,23 @@ class Migration(migrations.Migration):
             options={
                 'ordering': ['order', 'name'],
             },
+        ),
+        migrations.CreateModel(
+            name='JoinToken',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('digest', models.CharField(max_length=64, unique=True)),
+                ('label', models.CharField(blank=True, max_length=100)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('expires_at', models.DateTimeField()),
+                ('revoked_at', models.DateTimeField(blank=True, null=True)),
+                ('max_uses', models.PositiveIntegerField(blank=True, null=True)),
+                ('uses', models.PositiveIntegerField(default=0)),
+                ('used_at', models.DateTimeField(blank=True, null=True)),
+                ('used_by', models.CharField(blank=True, help_text="The last machine's name.", max_length=200)),
+                ('pool', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='join_tokens', to='matchmaking.pool')),
+                ('group', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='join_tokens', to='matchmaking.machinegroup')),
+            ],
         ),
         migrations.CreateModel(
             name='Mail',
@@ -729,7 +741,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name='machine',
-            constraint=models.UniqueConstraint(fields=('pool', 'name'), name='machine_name'),
+            constraint=models.UniqueConstraint(condition=models.Q(('retired_at', None)), fields=('pool', 'name'), name='machine_name'),
         ),
         migrations.AddField(
             model_name='opencharge',

@@ -8,6 +8,9 @@ class MachineEvent(models.Model):
 
     class Kind(models.TextChoices):
         JOINED = "joined"
+        REJOINED = "rejoined", "Joined again"
+        REVOKED = "revoked", "Credential revoked"
+        RETIRED = "retired"
         LEFT = "left"
         SILENT = "silent", "Went silent"
         BACK = "back", "Came back"

@@ -25,14 +25,24 @@ class MachineQuerySet(models.QuerySet["Machine"]):
     def silent(self, now: datetime) -> Self:
         """Those that stopped reporting without a word, and have no maintenance to excuse it."""
         unheard = self.filter(has_left=False, reported_at__lte=now - SILENCE, maintenance=None)
-        return unheard.exclude(excused_until__gt=now)
+        return unheard.exclude(excused_until__gt=now).exclude(is_retiring=True)
 
     def failing(self) -> Self:
         """Those that have started no job since they failed one, or that can make no slots."""
         return self.filter(has_left=False, maintenance=None).exclude(fault="")
 
 
+class UnretiredManager(models.Manager["Machine"]):
+    def get_queryset(self) -> MachineQuerySet:
+        return MachineQuerySet(self.model, using=self._db).filter(retired_at=None)
+
+
+MachineManager = UnretiredManager.from_queryset(MachineQuerySet)
+
+
 class Machine(models.Model):
+    """`objects` and `pool.machines` leave out the retired, whose rows stay for their runs."""
+
     class Drain(models.TextChoices):
         FINISH = "finish", "Let its jobs finish"
         EVICT = "evict", "Evict its jobs when their retirement time is over"
@@ -40,6 +50,10 @@ class Machine(models.Model):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="machines")
     name = models.CharField(max_length=200)
     credential_digest = models.CharField(max_length=64, blank=True, db_index=True)
+    enrolled_at = models.DateTimeField(null=True, blank=True, help_text="When it got that.")
+    revoked_at = models.DateTimeField(null=True, blank=True)
+    is_retiring = models.BooleanField(default=False, help_text="It retires when its runs end.")
+    retired_at = models.DateTimeField(null=True, blank=True)
     hardware = models.JSONField(default=dict, help_text="As its agent last reported it.")
     ad = models.JSONField(default=dict, help_text="The attributes that all its slots share.")
     layout = models.JSONField(default=list, help_text="What its slots were made from.")
@@ -64,11 +78,16 @@ class Machine(models.Model):
     )
     silence_is_noted = models.BooleanField(default=False, help_text="Among its events.")
 
-    objects = MachineQuerySet.as_manager()
+    objects = MachineManager()
+    with_retired = models.Manager["Machine"]()
 
     class Meta:
         ordering = ["name"]
-        constraints = [models.UniqueConstraint(fields=["pool", "name"], name="machine_name")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["pool", "name"], condition=Q(retired_at=None), name="machine_name"
+            )
+        ]
         indexes = [
             models.Index(fields=["id"], condition=Q(has_orders=True), name="machine_has_orders")
         ]
@@ -167,11 +186,30 @@ class Slot(models.Model):
 
 
 class JoinToken(models.Model):
-    """Lets agents enrol their machines until it expires."""
+    """Lets agents enrol their machines."""
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="join_tokens")
     digest = models.CharField(max_length=64, unique=True)
+    label = models.CharField(max_length=100, blank=True)
+    # Without its group, a token would let machines in under the wrong policy.
+    group = models.ForeignKey(
+        "MachineGroup", models.CASCADE, null=True, blank=True, related_name="join_tokens"
+    )
+    created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True, blank=True)
+    max_uses = models.PositiveIntegerField(null=True, blank=True)
+    uses = models.PositiveIntegerField(default=0)
+    used_at = models.DateTimeField(null=True, blank=True)
+    used_by = models.CharField(max_length=200, blank=True, help_text="The last machine's name.")
 
     def __str__(self) -> str:
-        return f"join token for {self.pool}"
+        return f"join token {self.pk}"
+
+    @property
+    def status(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        if self.max_uses is not None and self.uses >= self.max_uses:
+            return "used up"
+        return "expired" if self.expires_at <= timezone.now() else "open"

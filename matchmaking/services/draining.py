@@ -44,6 +44,7 @@ def _set_drain(actor: User, target: Machine | MachineGroup, drain: str, reason: 
             noun, machines = "machine", pool.machines.filter(pk=target.pk)
         else:
             noun, machines = "machine-group", target.machines().exclude(drain=drain)
+            machines = machines.exclude(is_retiring=True)
             if drain == Machine.Drain.FINISH:
                 machines = machines.filter(drain="")
         if drain:
@@ -52,6 +53,7 @@ def _set_drain(actor: User, target: Machine | MachineGroup, drain: str, reason: 
             kind, message = MachineEvent.Kind.DRAINED, f"By {actor}{evicts}. {reason}".strip()
         else:
             machines = machines.exclude(drain="")
+            machines.update(is_retiring=False)
             kind, message = MachineEvent.Kind.RESUMED, f"By {actor}."
         machines_note(list(machines.values_list("pk", flat=True)), kind, message, timezone.now())
         if isinstance(target, MachineGroup) and drain:

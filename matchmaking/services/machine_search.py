@@ -18,6 +18,8 @@ from matchmaking.services.slot_constraints import slots_passing
 
 # The first that holds is a machine's status.
 STATUSES = {
+    "retiring": "Being retired",
+    "revoked": "Revoked",
     "maintenance": "In maintenance",
     "left": "Shut down",
     "silent": "Silent",
@@ -214,6 +216,8 @@ def _status_tests(pool: Pool) -> dict[str, Q]:
         return {"draining": Q(pk__in=pool.slots.filter(state="Drained").values("machine"))}
     machines, now = pool.machines.all(), pool.now
     return {
+        "retiring": Q(is_retiring=True),
+        "revoked": Q(revoked_at__isnull=False),
         "maintenance": Q(maintenance__isnull=False),
         "left": Q(has_left=True),
         "silent": Q(pk__in=machines.silent(now)),

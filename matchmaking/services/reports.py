@@ -16,6 +16,7 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import save_all
 from matchmaking.services.launch import LaunchError, launch_of
 from matchmaking.services.machine_events import machines_note
+from matchmaking.services.machines import machine_still_enrolled
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.runs import run_finish, run_paused, run_started
 from matchmaking.services.slot_states import slots_advance
@@ -31,7 +32,7 @@ PROGRESS_FIELDS = [
 def machine_report(*, machine: Machine, report: Report) -> Orders:
     with pool_locked(machine.pool_id) as pool:
         now, scopes = timezone.now(), scopes_of(pool)
-        machine = pool.machines.get(pk=machine.pk)
+        machine = machine_still_enrolled(pool, machine)
         _take_readings(machine, report, now)
         runs = _take_runs(machine, report, scopes, now)
         machine_configure(machine, scopes, now)

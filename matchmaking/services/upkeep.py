@@ -11,6 +11,7 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.models.pools import TICK_PATIENCE
 from matchmaking.services.pools import pool_locked
 from matchmaking.services.preemptions import preemptions_cancel
+from matchmaking.services.retirement import retirements_finish
 from matchmaking.services.runs import run_finish
 
 # After a lease or an outage of ours, time for supervisors to kill and for agents to call in.
@@ -27,6 +28,7 @@ def pool_tick(*, pool_id: int) -> bool:
         pool.cycle_wanted |= pool.cycle_due_at <= now
         pool.save(update_fields=["ticked_at", "ticking_since", "cycle_wanted"])
         _requeue_abandoned(pool, now)
+        retirements_finish(pool, now)
     return pool.cycle_wanted
 
 

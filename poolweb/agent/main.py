@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -13,19 +14,22 @@ from poolweb.agent.benchmark import measure_kflops
 from poolweb.agent.cache import Cache
 from poolweb.agent.chunks import Lanes
 from poolweb.agent.errors import AgentError
+from poolweb.agent.joining import JOIN_TOKEN_VARIABLE
 from poolweb.agent.machine import measure_hardware
 from poolweb.agent.reporter import Reporter
 from poolweb.agent.runs import Runs
 from poolweb.agent.scratch import ensure_scratch_parent
 from poolweb.agent.server import RefusedError, Server
 from poolweb.agent.site import Site
-from poolweb.agent.state import JOIN_TOKEN_VARIABLE, StateFolder
+from poolweb.agent.state import StateFolder
 from poolweb.agent.strays import is_alive
 from poolweb.agent.system.supervision import Supervisors, on_stop_signal
 
 log = logging.getLogger(__name__)
 
 PARENT_CHECK_SECONDS = 0.5
+# Read now: an upgrade may replace the files while this code still runs.
+VERSION = version("poolweb")
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ class Agent:
         supervisors = Supervisors(state.runs, state.supervisor_log)
         hardware = await asyncio.to_thread(measure_hardware, self._scratch_parent, options.slots)
         hardware.kflops = await asyncio.to_thread(measure_kflops)
+        hardware.agent_version = VERSION
         log.info(
             "Offering %d cores and %d MB to %s.",
             hardware.cpus,

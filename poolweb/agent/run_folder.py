@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from poolweb.agent.errors import StartError
 
@@ -82,6 +82,14 @@ class Status:
     outcome: Outcome | None = None
 
 
+Record = TypeVar("Record", Identity, Outcome, Status)
+
+
+def _known(kind: type[Record], fields: dict[str, Any]) -> Record:
+    """Leaves out what a later version wrote, so that going back to this one loses no run."""
+    return kind(**{name: fields[name] for name in kind.__dataclass_fields__ if name in fields})
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -99,7 +107,7 @@ class RunFolder:
 
     def read_identity(self) -> Identity | None:
         try:
-            return Identity(**json.loads((self.path / "identity.json").read_bytes()))
+            return _known(Identity, json.loads((self.path / "identity.json").read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             return None
 
@@ -118,7 +126,7 @@ class RunFolder:
         try:
             fields = json.loads((self.path / "status.json").read_bytes())
             outcome = fields.pop("outcome")
-            return Status(**fields, outcome=outcome and Outcome(**outcome))
+            return _known(Status, fields | {"outcome": outcome and _known(Outcome, outcome)})
         except (OSError, ValueError, TypeError, KeyError):
             return Status()
 

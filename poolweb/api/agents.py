@@ -1,6 +1,8 @@
 """The server's side of `matchmaking.formats.protocol`. An agent reaches only its own runs."""
 
-from django.http import HttpRequest, HttpResponseBase
+import io
+
+from django.http import FileResponse, HttpRequest, HttpResponseBase
 from ninja import Router
 from ninja.security import HttpBearer
 
@@ -10,9 +12,15 @@ from matchmaking.models.files import content_path
 from matchmaking.models.runs import Stream
 from matchmaking.services.errors import NotFoundError
 from matchmaking.services.launch import files_of
-from matchmaking.services.machines import machine_join
+from matchmaking.services.machines import (
+    join_token_authenticate,
+    machine_authenticate,
+    machine_join,
+    require_open,
+)
 from matchmaking.services.outputs import output_store, stream_store
 from matchmaking.services.reports import machine_report
+from poolweb.agent_package import wheel, wheel_name
 from poolweb.api.common import MachineCredential, Request, Sha256, body_chunks, body_size
 from poolweb.downloads import download
 
@@ -21,14 +29,23 @@ router = Router(tags=["agents"], auth=MachineCredential())
 
 class JoinToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> str:
-        """Joining checks it."""
+        """The route checks it."""
         return token
 
 
 @router.post("join", auth=JoinToken())
 def join(request: Request[str], newcomer: JoinRequest) -> JoinReply:
     """Trades a join token for the machine's own credential."""
-    return JoinReply(credential=machine_join(join_token=request.auth, name=newcomer.name))
+    credential = machine_join(join_token=request.auth, name=newcomer.name, key=newcomer.key)
+    return JoinReply(credential=credential)
+
+
+@router.get("package", auth=JoinToken())
+def download_package(request: Request[str]) -> HttpResponseBase:
+    """The agent as a wheel, for an open join token or a machine's credential."""
+    if not machine_authenticate(request.auth):
+        require_open(join_token_authenticate(request.auth))
+    return FileResponse(io.BytesIO(wheel()), as_attachment=True, filename=wheel_name())
 
 
 @router.post("report")

@@ -18,7 +18,7 @@ from matchmaking.services.machine_search import (
     narrowed,
     slots_found,
 )
-from matchmaking.services.machines import group_named, join_token_create, machine_named
+from matchmaking.services.machines import group_named, machine_named
 from poolweb.api import maintenance
 from poolweb.api.common import Ad, AdPage, Page, Paging, UserRequest, pool_named
 
@@ -59,6 +59,7 @@ class MachineDetail(MachineListed):
     drain: str
     drain_reason: str
     fault: str
+    agent_version: str = Field(description="Empty if its agent does not say")
     maintenance: int | None = Field(description="The window that it is in")
     groups: list[str]
     ad: Ad = Field(description="What its slots share")
@@ -103,12 +104,6 @@ def list_machines(request: UserRequest, pool: str, wanted: Query[Wanted]) -> Pag
     return Page[MachineListed](items=[_listed(loads[key]) for key in keys], next=following)
 
 
-@router.post("pools/{pool}/join-tokens")
-def create_join_token(request: UserRequest, pool: str) -> dict[str, str]:
-    """A token with which agents add their machines for a day. It is shown only now."""
-    return {"token": join_token_create(actor=request.auth, pool=pool_named(pool))}
-
-
 @router.get("pools/{pool}/machines/{name}")
 def read_machine(request: UserRequest, pool: str, name: str) -> MachineDetail:
     """Its slots are under `slots`, and its settings under `policy`."""
@@ -119,6 +114,7 @@ def read_machine(request: UserRequest, pool: str, name: str) -> MachineDetail:
         drain=machine.drain,
         drain_reason=machine.drain_reason,
         fault=machine.fault,
+        agent_version=machine.hardware.get("agent_version", ""),
         maintenance=machine.maintenance_id,
         groups=[each.name for each in found.machine_groups.all() if name in each.members],
         ad=machine.ad,
@@ -141,7 +137,7 @@ def drain_machine(request: UserRequest, pool: str, name: str, drain: Drain) -> d
 
 @router.post("pools/{pool}/machines/{name}/resume")
 def resume_machine(request: UserRequest, pool: str, name: str) -> dict[str, str]:
-    """Ends its drain, but not a maintenance window that it is in."""
+    """Ends its drain and any retirement under way, but not a maintenance window."""
     machine = machine_named(pool_named(pool), name)
     machine_resume(actor=request.auth, machine=machine)
     return {"drain": machine.drain}

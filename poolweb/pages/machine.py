@@ -1,7 +1,10 @@
-"""One machine: its slots, jobs, policy, ads and events. Draining it, and adding one."""
+"""One machine: its slots, jobs, policy, ads and events. Draining it."""
+
+from importlib.metadata import version
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from matchmaking.models import Job, Pool
@@ -9,9 +12,11 @@ from matchmaking.models.ads import slot_ads
 from matchmaking.models.machine_groups import in_order
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.draining import machine_drain, machine_resume
+from matchmaking.services.errors import NotFoundError
 from matchmaking.services.machine_search import loads_of
-from matchmaking.services.machines import join_token_create, machine_named
-from poolweb.pages.common import Request, paged, pool_page, public_url, shown_once
+from matchmaking.services.machines import machine_named
+from matchmaking.services.retirement import retired_machines
+from poolweb.pages.common import Request, paged, pool_page, redirect_page
 from poolweb.pages.core_map import core_map
 from poolweb.pages.jobs import job_rows
 from poolweb.pages.policy_form import groups_in_force
@@ -24,17 +29,24 @@ ABILITIES = {
 }
 SLOTS_OF_A_MACHINE = 20
 EVENTS_IN_VIEW = 8
+SERVER_VERSION = version("poolweb")
 
 
 @pool_page
 def machine(request: Request, pool: Pool, name: str) -> HttpResponse:
-    found, scopes = machine_named(pool, name), scopes_of(pool)
+    try:
+        found, scopes = machine_named(pool, name), scopes_of(pool)
+    except NotFoundError:
+        if name.isprintable() and retired_machines(pool).filter(name=name).exists():
+            return redirect_page(request, reverse("machines-retired", args=[pool.name]))
+        raise
     page = paged(request, found.slots.all(), SLOTS_OF_A_MACHINE)
     jobs = Job.objects.filter(pool=pool, status__in=Job.ON_A_SLOT)
     events = list(found.events.all())
     context = {
         "pool": pool,
         "machine": found,
+        "server_version": SERVER_VERSION,
         "load": loads_of(pool, pool.machines.filter(pk=found.pk))[0],
         "core_map": core_map(found),
         "lacks": [what for key, what in ABILITIES.items() if found.hardware.get(key) is False],
@@ -52,14 +64,6 @@ def machine(request: Request, pool: Pool, name: str) -> HttpResponse:
         "older_events": events[EVENTS_IN_VIEW:],
     }
     return render(request, "pages/machine.html", context)
-
-
-@require_POST
-@pool_page
-def add(request: Request, pool: Pool) -> HttpResponse:
-    token = join_token_create(actor=request.user, pool=pool)
-    command = f"POOLWEB_JOIN_TOKEN={token} poolweb agent --url {public_url(request)}"
-    return shown_once(request, "join", command, pool=pool)
 
 
 @require_POST

@@ -81,7 +81,7 @@ def test_only_an_admin_gets_a_command_with_which_a_machine_joins(admin, ann, poo
     assert as_user(ann).post(f"{MAIN}/add-machine/").status_code == 403
     settings.PUBLIC_URL = "https://pool.example"
     command = secret_in(as_user(admin).post(f"{MAIN}/add-machine/"))
-    shape = r"POOLWEB_JOIN_TOKEN=(\w+) poolweb agent --url https://pool\.example"
+    shape = r"curl .* \| POOLWEB_JOIN_TOKEN=(\w+) python3 -I - --url https://pool\.example"
     machine_join(join_token=re.fullmatch(shape, command)[1], name="newcomer")
     assert "has not reported yet" in words(as_user(ann).get(f"{MAIN}/machines/newcomer/"))
 

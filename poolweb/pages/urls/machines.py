@@ -7,7 +7,6 @@ pool_pages = [
     path("machines/<path:name>/", machine.machine, name="machine"),
     path("drain/<path:name>/", machine.drain, name="machine-drain"),
     path("resume/<path:name>/", machine.resume, name="machine-resume"),
-    path("add-machine/", machine.add, name="machine-add"),
     path("slots/", machines.slots, name="slots"),
     path("machine-groups/", machine_groups.machine_groups, name="machine-groups"),
     path("new-machine-group/", machine_groups.machine_group, name="machine-group-new"),
