@@ -17,6 +17,7 @@ from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 
 from matchmaking.services.errors import ServiceError
+from matchmaking.services.throttles import ThrottledError
 from poolweb.api.errors import in_error_format
 from poolweb.pages.common import is_htmx
 
@@ -98,7 +99,12 @@ class RefusalPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, ServiceError):
             return None
+        response: HttpResponse
         if _wants_json(request):
-            return JsonResponse({"error": str(error)}, status=error.status)
-        context = {"heading": HTTPStatus(error.status).phrase, "sentence": str(error)}
-        return render(request, "refusal.html", context, status=error.status)
+            response = JsonResponse({"error": str(error)}, status=error.status)
+        else:
+            context = {"heading": HTTPStatus(error.status).phrase, "sentence": str(error)}
+            response = render(request, "refusal.html", context, status=error.status)
+        if isinstance(error, ThrottledError):
+            response["Retry-After"] = error.seconds
+        return response

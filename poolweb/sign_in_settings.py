@@ -1,19 +1,129 @@
-"""Settings for the ways of signing in.
+"""Settings for the ways of signing in. docs/single-sign-on.md explains them."""
 
-In every request, `META["REMOTE_ADDR"]` is the real client, and `META["POOLWEB_VIA_TRUSTED_PROXY"]`
-says whether the direct peer is one of `settings.TRUSTED_PROXIES`. See proxies.py.
-"""
-
+import os
+import re
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
-from poolweb.environment import Network
+from django.core.exceptions import ImproperlyConfigured
 
+from poolweb.environment import Network, flag, words
+
+OIDC_VARIABLES = (
+    "POOLWEB_OIDC_ISSUER",
+    "POOLWEB_OIDC_CLIENT_ID",
+    "POOLWEB_OIDC_CLIENT_SECRET",
+    "POOLWEB_OIDC_SCOPES",
+    "POOLWEB_OIDC_NAME_CLAIM",
+    "POOLWEB_OIDC_GROUPS_CLAIM",
+)
+PROXY_VARIABLES = ("POOLWEB_PROXY_USER_HEADER", "POOLWEB_PROXY_GROUPS_HEADER")
+GROUP_VARIABLES = ("POOLWEB_SSO_USER_GROUP", "POOLWEB_SSO_ADMIN_GROUP")
+ADMISSION_VARIABLES = (*GROUP_VARIABLES, "POOLWEB_SSO_ANYONE_JOINS", "POOLWEB_SSO_DOMAIN")
 # The variables read here. Any other POOLWEB_ name stops start-up as a misspelling.
-VARIABLES: tuple[str, ...] = ()
+VARIABLES: tuple[str, ...] = (*OIDC_VARIABLES, *PROXY_VARIABLES, *ADMISSION_VARIABLES)
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+MAX_ISSUER = 255
+
+
+@dataclass(frozen=True)
+class OidcSettings:
+    issuer: str
+    client_id: str
+    client_secret: str = field(repr=False)
+    scopes: str
+    name_claim: str
+    groups_claim: str
 
 
 def sign_in_settings(
     *, public_url: str, trusted_proxies: list[Network], apps: list[str], middleware: list[str]
 ) -> dict[str, Any]:
-    """Django settings to add or replace, such as AUTHENTICATION_BACKENDS or MIDDLEWARE."""
-    return {}
+    """Django settings to add or replace."""
+    oidc = _oidc(public_url)
+    user_header, groups_header = _proxy_headers(trusted_proxies)
+    if oidc and user_header:
+        raise ImproperlyConfigured("Set POOLWEB_OIDC_ISSUER or POOLWEB_PROXY_USER_HEADER, not both")
+    if not oidc and not user_header:
+        _refuse(ADMISSION_VARIABLES, "POOLWEB_OIDC_ISSUER or POOLWEB_PROXY_USER_HEADER")
+    if user_header and not groups_header:
+        _refuse(GROUP_VARIABLES, "POOLWEB_PROXY_GROUPS_HEADER")
+    # On also with no header set, so that sessions which a proxy began end when it is turned off.
+    follower = "poolweb.proxy_sign_in.session_follows_proxy"
+    at = middleware.index("poolweb.middleware.SignInRequired")
+    return {
+        "MIDDLEWARE": [*middleware[:at], follower, *middleware[at:]],
+        "SESSION_ENGINE": "poolweb.sessions",
+        "OIDC": oidc,
+        "PROXY_USER_HEADER": user_header,
+        "PROXY_GROUPS_HEADER": groups_header,
+        "HAS_SINGLE_SIGN_ON": bool(oidc or user_header),
+        "SIGN_ON_ADMISSION": {
+            "anyone_joins": flag("POOLWEB_SSO_ANYONE_JOINS"),
+            "user_group": _text("POOLWEB_SSO_USER_GROUP"),
+            "admin_group": _text("POOLWEB_SSO_ADMIN_GROUP"),
+            "domain": _text("POOLWEB_SSO_DOMAIN").removeprefix("@"),
+        },
+    }
+
+
+def _oidc(public_url: str) -> OidcSettings | None:
+    issuer = _text("POOLWEB_OIDC_ISSUER")
+    if not issuer:
+        _refuse(OIDC_VARIABLES, "POOLWEB_OIDC_ISSUER")
+        return None
+    if not _is_issuer(issuer):
+        raise ImproperlyConfigured(
+            "POOLWEB_OIDC_ISSUER must be the provider's https:// address, without /.well-known/"
+        )
+    if not (client_id := _text("POOLWEB_OIDC_CLIENT_ID")):
+        raise ImproperlyConfigured("POOLWEB_OIDC_ISSUER needs POOLWEB_OIDC_CLIENT_ID")
+    if not public_url:
+        raise ImproperlyConfigured(
+            "POOLWEB_OIDC_ISSUER needs POOLWEB_PUBLIC_URL, to which the provider sends people back"
+        )
+    scopes = words("POOLWEB_OIDC_SCOPES") or ["profile", "email"]
+    return OidcSettings(
+        issuer=issuer,
+        client_id=client_id,
+        client_secret=_text("POOLWEB_OIDC_CLIENT_SECRET"),
+        scopes=" ".join(dict.fromkeys(["openid", *scopes])),
+        name_claim=_text("POOLWEB_OIDC_NAME_CLAIM") or "preferred_username",
+        groups_claim=_text("POOLWEB_OIDC_GROUPS_CLAIM") or "groups",
+    )
+
+
+def _is_issuer(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+    except ValueError:
+        return False
+    is_safe = url.scheme == "https" or (url.scheme == "http" and url.hostname in LOOPBACK)
+    is_bare = not (url.query or url.fragment or url.username or "/.well-known" in url.path)
+    return is_safe and is_bare and bool(url.hostname) and len(text) <= MAX_ISSUER
+
+
+def _proxy_headers(trusted_proxies: list[Network]) -> tuple[str, str]:
+    user, groups = map(_text, PROXY_VARIABLES)
+    for name in PROXY_VARIABLES:
+        if not re.fullmatch("[A-Za-z0-9-]*", _text(name)):
+            raise ImproperlyConfigured(f"{name} must name a header, such as X-Remote-User")
+    if not user:
+        _refuse(PROXY_VARIABLES, "POOLWEB_PROXY_USER_HEADER")
+    elif not trusted_proxies:
+        raise ImproperlyConfigured(
+            "POOLWEB_PROXY_USER_HEADER needs POOLWEB_TRUSTED_PROXIES: anyone can send a header"
+        )
+    return user, groups
+
+
+def _refuse(names: tuple[str, ...], missing: str) -> None:
+    for name in names:
+        if _text(name) not in ("", "0"):
+            raise ImproperlyConfigured(f"{name} needs {missing}")
+
+
+def _text(name: str) -> str:
+    return os.environ.get(name, "").strip()

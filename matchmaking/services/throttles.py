@@ -55,6 +55,10 @@ def link_throttles(*, address: str, known_browser: str = "") -> list[Throttle]:
     return [Throttle(f"links {known_browser or _network(address)}", 20)]
 
 
+def provider_throttles(*, address: str) -> list[Throttle]:
+    return [Throttle(f"provider {_network(address)}", 50)]
+
+
 def present_password_throttles(*, username: str) -> list[Throttle]:
     return [Throttle(f"present {username}", 5)]
 
@@ -76,12 +80,15 @@ def guess(throttles: Sequence[Throttle]) -> Iterator[None]:
 
     It counts as a failure from the start, or many guesses at once would all get through.
     """
-    FailureCount.objects.filter(expires_at__lte=timezone.now()).delete()
+    # Row by row, since a statement that locks several could deadlock with `_count`.
+    expired = FailureCount.objects.filter(expires_at__lte=timezone.now())
+    for key in expired.values_list("pk", flat=True):
+        expired.filter(pk=key).delete()
     counted = _count(throttles)
     yield
     for key in counted:
         FailureCount.objects.filter(pk=key, failures__gt=0).update(failures=F("failures") - 1)
-    FailureCount.objects.filter(pk__in=counted, failures=0).delete()
+        FailureCount.objects.filter(pk=key, failures=0).delete()
 
 
 @transaction.atomic

@@ -1,9 +1,10 @@
 """For admins: who may sign in, and with what rights."""
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
@@ -13,6 +14,7 @@ from matchmaking.models import User
 from matchmaking.services import accounts
 from matchmaking.services.checks import require_admin
 from matchmaking.services.errors import NotFoundError
+from matchmaking.services.identities import identity_reset
 from matchmaking.services.mail import address_set, mail_trouble
 from poolweb.pages.common import Request, paged, public_url, refusals_shown_in, shown_once
 
@@ -31,7 +33,19 @@ class InviteForm(AdminFlagForm):
     )
     email = forms.EmailField(required=False, help_text="Optional. You pass the link on yourself.")
 
+    single_sign_on = forms.BooleanField(
+        label="Single sign-on",
+        required=False,
+        initial=True,
+        help_text="The first to sign on under this name gets the account. They need no link.",
+    )
+
     field_order = ["username", "email"]
+
+    def __init__(self, data: QueryDict | None) -> None:
+        super().__init__(data)
+        if not settings.HAS_SINGLE_SIGN_ON:
+            del self.fields["single_sign_on"]
 
 
 class RightsForm(AdminFlagForm):
@@ -45,10 +59,15 @@ def users(request: Request) -> HttpResponse:
     require_admin(request.user, "manage users")
     form = InviteForm(request.POST or None)
     if form.is_valid():
-        with refusals_shown_in(form):
+        signs_on = form.cleaned_data.pop("single_sign_on", False)
+        with refusals_shown_in(form), transaction.atomic():
             person, secret = accounts.user_invite(actor=request.user, **form.cleaned_data)
+            if signs_on:
+                return _sign_on_reset(request, person, is_awaited=True)
             return _link_page(request, person, secret)
-    page = paged(request, User.objects.order_by("-is_active", "username"))
+    page = paged(
+        request, User.objects.select_related("identity").order_by("-is_active", "username")
+    )
     return render(
         request, "pages/users.html", {"form": form, "page": page, "mail_trouble": mail_trouble()}
     )
@@ -64,7 +83,22 @@ def user(request: Request, user_id: int) -> HttpResponse:
             accounts.user_update(actor=request.user, user=person, **form.cleaned_data)
             messages.success(request, f"Saved {person}.")
             return redirect("users")
-    return render(request, "pages/user.html", {"form": form, "person": person})
+    context = {"form": form, "person": person, "has_single_sign_on": settings.HAS_SINGLE_SIGN_ON}
+    return render(request, "pages/user.html", context)
+
+
+@require_POST
+def single_sign_on(request: Request, user_id: int) -> HttpResponse:
+    person = _managed_user(request, user_id)
+    return _sign_on_reset(request, person, is_awaited="awaited" in request.POST)
+
+
+def _sign_on_reset(request: Request, person: User, *, is_awaited: bool) -> HttpResponse:
+    identity_reset(actor=request.user, user=person, is_awaited=is_awaited)
+    messages.success(
+        request, f"{person} {'can now' if is_awaited else 'cannot'} use single sign-on."
+    )
+    return redirect("users")
 
 
 @require_POST

@@ -14,6 +14,7 @@ site_pages = [
     path("users/", users.users, name="users"),
     path("users/<int:user_id>/", users.user, name="user"),
     path("users/<int:user_id>/reset-password/", users.reset_password, name="user-reset"),
+    path("users/<int:user_id>/single-sign-on/", users.single_sign_on, name="user-sign-on"),
     path("users/<int:user_id>/deactivate/", users.deactivate, name="user-deactivate"),
     path("users/<int:user_id>/reactivate/", users.reactivate, name="user-reactivate"),
 ]

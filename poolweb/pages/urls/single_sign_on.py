@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-site_pages: list[URLPattern] = []
+from poolweb.pages import single_sign_on
+
+site_pages = [
+    path("oidc/start/", single_sign_on.start, name="oidc-start"),
+    path("oidc/callback/", single_sign_on.callback, name="oidc-callback"),
+]
