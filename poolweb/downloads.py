@@ -12,6 +12,13 @@ from matchmaking.models.files import CHUNK_BYTES
 from matchmaking.services.errors import NotFoundError
 
 BINARY = "application/octet-stream"
+MAX_NAME_LENGTH = 255
+
+
+def attachment(name: str) -> str:
+    """A Content-Disposition. Django would leave a final line break in, and then refuse it."""
+    plain = "".join(each if each.isprintable() else "_" for each in name[:MAX_NAME_LENGTH])
+    return content_disposition_header(True, plain) or ""
 
 
 def download(path: Path, name: str, offset: int = 0) -> StreamingHttpResponse:
@@ -23,7 +30,7 @@ def download(path: Path, name: str, offset: int = 0) -> StreamingHttpResponse:
     length = max(0, os.fstat(file.fileno()).st_size - offset)
     headers = {
         "Content-Length": str(length),
-        "Content-Disposition": content_disposition_header(True, name) or "",
+        "Content-Disposition": attachment(name),
         "Content-Security-Policy": "sandbox; default-src 'none'",
     }
     return StreamingHttpResponse(_chunks(file, offset, length), BINARY, headers=headers)

@@ -4,13 +4,18 @@ from difflib import get_close_matches
 
 from matchmaking.classad import UNDEFINED, ClassAd, Expr, parse, unparse
 from matchmaking.engine.job_platforms import DERIVED, PlaceOf
-from matchmaking.engine.pool_settings import PoolSettings
+from matchmaking.engine.pool_settings import NICE_GROUP, PoolSettings
 from matchmaking.formats import old_spellings
 from matchmaking.formats.errors import FormatError, Notice, Place
 from matchmaking.formats.submit import Submission
 from matchmaking.formats.submit.resources import IN_PLACE_CLAUSES
 
 VANILLA = 5
+# What the negotiator tells a policy of the job's user, and of the slot's.
+STANDING = (
+    *("UserPrio", "UserResourcesInUse", "NegotiatingGroup"),
+    *("Group", "GroupResourcesInUse", "GroupQuota"),
+)
 KEPT_BY_SERVER = frozenset(
     name.lower()
     for names in (
@@ -18,9 +23,12 @@ KEPT_BY_SERVER = frozenset(
         ("JobStatus", "JobState", "EnteredCurrentStatus", "CompletionDate", "WaitReason"),
         ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "RemoveReason", "NumHolds"),
         ("NumJobStarts", "NumJobCompletions", "JobCurrentStartDate", "RemoteHost"),
-        ("LastRemoteHost", "RemoteWallClockTime", "RemoteUserCpu", "SubmitterUserPrio"),
+        ("LastRemoteHost", "RemoteWallClockTime", "RemoteUserCpu", "RemoteSysCpu"),
         ("JobStartDate", "JobCurrentStartExecutingDate", "JobRunCount", "NumShadowStarts"),
-        ("ExitCode", "ExitSignal", "ExitBySignal"),
+        ("ExitCode", "ExitSignal", "ExitBySignal", "NiceUser"),
+        [side + name for side in ("Submitter", "Remote") for name in STANDING],
+        # An idle slot lacks these, so a policy that names them bare would find the job's.
+        ("RemoteUser", "RemoteOwner", "RemoteExpectedRuntime", "TotalJobRunTime"),
         DERIVED,
         (
             "FileSystemDomain",
@@ -44,7 +52,8 @@ def admit(
     ads = [read.shared, *read.jobs]
     for name in sorted(read.custom_attributes & KEPT_BY_SERVER):
         # Files written for `condor_submit -remote` say +Owner = undefined.
-        if name != "owner" or any(job[name] not in (UNDEFINED, owner) for job in read.jobs):
+        values = (job.get(name, UNDEFINED) for job in read.jobs)
+        if name != "owner" or any(value not in (UNDEFINED, owner) for value in values):
             message = f"{_spelt(read, name)} is kept by the server, and cannot be set"
             raise FormatError(read.place_of(name), message)
         for ad in ads:
@@ -64,6 +73,8 @@ def admit_ad(ad: ClassAd, owner: str, settings: PoolSettings, place_of: PlaceOf)
         _check_priority(ad, place_of("JobPrio"))
     if not ad.own.keys().isdisjoint(("accountinggroup", "acctgroup", "acctgroupuser")):
         _set_group(ad, owner, settings, place_of)
+        if (is_nice := ad.get("AcctGroup") == NICE_GROUP) or "NiceUser" in ad:
+            ad["NiceUser"] = is_nice
     for name in ("requirements", "rank"):
         if isinstance(expr := ad.own.get(name), Expr):
             warnings += _respell(ad, name, expr, place_of(name))

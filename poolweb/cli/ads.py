@@ -9,6 +9,7 @@ from typing import IO
 import click
 
 from matchmaking.formats.ads.dump import read_dump
+from poolweb.cli.terminal import printable
 
 SPOOL_CHARACTERS = 32 * 1024**2
 
@@ -17,7 +18,7 @@ SPOOL_CHARACTERS = 32 * 1024**2
 @click.argument("file", type=click.File("rb"))
 def ads(file: IO[bytes]) -> None:
     """Print a dump in any of HTCondor's forms as JSON. A FILE of - is standard input."""
-    found = read_dump(file, file.name, lambda notice: click.echo(notice, err=True))
+    found = read_dump(file, file.name, lambda notice: click.echo(printable(str(notice)), err=True))
     # A file that is refused halfway prints nothing.
     with tempfile.SpooledTemporaryFile(SPOOL_CHARACTERS, "w+") as spool:
         spool.write("[")

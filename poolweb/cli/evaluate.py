@@ -27,7 +27,7 @@ from matchmaking.classad import (
 )
 from matchmaking.classad.breakdown import Part, breakdown
 from matchmaking.formats.errors import FormatError, Place
-from poolweb.cli.terminal import printable
+from poolweb.cli.terminal import print_verbatim, printable
 
 _AD_FILE = click.Path(path_type=Path)
 _FOUND = {"my": "in MY", "target": "in TARGET", "nowhere": "not found", "built-in": "built in"}
@@ -69,7 +69,7 @@ def evaluate_command(
             click.echo(printable(row))
         return
     if expr is not None:
-        click.echo(unparse(_value(_parsed(expr), ads)))
+        print_verbatim(unparse(_value(_parsed(expr), ads)) + "\n")
         return
     for number, line in enumerate(sys.stdin.buffer, 1):
         if line.strip():

@@ -14,7 +14,7 @@ from matchmaking.formats.macros import Macros
 from poolweb.cli.client import Client, RefusedError, json_option, with_client
 from poolweb.cli.config import CONFIG_FILE, ConfigFiles
 from poolweb.cli.previews import describe
-from poolweb.cli.terminal import moment, printable
+from poolweb.cli.terminal import moment, print_verbatim, printable
 
 group_option = click.option("--group", help="For this machine group only.")
 slot_option = click.option("--slot", type=int, help="For this slot of --machine only, by SlotID.")
@@ -238,4 +238,4 @@ def import_config(client: Client, /, file: str, dry_run: bool, yes: bool, **scop
 def export(client: Client, /, **scope: object) -> None:
     """Print the policy in force as a config file for HTCondor."""
     with client.stream("GET", f"{client.pool}/policy/export", params=given(**scope)) as response:
-        click.echo(response.read(), nl=False)
+        print_verbatim(response.read().decode())

@@ -1,6 +1,7 @@
 """Printing tables and times, with other people's text made harmless."""
 
 import json
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -18,6 +19,13 @@ def printable(text: str, *, keep_lines: bool = False) -> str:
     """Control characters would let a job's name move the cursor of whoever lists it."""
     kept = "\n" if keep_lines else ""
     return "".join(each if each.isprintable() or each in kept else "?" for each in text)
+
+
+def print_verbatim(text: str) -> None:
+    """Exactly for a file or a pipe, and harmless on a terminal."""
+    if sys.stdout.isatty():
+        text = "\t".join(printable(cell, keep_lines=True) for cell in text.split("\t"))
+    click.echo(text.encode(errors="surrogateescape"), nl=False)
 
 
 def print_ads(ads: Sequence[dict[str, Any]], columns: Columns, *, as_json: bool) -> None:

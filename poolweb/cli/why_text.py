@@ -48,7 +48,8 @@ def print_explanation(explanation: dict[str, Any], *, as_json: bool, can_edit: b
 
 
 def _print_table(table: dict[str, Any], counts: tuple[str, ...]) -> None:
-    click.echo(f"\n{table['title']}")
+    click.echo()
+    _say(table["title"])
     widths = {name: max(len(name), 6) + 1 for name in counts}
     click.echo("".join(name.upper().rjust(width) for name, width in widths.items()) + "  CLAUSE")
     indent = " " * (sum(widths.values()) + 4)

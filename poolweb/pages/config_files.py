@@ -7,12 +7,12 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils.http import content_disposition_header
 
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Pool
 from matchmaking.services.checks import require_actions, require_admin
 from matchmaking.services.config_files import ConfigUpload, config_export, config_import
+from poolweb.downloads import attachment
 from poolweb.pages.common import (
     Request,
     chosen_machine,
@@ -82,8 +82,7 @@ def import_config(request: Request, pool: Pool) -> HttpResponse:
 @pool_page
 def export_config(request: Request, pool: Pool) -> HttpResponse:
     machine, group = chosen_machine(request, pool), chosen_scope(request, pool, slots=False).group
-    disposition = content_disposition_header(True, f"{machine or group or pool}.config") or ""
-    headers = {"Content-Disposition": disposition}
+    headers = {"Content-Disposition": attachment(f"{machine or group or pool}.config")}
     return HttpResponse(
         config_export(pool, machine, group), "text/plain; charset=utf-8", headers=headers
     )

@@ -240,8 +240,8 @@ class SubmitForm(forms.Form):
         if name != "executable":
             return self.data.get(name)
         if (kind := self.data.get("kind")) == "program":
-            chosen = self.files.get("program")
-            return f"program:{self.data.get('program_name') or getattr(chosen, 'name', '')}"
+            chosen, named = self.files.get("program"), self.data.get("program_name", "").strip()
+            return f"program:{named or getattr(chosen, 'name', '')}"
         return kind and f"{kind}:{self.data.get('path', '').strip() * (kind == 'path')}"
 
     def _checked(self, name: str) -> str | None:

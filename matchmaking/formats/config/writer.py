@@ -11,7 +11,7 @@ def write_config(settings: Mapping[str, str], heading: str) -> str:
 
 def _statement(name: str, text: str) -> str:
     """A block keeps a line break from starting a new setting, and a backslash from joining one."""
-    if "\n" not in text and not text.endswith("\\"):
+    if "\n" not in text and "\r" not in text and not text.endswith("\\"):
         return f"{name} = {text}".rstrip()
     tags = (f"end{number or ''}" for number in count())
     tag = next(tag for tag in tags if f"@{tag}" not in text)
