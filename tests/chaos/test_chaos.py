@@ -127,7 +127,7 @@ def check_usage(server, records, runs):
     accumulated = {
         it["Name"].partition("@")[0]: it["WeightedAccumulatedUsage"] for it in submitters
     }
-    report = {row["name"]: row for row in server.api("GET", "pools/main/usage").json()["rows"]}
+    report = {row["name"]: row for row in server.api("GET", "pools/main/usage").json()["items"]}
     for user in USERS:
         own_records = [each for each in records if each.name.startswith(f"{user}-")]
         own_runs = [each for each in runs if each.owner == user]
