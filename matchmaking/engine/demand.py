@@ -10,6 +10,7 @@ from matchmaking.engine.levels import as_level
 from matchmaking.engine.market import Market
 from matchmaking.engine.policy import Policy
 from matchmaking.engine.snapshot import Snapshot
+from matchmaking.formats.text import storable
 
 
 @dataclass
@@ -40,8 +41,8 @@ def demand_of(snapshot: Snapshot, running: Iterable[ClassAd], policy: Policy, no
         by_level = cores.get(name) or {0.0: 1.0}
         for level, part in by_level.items():
             wants[level, name] += weight * part / sum(by_level.values())
-    listed = [(level, name, _finite(weight)) for (level, name), weight in wants.items()]
-    return Demand(market.accounts.total, held, listed)
+    listed = [(level, storable(name), _finite(weight)) for (level, name), weight in wants.items()]
+    return Demand(market.accounts.total, {storable(name): held[name] for name in held}, listed)
 
 
 def _level(job: ClassAd, policy: Policy, now: float) -> float:

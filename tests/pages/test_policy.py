@@ -154,7 +154,7 @@ def test_a_change_deep_in_a_long_text_is_found():
 
 
 def test_each_value_says_which_scopes_it_comes_from(admin, ann, node):
-    send(admin, f"{POLICY}new-group/", **shown_group(admin, name="lab", machines="node1"))
+    send(admin, f"{MAIN}/new-machine-group/", **shown_group(admin, name="lab", machines="node1"))
     apply(admin, f"{POLICY}?group=lab", START="Cpus > 0", RANK="3")
     slot = f"{POLICY}?machine=node1&slot=1"
     apply(admin, slot, START="$(START) && Memory > 1")
@@ -164,13 +164,13 @@ def test_each_value_says_which_scopes_it_comes_from(admin, ann, node):
     assert "START true from the default" in words(as_user(ann).get(POLICY))
 
 
-def shown_group(admin, url=f"{POLICY}new-group/", **fields):
+def shown_group(admin, url=f"{MAIN}/new-machine-group/", **fields):
     fields |= {"order": 0}
     return fields | {"shown": value_of(send(admin, url, **fields), "shown")}
 
 
 def test_a_group_is_made_changed_and_deleted_each_after_a_review(admin, ann, node):
-    new, lab = f"{POLICY}new-group/", f"{POLICY}groups/lab/"
+    new, lab = f"{MAIN}/new-machine-group/", f"{MAIN}/machine-groups/lab/"
     assert send(ann, new, name="lab", order=0).status_code == 403
     refused = send(admin, new, name="lab", order=0, constraint="Memory > 1")
     assert "cannot read Memory" in error_beside(refused, "constraint")
@@ -214,7 +214,7 @@ def test_a_snapshot_pool_is_reviewed_and_offers_a_snippet_in_place_of_apply(admi
 
 
 def test_a_recipe_and_a_config_can_be_for_a_group(admin, node):
-    send(admin, f"{POLICY}new-group/", **shown_group(admin, name="lab", machines="node1"))
+    send(admin, f"{MAIN}/new-machine-group/", **shown_group(admin, name="lab", machines="node1"))
     url, fields = f"{POLICY}import/?group=lab", {"text": "START = $(START) && Cpus > 1"}
     send(admin, url, reviewed=value_of(send(admin, url, **fields), "reviewed"), **fields)
     assert (start(), start("node1")) == ("true", "true && Cpus > 1")

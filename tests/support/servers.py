@@ -17,6 +17,8 @@ from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 POOLWEB = str(Path(sys.executable).with_name("poolweb"))
 SLOTS = "2"
+# For plain HTTP. Loading certificates for each poll would take a quarter of a core.
+PLAIN = {"trust_env": False, "verify": False}
 JOIN_TOKEN = secrets.token_hex(16)
 
 SIGN_IN = "from matchmaking.services.accounts import console_access; print(*console_access())"
@@ -63,7 +65,7 @@ class Server:
     def api(self, method, path, **options):
         headers = {"Authorization": f"Bearer {self.token}"}
         url = f"{self.url}/api/{path}"
-        return httpx.request(method, url, headers=headers, trust_env=False, timeout=60, **options)
+        return httpx.request(method, url, headers=headers, timeout=60, **PLAIN, **options)
 
     def job(self, name):
         wanted = {"state": "all", "job": name}
@@ -109,7 +111,7 @@ class Server:
     def is_healthy(self, url=None):
         assert all(each.poll() is None for each in self.processes.values()), self.logs()
         try:
-            return httpx.get(f"{url or self.url}/healthz", trust_env=False).status_code == 200
+            return httpx.get(f"{url or self.url}/healthz", **PLAIN).status_code == 200
         except httpx.TransportError:
             return False
 
