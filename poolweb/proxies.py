@@ -1,10 +1,11 @@
 """Believes what a proxy says of a request only if POOLWEB_TRUSTED_PROXIES lists that proxy."""
 
 from collections.abc import Callable
+from http import HTTPStatus
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -23,9 +24,25 @@ def real_client(get_response: Handler) -> Handler:
             meta["REMOTE_ADDR"] = str(_client(meta.get("HTTP_X_FORWARDED_FOR", "")) or peer)
             if meta.get("HTTP_X_FORWARDED_PROTO") in ("http", "https"):
                 meta["wsgi.url_scheme"] = meta["HTTP_X_FORWARDED_PROTO"]
-        return get_response(request)
+        response = get_response(request)
+        return _loop_explained(request) if _would_loop(request, response) else response
 
     return middleware
+
+
+def _would_loop(request: HttpRequest, response: HttpResponseBase) -> bool:
+    """Whether a proxy that we do not trust is being sent back to itself."""
+    return (
+        response.status_code == HTTPStatus.MOVED_PERMANENTLY
+        and settings.SECURE_SSL_REDIRECT
+        and not request.is_secure()
+        and request.headers.get("X-Forwarded-Proto") == "https"
+    )
+
+
+def _loop_explained(request: HttpRequest) -> HttpResponse:
+    sentence = f"POOLWEB_TRUSTED_PROXIES does not list {request.META['REMOTE_ADDR']}.\n"
+    return HttpResponse(sentence, "text/plain", status=HTTPStatus.BAD_REQUEST)
 
 
 def _client(forwarded_for: str) -> IPv4Address | IPv6Address | None:

@@ -8,11 +8,12 @@ from urllib.parse import urlsplit
 import dj_database_url
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
 
 from poolweb import environment
-from poolweb.data_folder import data_folder, stored_secret
+from poolweb.data_folder import data_folder, require_writable, stored_secret
 from poolweb.mail_settings import mail_server
-from poolweb.sign_in_settings import sign_in_settings
+from poolweb.sign_in_settings import VARIABLES, sign_in_settings
 
 django_stubs_ext.monkeypatch()
 
@@ -27,18 +28,27 @@ def bundled(name: str) -> Path:
     return package / name if (package / name).is_dir() else package.parent / name
 
 
-def url_setting(name: str, *schemes: str) -> str:
-    url = os.environ.get(name, "")
-    if url and url.partition("://")[0] not in schemes:
-        raise ImproperlyConfigured(f"{name} must start with {schemes[0]}://")
-    return url
+def secret_key(folder: Path) -> str:
+    """Also prepares the data folder."""
+    try:
+        require_writable(folder)
+        (folder / "static").mkdir(exist_ok=True)
+        if key := os.environ.get("POOLWEB_SECRET_KEY"):
+            return environment.strong_key(key, "POOLWEB_SECRET_KEY")
+        return environment.strong_key(stored_secret(folder), f"The key in {folder / 'secret-key'}")
+    except OSError as error:
+        raise ImproperlyConfigured(
+            f"POOLWEB_DATA_DIR: cannot use {error.filename or folder}: {error.strerror}"
+        ) from None
 
 
 def postgresql(url: str) -> dict[str, Any]:
     try:
         database = dict(dj_database_url.parse(url))
-    except ValueError as error:
-        raise ImproperlyConfigured(f"DATABASE_URL: {error}") from None
+    except ValueError:
+        database = {}
+    if not database.get("NAME"):
+        raise ImproperlyConfigured("DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME")
     options: Any = database.get("OPTIONS", {})
     # A prefork worker closes the pool around every task, so only the web server has one.
     if os.environ.get("POOLWEB_ROLE") == "web":
@@ -60,23 +70,35 @@ def sqlite(path: Path) -> dict[str, Any]:
     }
 
 
+environment.refuse_unknown(VARIABLES)
 DATA_DIR = data_folder()
-DATABASE_URL = url_setting("DATABASE_URL", "postgresql", "postgres")
-REDIS_URL = url_setting("REDIS_URL", "redis", "rediss")
-PUBLIC_URL = url_setting("POOLWEB_PUBLIC_URL", "https", "http").rstrip("/")
+DATABASE_URL = environment.url("DATABASE_URL", "postgresql", "postgres")
+REDIS_URL = environment.redis_url("REDIS_URL")
+PUBLIC_URL = environment.site_url("POOLWEB_PUBLIC_URL")
 
-DEBUG = os.environ.get("POOLWEB_DEBUG") == "1"
-SECRET_KEY = os.environ.get("POOLWEB_SECRET_KEY") or stored_secret(DATA_DIR)
+DEBUG = environment.flag("POOLWEB_DEBUG")
+SECRET_KEY = secret_key(DATA_DIR)
 ALLOWED_HOSTS = [
     "localhost",
     "127.0.0.1",
     "[::1]",
-    *filter(None, [urlsplit(PUBLIC_URL).hostname]),
-    *os.environ.get("POOLWEB_ALLOWED_HOSTS", "").replace(",", " ").split(),
+    *filter(None, [split_domain_port(urlsplit(PUBLIC_URL).netloc)[0]]),
+    *environment.hosts("POOLWEB_ALLOWED_HOSTS"),
 ]
 TRUSTED_PROXIES = environment.networks("POOLWEB_TRUSTED_PROXIES")
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = PUBLIC_URL.startswith("https:")
+SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc or None
+# Health checks, and agents and commands on the server's own machine, come without the proxy.
+SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^api/", r"^metrics"]
+# Browsers' preload lists ask for a year, so by default nobody can put the site on one.
+SECURE_HSTS_SECONDS = environment.whole_number("POOLWEB_HSTS_SECONDS", 180 * 86400)
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+if SECURE_SSL_REDIRECT and not TRUSTED_PROXIES and os.environ.get("POOLWEB_ROLE") == "web":
+    raise ImproperlyConfigured(
+        "With https:// in POOLWEB_PUBLIC_URL, set POOLWEB_TRUSTED_PROXIES to the address of the "
+        "proxy that serves TLS"
+    )
 # Cookies ignore the port, so Django's usual names would clash with other sites on localhost.
 SESSION_COOKIE_NAME = "poolweb_session"
 CSRF_COOKIE_NAME = "poolweb_csrf"
@@ -149,8 +171,6 @@ STATICFILES_DIRS = [bundled("static")]
 # Files are served from where they are. `collectstatic` is only for a proxy that wants a copy.
 WHITENOISE_USE_FINDERS = True
 STATIC_ROOT = DATA_DIR / "static"
-DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-STATIC_ROOT.mkdir(exist_ok=True)
 TEST_RUNNER = "poolweb.test_runner.PytestRunner"
 
 AUTH_USER_MODEL = "matchmaking.User"

@@ -5,6 +5,7 @@ from matchmaking.models.audit import AuditRecord
 from matchmaking.models.cycles import Cycle
 from matchmaking.models.files import OutputFile, Upload
 from matchmaking.models.imports import Import
+from matchmaking.models.installation import Installation
 from matchmaking.models.jobs import Job, JobEvent, Submission
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.machine_groups import MachineGroup
@@ -33,6 +34,7 @@ __all__ = [
     "FailureCount",
     "Identity",
     "Import",
+    "Installation",
     "Job",
     "JobEvent",
     "JoinToken",
