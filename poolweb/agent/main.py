@@ -16,6 +16,7 @@ from poolweb.agent.chunks import Lanes
 from poolweb.agent.errors import AgentError
 from poolweb.agent.joining import JOIN_TOKEN_VARIABLE
 from poolweb.agent.machine import measure_hardware
+from poolweb.agent.pulse import Pulse
 from poolweb.agent.reporter import Reporter
 from poolweb.agent.runs import Runs
 from poolweb.agent.scratch import ensure_scratch_parent
@@ -53,6 +54,7 @@ class Agent:
         if options.scratch_dir.resolve().is_relative_to(options.state_dir.resolve()):
             raise AgentError("--scratch-dir must lie outside the state folder, which is private.")
         self._state = StateFolder(options.state_dir)
+        self._server.on_report_answered = Pulse(options.state_dir / "pulse").beat
         self._scratch_parent = ensure_scratch_parent(options.scratch_dir)
         self._stop = asyncio.Event()
         self._reporter: Reporter | None = None

@@ -73,6 +73,7 @@ class Server:
         )
         self._lanes = Lanes()
         self._reports_answered = 0
+        self.on_report_answered: Callable[[], None] = lambda: None
 
     def authorize(self, secret: str) -> None:
         self._client.headers["Authorization"] = f"Bearer {secret}"
@@ -89,6 +90,7 @@ class Server:
             # Perhaps a proxy's answer during an upgrade; it is no reason to abandon jobs.
             raise UnreachableError(str(error)) from error
         self._reports_answered += 1
+        self.on_report_answered()
         return orders
 
     async def wants_report(self) -> bool:
