@@ -6,7 +6,8 @@ RUN pip install --no-cache-dir --requirement requirements.txt
 COPY . .
 RUN pip install --no-cache-dir --no-deps . \
     && useradd --system poolweb \
-    && install --directory --owner poolweb --mode 700 /var/lib/poolweb
+    && install --directory --owner poolweb --mode 700 /var/lib/poolweb \
+    && install --directory --mode 700 /var/lib/poolweb-agent
 
 ENV POOLWEB_DATA_DIR=/var/lib/poolweb
 USER poolweb
