@@ -48,6 +48,7 @@ from poolweb.api.json_body import BadJsonError, StrictParser
 
 logger = logging.getLogger(__name__)
 
+MAX_SENTENCE = 4000
 DESCRIPTION = """
 Make a token on your [account page](/account/), and give it to **Authorize** to try the routes.
 
@@ -85,6 +86,8 @@ api.add_router("agent", agents.router)
 
 
 def refusal(status: int, sentence: str, **details: object) -> HttpResponse:
+    if len(sentence) > MAX_SENTENCE:  # It quotes a huge input.
+        sentence = f"{sentence[: MAX_SENTENCE // 2]}…{sentence[-MAX_SENTENCE // 2 :]}"
     known = {name: value for name, value in details.items() if value is not None}
     return JsonResponse({"error": sentence, **known}, status=status)
 
