@@ -45,6 +45,12 @@ def _loop_explained(request: HttpRequest) -> HttpResponse:
     return HttpResponse(sentence, "text/plain", status=HTTPStatus.BAD_REQUEST)
 
 
+def client_address(peer: str, forwarded_for: str) -> str:
+    """The same answer, for what comes before Django."""
+    address = _address(peer)
+    return str((address and _is_trusted(address) and _client(forwarded_for)) or peer)
+
+
 def _client(forwarded_for: str) -> IPv4Address | IPv6Address | None:
     """Each proxy appends its peer, so all to the left of the first stranger is hearsay."""
     client = None
