@@ -35,6 +35,8 @@ class StateFolder:
             folder.mkdir(mode=0o700, exist_ok=True)
             # A copy or a restore may have opened it.
             folder.chmod(0o700)
+        self.supervisor_log.touch(mode=0o600)
+        self.supervisor_log.chmod(0o600)
 
     async def credential(self, server: Server, name: str) -> str:
         """The stored credential, which the machine first joins the pool to get."""

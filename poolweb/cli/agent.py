@@ -89,6 +89,7 @@ def agent(
     """
     if not url:
         raise click.ClickException("Name the server with --url or POOLWEB_URL.")
+    os.umask(os.umask(0o077) | 0o022)  # No job may write to a file of the agent's.
     logging.basicConfig(format="%(asctime)s agent: %(message)s")
     logging.getLogger("poolweb.agent").setLevel(logging.INFO)
     options = Options(
