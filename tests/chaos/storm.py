@@ -82,7 +82,8 @@ class Storm:
         for part, process in list(self.server.processes.items()):
             if process.poll() is not None:
                 log = (self.server.folder / f"{part}.log").read_text()[-3000:]
-                assert "Error: The database cannot be used" in log, f"{part} gave up: {log}"
+                last_words = log.strip().rpartition("\n")[2]
+                assert last_words.startswith("Error: The database"), f"{part} gave up: {log}"
                 del self.server.processes[part]
                 self.down_until[part] = 0
         for part, until in list(self.down_until.items()):

@@ -221,7 +221,8 @@ class SeparateServer(Server):
             # Agents go first, since they have results to deliver.
             own = [*self.urls, *self.workers, *self.beats]
             self.end_together([part for part in self.processes if part not in own])
-            self.end_together(list(self.processes))
+            # Workers are killed below: one that is still starting may never finish a warm shutdown.
+            self.end_together([part for part in self.processes if part not in self.workers])
         finally:
             for part in list(self.processes):
                 kill_family(self.processes.pop(part))
