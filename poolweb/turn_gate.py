@@ -16,6 +16,7 @@ from django.http import parse_cookie
 
 from poolweb.api.long_poll import respond
 from poolweb.api.transfer_gate import RETRY_AFTER, SMALL_BYTES, is_transfer
+from poolweb.proxies import client_address
 
 TURNS = 4
 MAX_IN_LINE = 200
@@ -50,7 +51,9 @@ class TurnGate:
             return await self._application(scope, receive, send)
 
         credential = _credential(scope)
-        address = (scope.get("client") or ("",))[0]
+        forwarded = (value for name, value in scope["headers"] if name == b"x-forwarded-for")
+        peer = (scope.get("client") or ("",))[0]
+        address = client_address(peer, b",".join(forwarded).decode("latin-1"))
         # Transfers have a line of their own, so that a user's downloads leave their pages free.
         key = self._users.get(credential, address), is_transfer(scope)
         line = self._lines.setdefault(key, _Line(asyncio.Semaphore(TURNS)))

@@ -56,6 +56,12 @@ def test_json_is_bounded_in_depth_and_holds_only_what_json_can(ann, pool):
     assert "1,000 fields" in client.get("/api/pools?" + "a=1&" * 1001).json()["error"]
 
 
+def test_a_refusal_does_not_repeat_a_huge_name(ann, pool):
+    sentence = api_client(ann).get(f"/api/pools/{'a' * 50_000}/jobs").json()["error"]
+    assert len(sentence) < 4100
+    assert sentence.endswith("The pools are: main.")
+
+
 def test_the_turn_gate_is_told_who_called(ann, pool):
     for client, path, caller in [
         (api_client(ann), "/api/pools", ann.pk),
