@@ -41,4 +41,6 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         # Django would see an empty body, and say nothing.
         await respond(send, 411, {"error": "Send the body with a Content-Length."})
     else:
+        # WSGI reads X_User as X-User, so one could pass for a header that only the proxy sets.
+        scope["headers"] = [each for each in scope["headers"] if b"_" not in each[0]]
         await turn_gate(scope, receive, send)

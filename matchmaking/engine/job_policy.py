@@ -15,6 +15,7 @@ from matchmaking.classad import (
     is_true,
     unparse,
 )
+from matchmaking.engine.privacy import public_ad
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.text import storable
 
@@ -109,7 +110,8 @@ def slot_hold_verdict(slot: ClassAd, job: ClassAd, now: float) -> Verdict | None
     if not is_true(slot.evaluate("WANT_HOLD", job, now=now)):
         return None
     reason, subcode = (
-        slot.evaluate(f"WANT_HOLD_{part}", job, now=now) for part in ("REASON", "SUBCODE")
+        slot.evaluate(f"WANT_HOLD_{part}", public_ad(job), now=now)
+        for part in ("REASON", "SUBCODE")
     )
     sentence = f"Held by {slot.evaluate('Name')}: {_text(reason) or 'its WANT_HOLD is true'}"
     return Verdict(Fate.HOLD, sentence, HoldCode.SLOT_POLICY, _subcode(subcode))
@@ -121,7 +123,7 @@ def _first_true(
     for rule, code in _rules_for(job, name, rules):
         if is_true(evaluate(rule.condition, job, now=now)):
             reason, subcode = (
-                evaluate(part, job, now=now) if part else UNDEFINED
+                evaluate(part, public_ad(job), now=now) if part else UNDEFINED
                 for part in (rule.reason, rule.subcode)
             )
             return Verdict(fate, _text(reason) or _quoted(rule, "true"), code, _subcode(subcode))

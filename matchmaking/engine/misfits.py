@@ -10,6 +10,7 @@ from matchmaking.engine.clauses import brief, clauses_of
 from matchmaking.engine.job_platforms import SUITS
 from matchmaking.engine.judging import WITHIN_LIMITS
 from matchmaking.engine.market import Market
+from matchmaking.engine.privacy import reads_private
 from matchmaking.engine.slots import STANDARD_RESOURCES
 from matchmaking.engine.suitability import TRUE, Suitability
 
@@ -22,6 +23,9 @@ _TOO_MUCH = {
 
 
 def misfit_sentence(market: Market, suits: Suitability, job: ClassAd) -> str:
+    # Everyone reads this sentence, and the clause to blame would tell of the environment.
+    if reads_private(job):
+        return f"{NO_MACHINE} meets all of its requirements and requests."
     if np.count_nonzero(suits.wanted):
         request = _excessive_request(market, suits, job)
         return f"{NO_MACHINE} meets its Requirements and has room for {request}, even when empty."

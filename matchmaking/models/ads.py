@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from matchmaking.classad import ClassAd, Expr, Value
 from matchmaking.engine.machine_policy import MachinePolicy
+from matchmaking.engine.privacy import PRIVATE_JOB_ATTRIBUTES
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.slot_ads import identity_attributes
 from matchmaking.engine.topology import whole_sockets
@@ -15,9 +16,6 @@ from matchmaking.models.jobs import Job
 from matchmaking.models.machines import Machine, Slot
 from matchmaking.models.pools import Pool
 from matchmaking.models.submitters import Submitter
-
-# For a job's owner and admins only.
-PRIVATE_JOB_ATTRIBUTES = ("env", "environment")
 
 
 def job_ads(jobs: Iterable[Job], reader: User | None = None) -> Iterator[ClassAd]:

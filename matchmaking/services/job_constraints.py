@@ -26,8 +26,9 @@ from matchmaking.classad import (
 )
 from matchmaking.classad.values import fold
 from matchmaking.engine.clauses import clauses_of
+from matchmaking.engine.privacy import PRIVATE_JOB_ATTRIBUTES
 from matchmaking.models import Job, Pool, Submission, User
-from matchmaking.models.ads import PRIVATE_JOB_ATTRIBUTES, job_ad, job_ads
+from matchmaking.models.ads import job_ad, job_ads
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.bulk import BATCH, batches
 from matchmaking.services.checks import require_storable

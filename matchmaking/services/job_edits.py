@@ -9,10 +9,11 @@ from matchmaking.classad import ClassAd, ClassAdSyntaxError, Expr, parse
 from matchmaking.engine.job_edits import check_name, edited
 from matchmaking.engine.job_policy import has_periodic_rules
 from matchmaking.engine.pool_settings import PoolSettings
+from matchmaking.engine.privacy import PRIVATE_JOB_ATTRIBUTES
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Job, Pool, Submission, User
-from matchmaking.models.ads import PRIVATE_JOB_ATTRIBUTES, job_ads
+from matchmaking.models.ads import job_ads
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit

@@ -6,14 +6,15 @@ from functools import partial
 
 from django.db.models import Exists, OuterRef, Q
 
-from matchmaking.classad import ClassAd, Expr, references
+from matchmaking.classad import ClassAd
 from matchmaking.engine.explain import Analysis, Explanation, analyse
 from matchmaking.engine.explain.analysis import overlaid, suiting_rows
 from matchmaking.engine.job_edits import edited
+from matchmaking.engine.privacy import reads_private
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
 from matchmaking.models import Job, Machine, Pool, User
-from matchmaking.models.ads import PRIVATE_JOB_ATTRIBUTES, job_ad, slot_ads
+from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.snapshots import records_read
 
@@ -65,7 +66,7 @@ def _analysis(actor: User, pool: Pool, job: Job) -> Analysis:
         is_out_of_time=lambda: time.thread_time() > deadline,
     )
     notes = [*analysis.notes, *_absent_machines(pool, scopes, ad)]
-    if not job.submission.is_managed_by(actor) and _reads_private(ad):
+    if not job.submission.is_managed_by(actor) and reads_private(ad):
         notes.append(HIDDEN)
     return replace(analysis, notes=notes, own_ahead=_own_ahead(job))
 
@@ -101,8 +102,3 @@ def _absent_machines(pool: Pool, scopes: Scopes, job: ClassAd) -> list[str]:
         return [note]
     more = f" and {len(names) - ABSENT_NAMED:,} more" if len(names) > ABSENT_NAMED else ""
     return [f"{note} Absent, and would suit it: {', '.join(names[:ABSENT_NAMED])}{more}."]
-
-
-def _reads_private(ad: ClassAd) -> bool:
-    read = (references(each).attributes for each in ad.values() if isinstance(each, Expr))
-    return any(each.key in PRIVATE_JOB_ATTRIBUTES for some in read for each in some)

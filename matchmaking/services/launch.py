@@ -137,7 +137,14 @@ def _gpus_for(job: ClassAd, free: Sequence[ClassAd], count: int) -> list[str]:
 def _environment(job: ClassAd, slot: ClassAd, gpu_ids: Sequence[str]) -> dict[str, str]:
     """A job may choose its thread counts, but not its GPUs."""
     variables = dict.fromkeys(THREAD_COUNTS, str(slot.evaluate("Cpus")))
-    variables |= {k: bind_to_slot(text, job, slot) for k, text in job_environment(job).items()}
+    # Everyone reads a hold's reason, so it quotes nothing of the environment.
+    try:
+        variables |= {k: bind_to_slot(text, job, slot) for k, text in job_environment(job).items()}
+    except ValueError:
+        raise LaunchError("Its environment is not a list of NAME=value.") from None
+    except UnboundError:
+        slot_name = slot.evaluate("Name")
+        raise LaunchError(f"A $$() in its environment has no value on {slot_name}.") from None
     devices = ",".join(each.removeprefix("CUDA") for each in gpu_ids)
     return variables | {"CUDA_VISIBLE_DEVICES": devices}
 

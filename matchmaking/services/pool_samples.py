@@ -12,9 +12,10 @@ from django.db.models import Min, Prefetch, QuerySet
 from matchmaking.classad import ClassAd
 from matchmaking.engine.lint import STANDARD, Term, Vocabulary
 from matchmaking.engine.lint.settings import declared_terms
+from matchmaking.engine.privacy import PRIVATE_JOB_ATTRIBUTES
 from matchmaking.engine.scopes import Scopes
 from matchmaking.models import Job, Pool, Slot, Submission
-from matchmaking.models.ads import PRIVATE_JOB_ATTRIBUTES, job_ads, slot_ads
+from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.job_previews import emptied
 

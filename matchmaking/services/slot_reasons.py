@@ -1,12 +1,14 @@
-"""Why a slot is idle. It reads no value of a job's, so anyone who is signed in may ask."""
+"""Why a slot is idle. Jobs are judged as the reader may see them, so anyone may ask."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from matchmaking.engine.idle_slots import Idleness, Reason, Stage, explain_idle
+from matchmaking.engine.privacy import Redactor
 from matchmaking.engine.slot_funnel import FailingClause
-from matchmaking.models import Pool, Slot
+from matchmaking.engine.snapshot import Snapshot
+from matchmaking.models import Pool, Slot, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.errors import NotFoundError
 from matchmaking.services.snapshots import records_read
@@ -36,14 +38,14 @@ def slot_named(pool: Pool, name: str) -> Slot:
     return slot
 
 
-def slot_explain(*, pool: Pool, slot: Slot) -> SlotReason:
+def slot_explain(*, reader: User, pool: Pool, slot: Slot) -> SlotReason:
     if slot.state in TAKEN:
         return _taken(slot)
     if closure := _closure(pool, slot):
         return SlotReason(*closure)
     if slot.kind == Slot.Kind.PARTITIONABLE and not slot.cpus:
         return SlotReason(Idleness.IN_USE, "All of its cores are in use.")
-    return _judged(pool, slot)
+    return _judged(reader, pool, slot)
 
 
 def _taken(slot: Slot) -> SlotReason:
@@ -76,7 +78,15 @@ def _closure(pool: Pool, slot: Slot) -> Reason | None:
     return None
 
 
-def _judged(pool: Pool, slot: Slot) -> SlotReason:
+def _as_seen_by(reader: User, snapshot: Snapshot) -> Snapshot:
+    if reader.is_admin:
+        return snapshot
+    public = Redactor().public
+    jobs = [ad if ad.lookup("owner") == reader.username else public(ad) for ad in snapshot.jobs]
+    return replace(snapshot, jobs=jobs)
+
+
+def _judged(reader: User, pool: Pool, slot: Slot) -> SlotReason:
     records, scopes = records_read(pool, pool.now), scopes_of(pool)
     row = next((at for at, it in enumerate(records.slots) if it.pk == slot.pk), None)
     if row is None:
@@ -91,7 +101,8 @@ def _judged(pool: Pool, slot: Slot) -> SlotReason:
         return [asdict(it) | {"example": label(it.example)} for it in clauses[:MOST_CLAUSES_SHOWN]]
 
     now = records.now.timestamp()
-    verdict = explain_idle(records.snapshot(scopes), scopes.negotiator, row, now, label)
+    snapshot = _as_seen_by(reader, records.snapshot(scopes))
+    verdict = explain_idle(snapshot, scopes.negotiator, row, now, label)
     cause, sentence = verdict.cause, verdict.sentence
     if pool.matching_is_paused and cause in (Idleness.NEXT_CYCLE, Idleness.PASSED_OVER):
         cause, sentence = Idleness.PAUSED, f"The negotiator is not running. {sentence}"

@@ -27,6 +27,7 @@ async def respond(
     send: Send, status: int, body: object = None, more: Sequence[tuple[bytes, bytes]] = ()
 ) -> None:
     headers = [(b"content-type", b"application/json"), *more] if body else []
+    headers.append((b"content-security-policy", b"default-src 'none'"))
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": json.dumps(body).encode() if body else b""})
 

@@ -18,7 +18,7 @@ router = Router(tags=["why"])
 def explain_slot(request: UserRequest, pool: str, name: str) -> dict[str, Any]:
     """The cause, a sentence, the funnel of idle jobs, and the failing clauses of both sides."""
     found = pool_named(pool)
-    reason = slot_explain(pool=found, slot=slot_named(found, name))
+    reason = slot_explain(reader=request.auth, pool=found, slot=slot_named(found, name))
     return {"slot": name, **asdict(reason), "funnel": [it._asdict() for it in reason.funnel]}
 
 

@@ -18,7 +18,7 @@ def slot(request: Request, pool: Pool, name: str) -> HttpResponse:
         "pool": pool,
         "slot": found,
         "ad": next(slot_ads(pool, [found], scopes_of(pool), pool.now)),
-        "reason": slot_explain(pool=pool, slot=found),
+        "reason": slot_explain(reader=request.user, pool=pool, slot=found),
         "job": Job.objects.filter(pool=pool, status__in=Job.ON_A_SLOT, slot_name=name).first(),
     }
     return render(request, "pages/slot.html", context)

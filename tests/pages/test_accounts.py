@@ -112,7 +112,7 @@ def test_only_admins_see_or_change_users(ann, bob):
 
 def test_an_admin_sets_rights_but_cannot_give_up_their_own(admin, ann):
     client, page = as_user(admin), f"/users/{ann.pk}/"
-    assert "Where an agent is not root" in words(client.get(page))
+    assert "Where an agent cannot switch accounts" in words(client.get(page))
     assert "root" in error_beside(client.post(page, {"unix_account": "root"}), "unix_account")
     client.post(page, {"is_admin": "on", "unix_account": "alee"})
     ann.refresh_from_db()

@@ -93,7 +93,7 @@ def test_explanations_and_previews_agree_with_the_cycle(admin, ann, pool, node):
     assert job("2.0").wait_cause == "nothing-fits"
     analysis = job_explain(actor=ann, pool=pool, job=job("1.0")).analysis
     assert [step.key for step in analysis.funnel if step.lost] == ["maintenance"]
-    assert slot_explain(pool=pool, slot=pool.slots.first()).cause == "maintenance"
+    assert slot_explain(reader=ann, pool=pool, slot=pool.slots.first()).cause == "maintenance"
     assert policy_preview(actor=admin, pool=pool, changes={"RANK": "1"}).matches == []
     window_cancel(actor=admin, pool=pool, number=window.pk)
     cycle()
