@@ -82,7 +82,7 @@ class Client:
             timeout=httpx.Timeout(600, connect=10),
             trust_env=not is_local,
             # Loading the certificates is most of a short command's time.
-            verify=self.url.startswith("https:"),
+            verify=self.url.startswith("https:") and httpx.create_ssl_context(),
         )
 
     def call(self, method: str, path: str, **options: Any) -> Any:
