@@ -4,7 +4,9 @@ import ipaddress
 import re
 import shlex
 import socket
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
@@ -46,8 +48,14 @@ def obstacle_to_joining(request: HttpRequest) -> Obstacle | None:
         "The server listens only for its own machine."
         if is_closed
         else f"The server knows itself only as {url.hostname}, which no other machine can reach.",
-        f"POOLWEB_PUBLIC_URL={shlex.quote(address)} poolweb up --host 0.0.0.0 --port {port}",
+        f"POOLWEB_PUBLIC_URL={shlex.quote(address)} {_program()} up --host 0.0.0.0 --port {port}",
     )
+
+
+def _program() -> str:
+    """After `make run`, the command is in a virtual environment that is not on the PATH."""
+    beside = Path(sys.executable).with_name("poolweb")
+    return shlex.quote(str(beside)) if beside.exists() else "poolweb"
 
 
 def _listens_only_locally(port: int) -> bool:

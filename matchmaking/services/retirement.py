@@ -58,7 +58,7 @@ def retirements_finish(pool: Pool, now: datetime) -> None:
     for machine in pool.machines.filter(is_retiring=True).exclude(pk__in=busy):
         machine.slots.all().delete()
         machine.retired_at, machine.credential_digest, machine.maintenance = now, "", None
-        machine.is_retiring = machine.has_orders = False
+        machine.is_retiring, machine.has_orders = False, True  # Ends its long poll.
         machine.save()
         for group in pool.machine_groups.all():
             if machine.name in group.members:

@@ -6,10 +6,12 @@ import logging
 import random
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from typing import TypeVar
 
 from a2wsgi.asgi_typing import HTTPScope, Receive, Send
 from django.db import DatabaseError, close_old_connections
+from django.utils import timezone
 
 from matchmaking.models import Machine
 from matchmaking.services.machines import machine_authenticate
@@ -62,19 +64,17 @@ class WaitingRoom:
         try:
             seconds = random.uniform(*HOLD_SECONDS)
             await asyncio.wait([call, hang_up], timeout=seconds, return_when="FIRST_COMPLETED")
+        except asyncio.CancelledError:
+            pass  # The server is stopping. The poll ends like any other, without a traceback.
         finally:
             del self._waiting[call]
             hang_up.cancel()
         return call.done()
 
     async def _watch(self) -> None:
-        # A flag, not a rising counter: a counter would miss commits that land out of order.
-        with_orders = (
-            Machine.objects.filter(has_orders=True).order_by().values_list("pk", flat=True)
-        )
         while self._waiting:
             try:
-                called = await self._ask(lambda: set(with_orders.all()))
+                called = await self._ask(_machines_with_orders)
             except DatabaseError as error:
                 logger.warning("Cannot look for agents' orders: %s", error)
                 await asyncio.sleep(2)
@@ -92,6 +92,13 @@ class WaitingRoom:
                 close_old_connections()
 
         return await asyncio.get_running_loop().run_in_executor(self._database, ask)
+
+
+def _machines_with_orders() -> set[int]:
+    """A flag, not a rising counter: a counter would miss commits that land out of order."""
+    long_gone = timezone.now() - timedelta(seconds=max(HOLD_SECONDS))
+    machines = Machine.with_retired.filter(has_orders=True).exclude(retired_at__lt=long_gone)
+    return set(machines.order_by().values_list("pk", flat=True))
 
 
 async def _hung_up(receive: Receive) -> bool:

@@ -9,7 +9,6 @@ from django.views.decorators.http import require_POST
 from matchmaking.models import Pool
 from matchmaking.services.machines import (
     MAX_LABEL_LENGTH,
-    USUAL_TERMS,
     TokenTerms,
     join_token_create,
     join_token_revoke,
@@ -27,14 +26,7 @@ class TermsForm(forms.Form):
     label = forms.CharField(
         required=False, max_length=MAX_LABEL_LENGTH, help_text="To know it by, such as rack 3."
     )
-    hours = forms.TypedChoiceField(
-        label="Works for",
-        choices=LIVES,
-        coerce=int,
-        required=False,
-        initial=USUAL_TERMS.hours,
-        empty_value=USUAL_TERMS.hours,
-    )
+    hours = forms.TypedChoiceField(label="Works for", choices=LIVES, coerce=int, initial=24)
     max_uses = forms.IntegerField(
         label="Number of machines", required=False, min_value=1, help_text="If empty, any number."
     )

@@ -208,7 +208,7 @@ def test_a_server_on_loopback_gives_a_command_only_behind_a_proxy(
         port = listener.getsockname()[1]
         settings.PUBLIC_URL = public_url.format(port=port)
         local = {"SERVER_PORT": str(port), "HTTP_HOST": f"127.0.0.1:{port}"}
-        text = words(as_user(admin).post(f"{MAIN}/add-machine/", **local))
+        text = words(as_user(admin).post(f"{MAIN}/add-machine/", {"hours": 1}, **local))
     assert ("POOLWEB_JOIN_TOKEN=" in text) == JoinToken.objects.exists() == (advice is None)
     if advice:
         assert advice in text

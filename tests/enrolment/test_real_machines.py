@@ -54,10 +54,13 @@ def test_a_machine_joins_is_revoked_reimaged_and_retired(up_server):
     assert (token["status"], token["uses"], token["used_by"]) == ("used up", 2, "n1")
 
     assert server.cli("retire", "n1").stdout == "n1 is retired.\n"
+    assert server.processes.pop("second").wait(PATIENCE_SECONDS) == 1
+    start_agent(server, "third", server.api("POST", "pools/main/join-tokens").json()["token"])
     server.api("POST", f"pools/main/machines/{own}/revoke")
-    wait_for(lambda: server.logs().count("refused this machine's") >= 2, "its own agent's end")
+    wait_for(lambda: server.logs().count("refused this machine's") == 3, "its own agent's end")
     server.cli("join-token", "revoke", str(token["id"]))
-    assert machines(server) == {own: "revoked"}
+    wait_for(lambda: machines(server) == {own: "revoked", "n1": "up"}, "the name's next owner")
+    # The long poll of n1 is still held, and must leave no traceback in the log.
     assert server.end("up") == 0
 
 
@@ -65,12 +68,12 @@ def test_a_machine_joins_is_revoked_reimaged_and_retired(up_server):
 def test_the_command_installs_an_agent_that_runs_a_job_and_can_be_upgraded(tmp_path):
     """It needs curl, and a package index for pip."""
     server = UpServer(tmp_path / "up")
-    server.env["POOLWEB_PUBLIC_URL"] = "https://pool.example"
+    server.env["POOLWEB_PUBLIC_URL"] = "http://pool.example"
     agent = None
     try:
         server.start()
         command = server.api("POST", "pools/main/join-tokens").json()["command"]
-        command = command.replace("https://pool.example", server.url)
+        command = command.replace("http://pool.example", server.url)
         command += f" --name n1 --install-dir {tmp_path}/program --state-dir {tmp_path}/state"
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         shell = {"shell": True, "cwd": tmp_path, "env": os.environ | {"PATH": path}}

@@ -80,7 +80,7 @@ def test_a_machine_shows_its_jobs_effective_policy_and_ads(admin, ann, node):
 def test_only_an_admin_gets_a_command_with_which_a_machine_joins(admin, ann, pool, settings):
     assert as_user(ann).post(f"{MAIN}/add-machine/").status_code == 403
     settings.PUBLIC_URL = "https://pool.example"
-    command = secret_in(as_user(admin).post(f"{MAIN}/add-machine/"))
+    command = secret_in(as_user(admin).post(f"{MAIN}/add-machine/", {"hours": 24}))
     shape = r"curl .* \| POOLWEB_JOIN_TOKEN=(\w+) python3 -I - --url https://pool\.example"
     machine_join(join_token=re.fullmatch(shape, command)[1], name="newcomer")
     assert "has not reported yet" in words(as_user(ann).get(f"{MAIN}/machines/newcomer/"))
