@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 
 from matchmaking.models import Import
+from matchmaking.models.imports import imports_folder
 from matchmaking.services.imports import import_start
 from matchmaking.services.imports_run import imports_run
 from tests.support.dumps import upload
@@ -14,3 +17,9 @@ def run(admin):
         return Import.objects.get(pk=record.pk)
 
     return run_import
+
+
+@pytest.fixture(autouse=True)
+def _no_earlier_uploads():
+    """Another test's import is rolled back, but not its files."""
+    shutil.rmtree(imports_folder(), ignore_errors=True)
