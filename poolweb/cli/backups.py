@@ -10,7 +10,13 @@ from typing import IO
 
 import click
 
-from poolweb.cli.server import data_dir_option, django_ready, only_server, require_database
+from poolweb.cli.server import (
+    data_dir_option,
+    django_ready,
+    only_server,
+    require_connection,
+    require_database,
+)
 from poolweb.data_folder import data_folder
 
 
@@ -49,6 +55,7 @@ def restore(archive: IO[bytes]) -> None:
     with django_ready(), only_server(), _failures_named("The restore failed"):
         from matchmaking.services.restores import backup_restore
 
+        require_connection()
         restored = backup_restore(source=archive)
     click.echo(
         f"Restored {restored.rows:,} rows and their files, as of "

@@ -238,11 +238,16 @@ def migrate() -> None:
         from django.core.management import call_command
 
         from matchmaking.models import Pool
-        from matchmaking.services.machines import join_token_create
+        from matchmaking.services.machines import SHORTEST_JOIN_TOKEN, join_token_create
 
+        secret = os.environ.get("POOLWEB_JOIN_TOKEN", "")
+        if 0 < len(secret) < SHORTEST_JOIN_TOKEN:
+            raise click.ClickException(
+                f"POOLWEB_JOIN_TOKEN needs {SHORTEST_JOIN_TOKEN} characters or more."
+            )
         require_connection()
         call_command("migrate")
-        if secret := os.environ.get("POOLWEB_JOIN_TOKEN"):
+        if secret:
             pool = Pool.objects.filter(kind=Pool.Kind.NATIVE).earliest("pk")
             join_token_create(actor=None, pool=pool, secret=secret)
 

@@ -19,9 +19,11 @@ from matchmaking.models.files import content_path
 from matchmaking.services.backup_tables import tables_empty, tables_of
 from matchmaking.services.backups import backup_write
 from matchmaking.services.errors import ConflictError, InvalidError
+from matchmaking.services.installation import MARK_FILE, data_folder_claim
 from matchmaking.services.outputs import stream_store
 from matchmaking.services.restores import backup_restore
 from matchmaking.services.uploads import upload_store, uploads_collect
+from poolweb.data_folder import stored_secret
 from tests.support.pool import cycle, submit
 from tests.support.servers import POOLWEB
 
@@ -90,6 +92,7 @@ def some_row(model):
 
 
 def test_every_row_of_every_model_survives_a_move_through_sqlite(upload, start_afresh, tmp_path):
+    data_folder_claim(mark=stored_secret(tmp_path / "old", MARK_FILE))
     for table in tables_of(apps).values():
         some_row(table)
     AuditRecord.objects.update(detail=models.Value(None, models.JSONField()))

@@ -43,6 +43,7 @@ def start_nginx(folder, port, upstream):
     kinds = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
     temporary = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
     top = f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+    top += f" user {folder.owner()} {folder.group()};"
     (folder / "nginx.conf").write_text(f"{top} http {{ access_log off; {temporary}\n{site}}}")
     return subprocess.Popen(["nginx", "-c", folder / "nginx.conf", "-e", folder / "errors"])
 
@@ -53,9 +54,9 @@ def test_people_commands_and_agents_work_through_it(tmp_path, postgres):
     server.env |= {"POOLWEB_PUBLIC_URL": public, "POOLWEB_TRUSTED_PROXIES": "127.0.0.1"}
     nginx = start_nginx(tmp_path, port, server.url)
     try:
+        wait_for(lambda: is_listening(port), "nginx")
         server.start(agent=None)
         server.manage(PASSWORD)
-        wait_for(lambda: is_listening(port), "nginx")
         trust = ssl.create_default_context(cafile=authority)
         with httpx.Client(base_url=public, verify=trust, trust_env=False, timeout=60) as browser:
             page = browser.get("/", follow_redirects=True)
