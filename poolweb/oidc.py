@@ -35,17 +35,16 @@ class ProviderError(ServiceError):
         )
 
 
-def to_provider(request: HttpRequest, callback_url: str) -> HttpResponse:
+def to_provider(request: HttpRequest, oidc: OidcSettings, callback_url: str) -> HttpResponse:
     """The session keeps the state, the nonce and the PKCE verifier."""
     try:
-        redirect: HttpResponse = _client(settings.OIDC).authorize_redirect(request, callback_url)
+        redirect: HttpResponse = _client(oidc).authorize_redirect(request, callback_url)
     except FAULTS as error:
         raise ProviderError(error) from None
     return redirect
 
 
-def from_provider(request: HttpRequest) -> Visitor:
-    oidc: OidcSettings = settings.OIDC
+def from_provider(request: HttpRequest, oidc: OidcSettings) -> Visitor:
     if "error" in request.GET:
         raise ForbiddenError("The sign-in provider did not let you in.")
     try:
@@ -83,7 +82,7 @@ def _claims(request: HttpRequest, oidc: OidcSettings) -> dict[str, Any]:
     if "id_token" not in token:
         raise OAuthError(description="The provider sent no ID token.")
     claims = dict(token["userinfo"])
-    admission = settings.SIGN_ON_ADMISSION
+    admission = settings.SIGN_ON.admission
     lacks_groups = (admission["user_group"] or admission["admin_group"]) and (
         oidc.groups_claim not in claims
     )

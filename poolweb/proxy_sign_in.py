@@ -13,10 +13,10 @@ SESSION_KEY = "proxy_said"
 
 
 def from_proxy(request: HttpRequest) -> Visitor | None:
-    name = _header(request, settings.PROXY_USER_HEADER)
+    name = _header(request, settings.SIGN_ON.user_header)
     if not name:
         return None
-    groups = (each.strip() for each in _header(request, settings.PROXY_GROUPS_HEADER).split(","))
+    groups = (each.strip() for each in _header(request, settings.SIGN_ON.groups_header).split(","))
     subject = name.lower() if name.isascii() else name
     return Visitor(ISSUER, subject, name, groups=frozenset(filter(None, groups)))
 

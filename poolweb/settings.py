@@ -13,7 +13,7 @@ from django.http.request import split_domain_port
 from poolweb import environment
 from poolweb.data_folder import data_folder, require_writable, stored_secret
 from poolweb.mail_settings import mail_server
-from poolweb.sign_in_settings import VARIABLES, sign_in_settings
+from poolweb.sign_in_settings import VARIABLES, sign_on_settings
 
 django_stubs_ext.monkeypatch()
 
@@ -141,6 +141,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "poolweb.request_limits.request_limits",
+    "poolweb.proxy_sign_in.session_follows_proxy",
     "poolweb.middleware.SignInRequired",
     "poolweb.middleware.RefusalPages",
 ]
@@ -178,6 +179,8 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
 ]
+SIGN_ON = sign_on_settings(public_url=PUBLIC_URL, trusted_proxies=TRUSTED_PROXIES)
+SESSION_ENGINE = "poolweb.sessions"
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 
@@ -200,12 +203,3 @@ LOGGING = {
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }
-
-globals().update(
-    sign_in_settings(
-        public_url=PUBLIC_URL,
-        trusted_proxies=TRUSTED_PROXIES,
-        apps=INSTALLED_APPS,
-        middleware=MIDDLEWARE,
-    )
-)

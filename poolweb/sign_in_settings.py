@@ -38,10 +38,19 @@ class OidcSettings:
     groups_claim: str
 
 
-def sign_in_settings(
-    *, public_url: str, trusted_proxies: list[Network], apps: list[str], middleware: list[str]
-) -> dict[str, Any]:
-    """Django settings to add or replace."""
+@dataclass(frozen=True)
+class SignOnSettings:
+    oidc: OidcSettings | None
+    user_header: str
+    groups_header: str
+    admission: dict[str, Any]  # for `Admission`, which cannot be imported before the models
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.oidc or self.user_header)
+
+
+def sign_on_settings(*, public_url: str, trusted_proxies: list[Network]) -> SignOnSettings:
     oidc = _oidc(public_url)
     user_header, groups_header = _proxy_headers(trusted_proxies)
     if oidc and user_header:
@@ -50,23 +59,13 @@ def sign_in_settings(
         _refuse(ADMISSION_VARIABLES, "POOLWEB_OIDC_ISSUER or POOLWEB_PROXY_USER_HEADER")
     if user_header and not groups_header:
         _refuse(GROUP_VARIABLES, "POOLWEB_PROXY_GROUPS_HEADER")
-    # On also with no header set, so that sessions which a proxy began end when it is turned off.
-    follower = "poolweb.proxy_sign_in.session_follows_proxy"
-    at = middleware.index("poolweb.middleware.SignInRequired")
-    return {
-        "MIDDLEWARE": [*middleware[:at], follower, *middleware[at:]],
-        "SESSION_ENGINE": "poolweb.sessions",
-        "OIDC": oidc,
-        "PROXY_USER_HEADER": user_header,
-        "PROXY_GROUPS_HEADER": groups_header,
-        "HAS_SINGLE_SIGN_ON": bool(oidc or user_header),
-        "SIGN_ON_ADMISSION": {
-            "anyone_joins": flag("POOLWEB_SSO_ANYONE_JOINS"),
-            "user_group": _text("POOLWEB_SSO_USER_GROUP"),
-            "admin_group": _text("POOLWEB_SSO_ADMIN_GROUP"),
-            "domain": _text("POOLWEB_SSO_DOMAIN").removeprefix("@"),
-        },
+    admission = {
+        "anyone_joins": flag("POOLWEB_SSO_ANYONE_JOINS"),
+        "user_group": _text("POOLWEB_SSO_USER_GROUP"),
+        "admin_group": _text("POOLWEB_SSO_ADMIN_GROUP"),
+        "domain": _text("POOLWEB_SSO_DOMAIN").removeprefix("@"),
     }
+    return SignOnSettings(oidc, user_header, groups_header, admission)
 
 
 def _oidc(public_url: str) -> OidcSettings | None:

@@ -50,8 +50,9 @@ def job_hold(*, actor: User, pool: Pool, jobs: JobQuerySet, reason: str = "") ->
         jobs = jobs_permitted(actor, pool, jobs)
         movable = jobs.queued().exclude(status=Job.Status.HELD)
         outcome = _recorded(actor, "job.hold", pool, jobs, movable)
-        jobs_leave_slots(pool, movable, sentence, now)
-        jobs_hold(movable, sentence, HoldCode.USER_REQUEST, 0, now)
+        if outcome.changed:
+            jobs_leave_slots(pool, movable, sentence, now)
+            jobs_hold(movable, sentence, HoldCode.USER_REQUEST, 0, now)
     return outcome
 
 
@@ -61,8 +62,9 @@ def job_release(*, actor: User, pool: Pool, jobs: JobQuerySet, reason: str = "")
         jobs = jobs_permitted(actor, pool, jobs)
         movable = jobs.filter(status=Job.Status.HELD)
         outcome = _recorded(actor, "job.release", pool, jobs, movable)
-        jobs_release(movable, sentence, timezone.now())
-        cycle_request(pool)
+        if outcome.changed:
+            jobs_release(movable, sentence, timezone.now())
+            cycle_request(pool)
     return outcome
 
 
@@ -73,8 +75,9 @@ def job_remove(*, actor: User, pool: Pool, jobs: JobQuerySet, reason: str = "") 
         jobs = jobs_permitted(actor, pool, jobs)
         movable = jobs.queued()
         outcome = _recorded(actor, "job.remove", pool, jobs, movable)
-        jobs_leave_slots(pool, movable, sentence, now)
-        jobs_remove(movable, sentence, now)
+        if outcome.changed:
+            jobs_leave_slots(pool, movable, sentence, now)
+            jobs_remove(movable, sentence, now)
     return outcome
 
 

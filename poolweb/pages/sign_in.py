@@ -81,7 +81,7 @@ def _sign_in_page(request: HttpRequest, form: SignInForm, **more: object) -> Htt
     context = {
         "form": form,
         "next": wanted_page(request),
-        "has_provider": bool(settings.OIDC),
+        "has_provider": bool(settings.SIGN_ON.oidc),
         "visitor": proxy_sign_in.from_proxy(request),
     }
     return render(request, "pages/sign_in.html", context | more)
@@ -104,7 +104,7 @@ def wanted_page(request: HttpRequest) -> str:
 
 
 def admit(request: HttpRequest, visitor: Visitor, page: str) -> HttpResponse:
-    user = visitor_admit(visitor=visitor, admission=Admission(**settings.SIGN_ON_ADMISSION))
+    user = visitor_admit(visitor=visitor, admission=Admission(**settings.SIGN_ON.admission))
     return enter(request, user, page)
 
 

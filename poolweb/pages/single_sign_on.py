@@ -10,6 +10,7 @@ from matchmaking.services.errors import NotFoundError, ServiceError
 from matchmaking.services.throttles import guess, provider_throttles
 from poolweb.pages.common import public_url
 from poolweb.pages.sign_in import admit, sign_in_refused, wanted_page
+from poolweb.sign_in_settings import OidcSettings
 
 NEXT = "after_sign_on"
 SECONDS_TO_RETURN = 3600
@@ -19,12 +20,12 @@ SECONDS_TO_RETURN = 3600
 @require_GET
 def start(request: HttpRequest) -> HttpResponse:
     """Reached by a link: `form-action` would stop a form's redirect to another site."""
-    _require_provider()
+    oidc = _provider()
     from poolweb.oidc import to_provider  # Slow to import, and most servers never need it.
 
     try:
         with guess(provider_throttles(address=request.META["REMOTE_ADDR"])):
-            redirect = to_provider(request, public_url(request, reverse("oidc-callback")))
+            redirect = to_provider(request, oidc, public_url(request, reverse("oidc-callback")))
     except ServiceError as error:
         return sign_in_refused(request, error)
     request.session[NEXT] = wanted_page(request)
@@ -36,17 +37,18 @@ def start(request: HttpRequest) -> HttpResponse:
 @login_not_required
 @require_GET
 def callback(request: HttpRequest) -> HttpResponse:
-    _require_provider()
+    oidc = _provider()
     from poolweb.oidc import from_provider
 
     try:
         with guess(provider_throttles(address=request.META["REMOTE_ADDR"])):
-            visitor = from_provider(request)
+            visitor = from_provider(request, oidc)
         return admit(request, visitor, request.session.pop(NEXT, reverse("home")))
     except ServiceError as error:
         return sign_in_refused(request, error)
 
 
-def _require_provider() -> None:
-    if not settings.OIDC:
+def _provider() -> OidcSettings:
+    if not settings.SIGN_ON.oidc:
         raise NotFoundError("This server has no sign-in provider.")
+    return settings.SIGN_ON.oidc

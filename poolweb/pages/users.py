@@ -44,7 +44,7 @@ class InviteForm(AdminFlagForm):
 
     def __init__(self, data: QueryDict | None) -> None:
         super().__init__(data)
-        if not settings.HAS_SINGLE_SIGN_ON:
+        if not settings.SIGN_ON.is_on:
             del self.fields["single_sign_on"]
 
 
@@ -83,7 +83,7 @@ def user(request: Request, user_id: int) -> HttpResponse:
             accounts.user_update(actor=request.user, user=person, **form.cleaned_data)
             messages.success(request, f"Saved {person}.")
             return redirect("users")
-    context = {"form": form, "person": person, "has_single_sign_on": settings.HAS_SINGLE_SIGN_ON}
+    context = {"form": form, "person": person, "has_single_sign_on": settings.SIGN_ON.is_on}
     return render(request, "pages/user.html", context)
 
 

@@ -1,5 +1,6 @@
 """Signing in at a provider, or on a proxy's word."""
 
+import asyncio
 import base64
 from ipaddress import ip_network
 
@@ -11,7 +12,8 @@ from django.test import Client
 
 from matchmaking.models import User
 from matchmaking.services.accounts import console_access, token_create, user_deactivate
-from poolweb.sign_in_settings import sign_in_settings
+from poolweb import asgi
+from poolweb.sign_in_settings import sign_on_settings
 from tests.pages.reading import as_user, words
 from tests.support.provider import CLIENT, SECRET, Provider, new_key
 
@@ -26,14 +28,9 @@ def configure(settings, monkeypatch):
         for name, value in variables.items():
             monkeypatch.setenv(f"POOLWEB_{name}", value)
         settings.PUBLIC_URL, settings.TRUSTED_PROXIES = public_url, list(map(ip_network, proxies))
-        found = sign_in_settings(
-            public_url=public_url,
-            trusted_proxies=settings.TRUSTED_PROXIES,
-            apps=[],
-            middleware=live_settings.MIDDLEWARE,
+        settings.SIGN_ON = sign_on_settings(
+            public_url=public_url, trusted_proxies=settings.TRUSTED_PROXIES
         )
-        for name in found.keys() - {"MIDDLEWARE"}:
-            setattr(settings, name, found[name])
 
     return read
 
@@ -226,6 +223,18 @@ def test_behind_a_proxy_signing_out_holds_and_the_consoles_link_works(proxied):
     proxied.get(f"/link/{console_access()[0]}/", **naming("cy"))
     assert who(proxied, **naming("cy")) == "admin"
     assert who(proxied, **naming("di")) is None
+
+
+def test_a_header_spelt_with_underscores_never_reaches_django(monkeypatch):
+    passed = []
+
+    async def inner(scope, *_):
+        passed.extend(scope["headers"])
+
+    monkeypatch.setattr(asgi, "turn_gate", inner)
+    headers = [(b"x_remote_user", b"admin"), (b"x-remote-user", b"cy")]
+    asyncio.run(asgi.application({"type": "http", "path": "/", "headers": headers}, None, None))
+    assert passed == headers[1:]
 
 
 ISSUER = {"OIDC_ISSUER": "https://id.example.org", "OIDC_CLIENT_ID": CLIENT}
