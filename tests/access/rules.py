@@ -137,7 +137,7 @@ PAGES = [
     post(ADMINS, "~/drain/node1/"),
     post(ADMINS, "~/resume/node3/"),
     get(ADMINS, "~/add-machine/"),
-    post(ADMINS, "~/add-machine/", {"label": "rack"}),
+    post(ADMINS, "~/add-machine/", {"label": "rack", "hours": 24}),
     post(ADMINS, "~/join-tokens/{join}/revoke/"),
     post(ADMINS, "~/revoke/node2/"),
     post(ADMINS, "~/retire/node2/"),

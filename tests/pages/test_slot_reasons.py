@@ -39,7 +39,9 @@ def test_the_slot_table_leads_to_the_refusing_clause_and_no_secret(admin, ann, b
     assert f'href="{PAGE}"' in client.get(f"{MAIN}/slots/").text
     page = client.get(PAGE)
     assert '== "<b>" is undefined for 3 jobs, for lack of Project.' in words(page)
-    assert "MY.Environment == TARGET.Name 0 3 0 0 job 1.0" in words(page)
+    assert "MY.Environment == TARGET.Name 0 3 0 0 job 1.0" in words(as_user(ann).get(PAGE))
+    hidden = why(bob)["job_clauses"][0]
+    assert (hidden["false"], hidden["undefined"], hidden["missing"]) == (0, 3, ["Environment"])
     assert '"<b>"' not in page.text
     assert "hunter2" not in page.text + str(why(bob))
 
