@@ -27,7 +27,7 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 # They answer a GET with a redirect, a file, JSON or a part of a page, or are for strangers.
 NOT_PAGES = {
     *("home", "sign-in", "sign-out", "link", "jump", "editor-words", "playground-choices"),
-    *("config-export", "job-why", "output", "output-file"),
+    *("config-export", "job-why", "output", "output-file", "oidc-start", "oidc-callback"),
 }
 
 
@@ -39,7 +39,7 @@ def views(patterns):
 def test_only_the_ways_in_and_out_are_open_to_strangers():
     found = views(urls.urlpatterns)
     open_views = {each.name for each in found if not getattr(each.callback, "login_required", True)}
-    assert open_views == {"sign-in", "sign-out", "link"}
+    assert open_views == {"sign-in", "sign-out", "link", "oidc-start", "oidc-callback"}
 
 
 def test_every_page_is_in_the_catalogue(admin, pool):
