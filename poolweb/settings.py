@@ -53,6 +53,8 @@ def postgresql(url: str) -> dict[str, Any]:
     # A prefork worker closes the pool around every task, so only the web server has one.
     if os.environ.get("POOLWEB_ROLE") == "web":
         options["pool"] = {"min_size": 2, "max_size": WEB_THREADS + 4, "timeout": 10}
+        # Else its pauses double, and it stays away as long again as the database did.
+        options["pool"]["reconnect_timeout"] = 2
     return database | {"OPTIONS": {"connect_timeout": 5} | options, "CONN_HEALTH_CHECKS": True}
 
 

@@ -12,6 +12,9 @@ def listen(host: str, port: int) -> socket.socket:
 
 def web_server() -> uvicorn.Server:
     """Start it with `.run([listen(host, port)])`."""
+    from poolweb.web_pulse import start_pulse  # needs Django set up
+
+    start_pulse()
     config = uvicorn.Config(
         "poolweb.asgi:application",
         lifespan="off",

@@ -14,6 +14,8 @@ NICE_GROUP = "nice-user"
 EVERYONE = "*"
 QUOTA = "STORAGE_QUOTA_MB"
 DEFAULT_QUOTA_MB = 100 * 1024
+LEASE = "JOB_DEFAULT_LEASE_DURATION"
+LONGEST_LEASE_SECONDS = 30 * 86400
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,7 @@ class PoolSettings:
             cycle_seconds=number(macros, "NEGOTIATOR_INTERVAL", 60),
             half_life=number(macros, "PRIORITY_HALFLIFE", 86400),
             factor=number(macros, "DEFAULT_PRIO_FACTOR", 1000),
-            lease_seconds=number(macros, "JOB_DEFAULT_LEASE_DURATION", 7200, least=3),
+            lease_seconds=min(number(macros, LEASE, 7200, least=3), LONGEST_LEASE_SECONDS),
             polling_seconds=number(macros, "POLLING_INTERVAL", 5),
             periodic_seconds=number(macros, "PERIODIC_EXPR_INTERVAL", 60),
             reservation_seconds=number(macros, "RESERVATION_DELAY", 0, least=0),
@@ -73,6 +75,11 @@ class PoolSettings:
             job_rules={name: _rules(macros, setting) for name, setting in POOL_SETTINGS.items()},
             platforms=PlatformRules.read(macros),
         )
+
+    @property
+    def lease_margin_seconds(self) -> float:
+        """Time for supervisors to kill after a lease, and for agents to call in after an outage."""
+        return min(max(self.lease_seconds / 4, 5), 120)
 
     def quota_mb(self, username: str) -> float:
         return self.quotas_mb.get(f"_{username.replace('-', '_')}", self.quotas_mb[""])

@@ -12,7 +12,8 @@ Routes, under /api/agent/, each with `Authorization: Bearer CREDENTIAL`:
 
 Bodies have a Content-Length. A refusal is `{"error": "sentence"}`: 400 for bytes that do not match
 their hash or offset, 401 for a bad credential, 404 for a run that is over, 413 when the user's
-storage is full, and 503 with Retry-After when too many transfers are under way.
+storage is full, 503 with Retry-After when too many transfers are under way, and 507 while the
+server's disk is full.
 """
 
 from typing import Annotated, Literal
@@ -98,6 +99,8 @@ class Readings(BaseModel):
     load_avg: Measure = 0.0
     keyboard_idle: BigCount = 0
     utc_offset: Annotated[int, Field(gt=-86400, lt=86400)] = 0  # seconds; for ClockMin and ClockDay
+    # Why it has no room for a new job; empty if it has.
+    disk_fault: Annotated[str, Field(max_length=6000, pattern=r"^[^\x00]*$")] = ""
 
 
 class OutputFile(BaseModel):
@@ -121,6 +124,7 @@ class Result(BaseModel):
     # For "failed": HTCondor's HoldReasonCode if the job is at fault, None if the machine is.
     hold_code: Count | None = None
     hold_subcode: Count = 0
+    disk_was_full: bool = False  # for "failed": it exited, but that is not to be trusted
     outputs: Annotated[list[OutputFile], Field(max_length=MAX_OUTPUT_FILES)] = []
 
 
@@ -135,6 +139,13 @@ class RunReport(BaseModel):
     result: Result | None = None
 
 
+class HeldLease(BaseModel):
+    """The last that the agent passed to its supervisors."""
+
+    seconds: Measure
+    seconds_left: Measure
+
+
 class Report(BaseModel):
     """Lists every run that the agent knows, until `Orders` no longer names it."""
 
@@ -143,6 +154,7 @@ class Report(BaseModel):
     runs: Annotated[list[RunReport], Field(max_length=20_000)] = []
     # The agent is shutting down: the machine takes no new job until its next report.
     leaving: bool = False
+    lease: HeldLease | None = None
 
 
 class InputFile(BaseModel):

@@ -17,6 +17,7 @@ from matchmaking.models.pools import Pool
 from matchmaking.models.reservations import Reservation
 from matchmaking.models.runs import Preemption, Run
 from matchmaking.models.samples import Sample
+from matchmaking.models.server_pulse import ServerPulse
 from matchmaking.models.shares import DemandReading, ShareSample
 from matchmaking.models.simulations import Simulation
 from matchmaking.models.submit_templates import SubmitContext, SubmitTemplate
@@ -51,6 +52,7 @@ __all__ = [
     "Reservation",
     "Run",
     "Sample",
+    "ServerPulse",
     "ShareSample",
     "Simulation",
     "Slot",

@@ -18,6 +18,7 @@ class MachineEvent(models.Model):
         RESUMED = "resumed"
         LAYOUT = "layout", "Layout changed"
         FAILED = "failed", "Failed a job"
+        DISK_FULL = "disk-full", "Disk full"
         MAINTENANCE = "maintenance", "Maintenance began"
         MAINTAINED = "maintained", "Maintenance ended"
 

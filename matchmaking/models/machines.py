@@ -14,9 +14,14 @@ REPORT_INTERVAL = timedelta(seconds=30)
 SILENCE = 3 * REPORT_INTERVAL
 
 
+def _unheard(now: datetime) -> Q:
+    """A lease that is shorter than SILENCE takes its place."""
+    return Q(reported_at__lte=now - SILENCE) | Q(lease_until__lte=now)
+
+
 class MachineQuerySet(models.QuerySet["Machine"]):
     def present(self, now: datetime) -> Self:
-        return self.filter(has_left=False, reported_at__gt=now - SILENCE)
+        return self.filter(has_left=False, reported_at__isnull=False).exclude(_unheard(now))
 
     def open_for_jobs(self, now: datetime) -> Self:
         settled = self.present(now).filter(layout_is_stale=False, drain="", maintenance=None)
@@ -24,11 +29,11 @@ class MachineQuerySet(models.QuerySet["Machine"]):
 
     def silent(self, now: datetime) -> Self:
         """Those that stopped reporting without a word, and have no maintenance to excuse it."""
-        unheard = self.filter(has_left=False, reported_at__lte=now - SILENCE, maintenance=None)
+        unheard = self.filter(_unheard(now), has_left=False, maintenance=None)
         return unheard.exclude(excused_until__gt=now).exclude(is_retiring=True)
 
     def failing(self) -> Self:
-        """Those that have started no job since they failed one, or that can make no slots."""
+        """Those where no job has gone well since they failed one, or that can make no slots."""
         return self.filter(has_left=False, maintenance=None).exclude(fault="")
 
 
@@ -64,12 +69,18 @@ class Machine(models.Model):
     reported_at = models.DateTimeField(null=True, blank=True)
     has_left = models.BooleanField(default=False, help_text="Its agent has shut down.")
     has_orders = models.BooleanField(default=False, help_text="Its agent should report now.")
-    lease_until = models.DateTimeField(null=True, blank=True)
+    lease_until = models.DateTimeField(null=True, blank=True, help_text="The latest it may hold.")
+    confirmed_until = models.DateTimeField(null=True, blank=True, help_text="The least it holds.")
+    confirmed_seconds = models.FloatField(default=0.0, help_text="The length of that lease.")
 
     drain = models.CharField(max_length=16, choices=Drain, blank=True)
     drain_reason = models.TextField(blank=True)
     fault = models.TextField(blank=True, help_text="Why it has no slots, or failed its last job.")
     resting_until = models.DateTimeField(null=True, blank=True)
+    rests = models.PositiveIntegerField(default=0, help_text="Since a job last went well.")
+    quick_failures = models.PositiveIntegerField(default=0, help_text="In a row, of its jobs.")
+    quick_failure_at = models.DateTimeField(null=True, blank=True)
+    is_out_of_disk = models.BooleanField(default=False)
     maintenance = models.ForeignKey(
         MaintenanceWindow, models.SET_NULL, null=True, blank=True, related_name="machines"
     )
@@ -104,7 +115,10 @@ class Machine(models.Model):
         """Whether its agent has shut down, fallen silent or never reported."""
         if not self.pool.runs_jobs:
             return False
-        return self.has_left or not self.reported_at or timezone.now() - self.reported_at > SILENCE
+        now = timezone.now()
+        if self.has_left or not self.reported_at or now - self.reported_at > SILENCE:
+            return True
+        return self.lease_until is not None and self.lease_until <= now
 
 
 class Slot(models.Model):

@@ -42,6 +42,15 @@ class Run(models.Model):
         VACATE = "vacate"
         KILL = "kill"
 
+    class Showing(models.TextChoices):
+        """What it says of its machine."""
+
+        GOOD = "good"
+        FAILED_AT_ONCE = "failed-at-once"  # and nobody knows whose fault that was
+        MACHINE_BLAMED = "machine-blamed"
+        JOB_BLAMED = "job-blamed"
+        FILLED_DISK = "filled-disk"
+
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="runs", db_index=False)
     job = models.ForeignKey(Job, models.CASCADE, related_name="runs")
     machine = models.ForeignKey(Machine, models.RESTRICT, related_name="runs")
@@ -64,6 +73,7 @@ class Run(models.Model):
     suspended_at = models.DateTimeField(null=True, blank=True)
     suspended_seconds = models.FloatField(default=0.0, help_text="Before `suspended_at`.")
     outcome = models.CharField(max_length=16, blank=True, help_text="The kind of its result.")
+    showing = models.CharField(max_length=16, choices=Showing, blank=True)
     wall_seconds = models.FloatField(default=0.0)
     cpu_seconds = models.FloatField(default=0.0)
     memory_mb = models.PositiveIntegerField(default=0)

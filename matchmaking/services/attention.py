@@ -13,6 +13,7 @@ from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import Job, Machine, Pool, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.machines import MachineQuerySet
+from matchmaking.services.disk_room import disk_is_short
 from matchmaking.services.hold_causes import CAUSES
 
 MACHINES_NAMED = 3
@@ -88,16 +89,32 @@ def silent_machines(pool: Pool, reader: User) -> Iterator[Concern]:
 
 
 def failing_machines(pool: Pool, reader: User) -> Iterator[Concern]:
-    count, first = _first_few(Machine.objects.filter(pool=pool).failing())
-    if count:
+    failing = Machine.objects.filter(pool=pool).failing()
+    found = list(failing.only("name", "fault", "is_out_of_disk"))
+    for kind, is_out_of_disk, plight in (
+        ("failing_machines", False, "failing jobs"),
+        ("full_machines", True, "out of disk space"),
+    ):
+        if machines := [each for each in found if each.is_out_of_disk == is_out_of_disk]:
+            yield Concern(
+                kind,
+                "fault",
+                f"{_counted(len(machines), 'machine is', 'machines are')} {plight}.",
+                Fix("See failing machines", "machines", {"state": "failing"}),
+                len(machines),
+                machines=[each.name for each in machines[:MACHINES_NAMED]],
+                detail=machines[0].fault[:DETAIL_LENGTH],
+            )
+
+
+def full_server(pool: Pool, reader: User) -> Iterator[Concern]:
+    if pool.takes_agents and disk_is_short():
         yield Concern(
-            "failing_machines",
+            "full_server",
             "fault",
-            _counted(count, "machine is", "machines are") + " failing to start jobs.",
-            Fix("See failing machines", "machines", {"state": "failing"}),
-            count,
-            machines=[each.name for each in first],
-            detail=first[0].fault[:DETAIL_LENGTH],
+            "The server's disk is full, so it refuses files.",
+            Fix("See running jobs", "jobs", {"who": "everyone", "status": "running"}),
+            detail="Results wait on their machines until the data folder has room.",
         )
 
 
@@ -133,6 +150,7 @@ def held_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
 
 FINDERS: Sequence[Finder] = (
     late_negotiator,
+    full_server,
     silent_machines,
     failing_machines,
     hopeless_jobs,

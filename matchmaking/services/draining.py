@@ -7,6 +7,7 @@ from matchmaking.models.machine_events import MachineEvent
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_actions, require_admin, require_storable
 from matchmaking.services.machine_events import machines_note
+from matchmaking.services.machine_health import machines_pardon
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.preemptions import preemptions_cancel
 
@@ -52,6 +53,7 @@ def _set_drain(actor: User, target: Machine | MachineGroup, drain: str, reason: 
             evicts = ", evicting its jobs" * (drain == Machine.Drain.EVICT)
             kind, message = MachineEvent.Kind.DRAINED, f"By {actor}{evicts}. {reason}".strip()
         else:
+            machines_pardon(machines.filter(is_out_of_disk=False))
             machines = machines.exclude(drain="")
             machines.update(is_retiring=False)
             kind, message = MachineEvent.Kind.RESUMED, f"By {actor}."

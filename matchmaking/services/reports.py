@@ -4,18 +4,27 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from matchmaking.classad import ClassAd
+from matchmaking.classad import ClassAd, as_number
 from matchmaking.engine.gpus import free_gpus
 from matchmaking.engine.readings import machine_readings
 from matchmaking.engine.scopes import Scopes
-from matchmaking.formats.protocol import Orders, Report, Result, RunOrder, RunReport
+from matchmaking.formats.hold_codes import HoldCode
+from matchmaking.formats.protocol import HeldLease, Orders, Report, Result, RunOrder, RunReport
 from matchmaking.models import Machine, Run
+from matchmaking.models.ads import job_ad
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.machines import REPORT_INTERVAL
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import save_all
 from matchmaking.services.launch import LaunchError, launch_of
 from matchmaking.services.machine_events import machines_note
+from matchmaking.services.machine_health import (
+    AT_ONCE,
+    black_holes_find,
+    disk_heed,
+    machine_did_well,
+    run_assess,
+)
 from matchmaking.services.machines import machine_still_enrolled
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.runs import run_finish, run_paused, run_started
@@ -23,6 +32,11 @@ from matchmaking.services.slot_states import slots_advance
 from matchmaking.services.slots import machine_configure
 
 UNHEARD_OF = (Run.Phase.MATCHED, Run.Phase.SENT)
+# A machine's clock may run this much slower than ours.
+CLOCK_DRIFT = 0.001
+FULL_DISK_REPORT_SECONDS = 5
+MOST_FILLED_DISKS = 3
+DISK_SUBCODE = 104  # HTCondor's HoldReasonSubCode for too much disk
 PROGRESS_FIELDS = [
     *("phase", "want", "is_evicted", "started_at", "suspended_at", "suspended_seconds"),
     *("wall_seconds", "cpu_seconds", "memory_mb", "disk_kb", "gpu_ids", "ran_in_place"),
@@ -30,11 +44,13 @@ PROGRESS_FIELDS = [
 
 
 def machine_report(*, machine: Machine, report: Report) -> Orders:
+    arrived_at = timezone.now()
     with pool_locked(machine.pool_id) as pool:
         now, scopes = timezone.now(), scopes_of(pool)
         machine = machine_still_enrolled(pool, machine)
         _take_readings(machine, report, now)
         runs = _take_runs(machine, report, scopes, now)
+        disk_heed(machine, report.readings.disk_fault, now)
         machine_configure(machine, scopes, now)
         loads = {each.token: each.load_avg for each in report.runs}
         due = slots_advance(machine, runs, loads, scopes, now)
@@ -42,14 +58,35 @@ def machine_report(*, machine: Machine, report: Report) -> Orders:
         machine.ad |= ClassAd({"AvailableGPUs": list(_free_gpus(machine, runs, scopes))}).to_json()
         save_all(runs, PROGRESS_FIELDS)
 
-        # A reply may be lost, and the agent then keeps an earlier, longer lease.
         lease = scopes.settings.lease_seconds
-        machine.lease_until = max(now + timedelta(seconds=lease), machine.lease_until or now)
+        _renew_lease(machine, report.lease, lease, arrived_at, now)
         # A run that ended just now may have handed its slot to another.
         machine.has_orders = machine.runs.filter(ended_at=None, phase=Run.Phase.MATCHED).exists()
         machine.save()
-    pause = min(*due, REPORT_INTERVAL.total_seconds(), lease / 3)
+        if any(each.result for each in report.runs):
+            # A success here may be what tells against another machine.
+            black_holes_find(pool, scopes, now, machine if machine.quick_failures else None)
+    if machine.is_out_of_disk:
+        due = [*due, FULL_DISK_REPORT_SECONDS]
+    elif machine.resting_until:
+        due = [*due, max((machine.resting_until - now).total_seconds(), 1)]
+    pause = min(*due, REPORT_INTERVAL.total_seconds(), lease / 6)
     return Orders(runs=orders, lease_seconds=lease, report_seconds=pause)
+
+
+def _renew_lease(
+    machine: Machine, held: HeldLease | None, seconds: float, arrived_at: datetime, now: datetime
+) -> None:
+    """The reply may be lost, so the machine will hold either its present lease or the new one."""
+    longest = now + timedelta(seconds=seconds * (1 + CLOCK_DRIFT))
+    machine.lease_until = max(longest, machine.lease_until or now)
+    if held:
+        machine.confirmed_until = arrived_at + timedelta(seconds=min(held.seconds_left, seconds))
+        machine.confirmed_seconds = held.seconds
+    elif machine.confirmed_until:
+        shortest = arrived_at + timedelta(seconds=seconds)
+        machine.confirmed_until = min(machine.confirmed_until, shortest)
+    machine.confirmed_seconds = min(machine.confirmed_seconds, seconds)
 
 
 def _take_readings(machine: Machine, report: Report, now: datetime) -> None:
@@ -79,10 +116,32 @@ def _note_presence(machine: Machine, report: Report, now: datetime) -> None:
 
 def _finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
     """A failure that holds the job is the job's own, and any other is the machine's."""
+    if result.disk_was_full and _filled_the_disk(run):
+        result = _overfilling(run)
     if result.kind == "failed" and result.hold_code is None:
         message = f"Job {run.job}: {result.message}"
         machines_note([run.machine_id], MachineEvent.Kind.FAILED, message, now)
     run_finish(run, result, scopes, now)
+
+
+def _filled_the_disk(run: Run) -> bool:
+    """Whether it took half of its machine's disk, and all that it asked for."""
+    requested = as_number(job_ad(run.job).evaluate("RequestDisk")) or 0
+    return run.disk_kb >= max(requested, run.machine.reported_hardware.disk_kb / 2, 1)
+
+
+def _overfilling(run: Run) -> Result:
+    """Another machine may have the room, but the job must not go round filling them all."""
+    run.showing = Run.Showing.FILLED_DISK
+    message = f"It filled the disk of {run.machine} with {run.disk_kb >> 10:,} MB."
+    if run.job.runs.filter(showing=run.showing).count() + 1 < MOST_FILLED_DISKS:
+        return Result(kind="lost", message=message)
+    return Result(
+        kind="failed",
+        message=f"{message} Raise its request_disk and release it.",
+        hold_code=HoldCode.JOB_OUT_OF_RESOURCES,
+        hold_subcode=DISK_SUBCODE,
+    )
 
 
 def _take_runs(machine: Machine, report: Report, scopes: Scopes, now: datetime) -> list[Run]:
@@ -109,6 +168,8 @@ def _live_runs(machine: Machine) -> list[Run]:
 
 
 def _take_facts(run: Run, facts: RunReport, scopes: Scopes, now: datetime) -> None:
+    if run.wall_seconds < AT_ONCE.total_seconds() <= facts.wall_seconds:
+        machine_did_well(run.machine, now)
     run.wall_seconds, run.cpu_seconds = facts.wall_seconds, facts.cpu_seconds
     run.memory_mb, run.disk_kb = facts.memory_mb, facts.disk_kb
     job = run.job
@@ -120,9 +181,10 @@ def _take_facts(run: Run, facts: RunReport, scopes: Scopes, now: datetime) -> No
     if run.started_at is None and (facts.state == "running" or facts.wall_seconds or exited):
         ran_for = min(facts.wall_seconds, (now - run.matched_at).total_seconds())
         run_started(run, now - timedelta(seconds=ran_for))
-        run.machine.fault = ""
     if facts.state == "ended":
-        _finish(run, facts.result or Result(kind="lost"), scopes, now)
+        result = facts.result or Result(kind="lost")
+        run_assess(run, result, now)
+        _finish(run, result, scopes, now)
         return
     if (facts.state == "suspended") != (run.phase == Run.Phase.SUSPENDED) and not run.is_stopping:
         run_paused(run, facts.state == "suspended", now)

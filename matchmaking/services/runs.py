@@ -13,6 +13,7 @@ from matchmaking.models import Job, JobEvent, Machine, Pool, Preemption, Reserva
 from matchmaking.models.ads import job_ad
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.job_status import jobs_hold, jobs_move, verdict_apply
+from matchmaking.services.machine_health import machine_rest
 from matchmaking.services.outputs import outputs_name
 from matchmaking.services.pools import cycle_request
 from matchmaking.services.preemptions import preemptions_cancel, slot_hand_over
@@ -20,8 +21,6 @@ from matchmaking.services.slots import slot_release
 
 # Between the soft signal and the kill, for a job that was held or removed.
 STOP_GRACE = timedelta(seconds=5)
-# A machine that could not start a job would otherwise take and fail the whole queue.
-REST_AFTER_FAULT = timedelta(minutes=1)
 SHORT_RUN = timedelta(minutes=1)
 FREE_SHORT_RUNS = 3
 LONGEST_REST_SECONDS = 1800
@@ -71,8 +70,7 @@ def run_paused(run: Run, is_suspended: bool, now: datetime) -> None:
 def run_finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
     """Free the slot, and move the job on as the result demands."""
     if result.kind == "failed" and result.hold_code is None:
-        run.machine.fault, run.machine.resting_until = result.message, now + REST_AFTER_FAULT
-        run.machine.save(update_fields=["fault", "resting_until"])
+        machine_rest(run.machine, result.message, scopes, now)
     if lost := outputs_name(run, result):
         message = f"The output {lost[0]} did not reach the server. Release the job to run it again."
         result = Result(kind="failed", message=message, hold_code=HoldCode.TRANSFER_OUTPUT_ERROR)

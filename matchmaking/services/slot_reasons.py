@@ -73,7 +73,7 @@ def _closure(pool: Pool, slot: Slot) -> Reason | None:
         sentence = "Its machine has a new slot layout, and takes no job until its jobs have ended."
         return Idleness.NEW_LAYOUT, sentence
     if machine.resting_until and machine.resting_until > pool.now:
-        sentence = f"Its machine is resting, since it failed to start a job: {machine.fault[:300]}"
+        sentence = f"Its machine is resting, since it cannot run jobs: {machine.fault[:300]}"
         return Idleness.RESTING, sentence
     return None
 

@@ -5,17 +5,17 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
+from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.protocol import Result
 from matchmaking.models import Machine, Pool, Preemption, Run
 from matchmaking.models.policy import scopes_of
 from matchmaking.models.pools import TICK_PATIENCE
+from matchmaking.services.machine_health import black_holes_find
 from matchmaking.services.pools import pool_locked
 from matchmaking.services.preemptions import preemptions_cancel
 from matchmaking.services.retirement import retirements_finish
 from matchmaking.services.runs import run_finish
-
-# After a lease or an outage of ours, time for supervisors to kill and for agents to call in.
-LEASE_MARGIN = timedelta(minutes=2)
+from matchmaking.services.server_pulse import listening_span
 
 
 def pool_tick(*, pool_id: int) -> bool:
@@ -27,16 +27,20 @@ def pool_tick(*, pool_id: int) -> bool:
         pool.ticked_at = now
         pool.cycle_wanted |= pool.cycle_due_at <= now
         pool.save(update_fields=["ticked_at", "ticking_since", "cycle_wanted"])
-        _requeue_abandoned(pool, now)
+        scopes = scopes_of(pool)
+        _requeue_abandoned(pool, scopes, now)
+        black_holes_find(pool, scopes, now)
         retirements_finish(pool, now)
     return pool.cycle_wanted
 
 
-def _requeue_abandoned(pool: Pool, now: datetime) -> None:
+def _requeue_abandoned(pool: Pool, scopes: Scopes, now: datetime) -> None:
     """A run that an absent machine never heard of goes back at once; any other after its lease."""
     abandoned = Q(phase=Run.Phase.MATCHED)
-    if pool.ticking_since < now - LEASE_MARGIN:
-        abandoned |= Q(machine__lease_until__lt=now - LEASE_MARGIN)
+    margin = timedelta(seconds=scopes.settings.lease_margin_seconds)
+    since, until = listening_span(pool, now)
+    if since < until - margin:
+        abandoned |= Q(machine__lease_until__lt=until - margin)
     present = Machine.objects.filter(pool=pool).present(now)
     preemptions_cancel(
         Preemption.objects.filter(slot__pool=pool).exclude(slot__machine__in=present)
@@ -46,6 +50,6 @@ def _requeue_abandoned(pool: Pool, now: datetime) -> None:
         run_finish(
             run,
             Result(kind="lost", message=f"{run.machine} stopped reporting."),
-            scopes_of(pool),
+            scopes,
             now,
         )

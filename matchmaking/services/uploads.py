@@ -18,6 +18,7 @@ from matchmaking.models import Job, Pool, Upload, User
 from matchmaking.models.files import content_path
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import batches
+from matchmaking.services.disk_room import require_disk_room
 from matchmaking.services.errors import InvalidError, TooLargeError
 
 MB = 2**20
@@ -68,6 +69,7 @@ def upload_received(
     """Within the block nothing can delete the file, so that the caller can say why it is needed."""
     if not user.uploads.filter(sha256=sha256).exists():
         make_room(user, size)
+    require_disk_room(size)
     with _in_temporary_file(chunks, sha256) as path, _content_lock(), transaction.atomic():
         arrived = {"size": path.stat().st_size}
         upload, is_new = user.uploads.get_or_create(sha256=sha256, defaults=arrived)

@@ -9,6 +9,7 @@ import psutil
 
 from matchmaking.formats.protocol import Hardware, Readings
 from poolweb.agent import system
+from poolweb.agent.disks import disk_fault
 from poolweb.agent.emulators import find_emulated
 from poolweb.agent.gpus import describe_gpus, find_gpu_ids
 from poolweb.agent.system.common import last_access
@@ -21,7 +22,7 @@ def measure_hardware(scratch_parent: Path, slots: int | None) -> Hardware:
     return Hardware(
         cpus=system.allowed_cpus(),
         memory_mb=system.allowed_memory_bytes(psutil.virtual_memory().total) >> 20,
-        disk_kb=shutil.disk_usage(scratch_parent).free >> 10,
+        disk_kb=free_kb(scratch_parent),
         gpu_ids=gpu_ids,
         gpus=describe_gpus() if gpu_ids else {},
         arch=platform.arch,
@@ -39,10 +40,15 @@ def measure_hardware(scratch_parent: Path, slots: int | None) -> Hardware:
     )
 
 
-def take_readings(console_devices: Sequence[Path]) -> Readings:
+def free_kb(folder: Path) -> int:
+    return shutil.disk_usage(folder).free >> 10
+
+
+def take_readings(console_devices: Sequence[Path], folders: Sequence[Path] = ()) -> Readings:
     used = last_access(console_devices) if console_devices else system.last_console_use()
     return Readings(
         load_avg=system.load_average(),
         keyboard_idle=max(0, int(time.time() - (used or psutil.boot_time()))),
         utc_offset=time.localtime().tm_gmtoff,
+        disk_fault=disk_fault(*folders),
     )

@@ -6,11 +6,18 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from matchmaking.formats.protocol import Hardware, Orders, Report
+from matchmaking.formats.protocol import Hardware, HeldLease, Orders, Readings, Report
 from poolweb.agent import system
-from poolweb.agent.machine import take_readings
+from poolweb.agent.disks import disk_fault
+from poolweb.agent.machine import free_kb, take_readings
 from poolweb.agent.runs import Runs
-from poolweb.agent.server import RefusedError, Server, UnreachableError, backoff
+from poolweb.agent.server import (
+    LONGEST_PAUSE_SECONDS,
+    RefusedError,
+    Server,
+    UnreachableError,
+    backoff,
+)
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +46,8 @@ class Reporter:
         self._console_devices = console_devices
         self._in_flight = asyncio.Lock()
         self._up_to_date = asyncio.Event()
+        self._lease_seconds = self._lease_end = 0.0
+        self._began_without_room = bool(disk_fault(runs.scratch_parent))
         self._loops: list[asyncio.Task[None]] = []
 
     def start(self, tasks: asyncio.TaskGroup) -> None:
@@ -49,7 +58,9 @@ class Reporter:
 
     async def _keep_reporting(self) -> None:
         while True:
-            orders = await self._server.keep_trying(self._report)
+            # An outage just short of the lease must not be outlasted by our own pause.
+            pause = min(self._lease_seconds / 20 or LONGEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
+            orders = await self._server.keep_trying(self._report, pause)
             await _wait_for_all([self._due], orders.report_seconds)
 
     async def _keep_polling(self) -> None:
@@ -115,17 +126,37 @@ class Reporter:
         async with self._in_flight:
             self._due.clear()
             report = Report(
+                readings=self._take_readings(),
                 hardware=self._hardware,
-                readings=take_readings(self._console_devices),
                 runs=self._runs.reports(),
                 leaving=leaving,
+                lease=self._held_lease(),
             )
             sent_at = system.clock()
             orders = await self._server.report(report)
             self._runs.obey(orders, sent_at)
             self._runs.settle(report.runs)
+            if orders.lease_seconds != self._lease_seconds and self._runs.listed:
+                self._due.set()  # An admin may be waiting for us to confirm it.
+            self._lease_seconds = orders.lease_seconds
+            self._lease_end = sent_at + orders.lease_seconds
             self._up_to_date.set()
             return orders
+
+    def _held_lease(self) -> HeldLease | None:
+        if not self._lease_seconds:
+            return None
+        left = max(self._lease_end - system.clock(), 0)
+        return HeldLease(seconds=self._lease_seconds, seconds_left=left)
+
+    def _take_readings(self) -> Readings:
+        scratch = self._runs.scratch_parent
+        readings = take_readings(self._console_devices, [scratch, self._runs.folder])
+        if self._began_without_room and not readings.disk_fault:
+            # Else the machine would offer no disk until its agent was restarted.
+            with suppress(OSError):
+                self._hardware.disk_kb, self._began_without_room = free_kb(scratch), False
+        return readings
 
 
 async def _wait_for_all(events: Iterable[asyncio.Event], seconds: float) -> None:

@@ -61,6 +61,7 @@ class Outcome:
     exit_signal: int | None = None
     hold_code: int | None = None
     hold_subcode: int = 0
+    disk_was_full: bool = False
 
     @classmethod
     def of_failed_start(cls, error: StartError) -> Self:

@@ -20,6 +20,7 @@ class Runs:
     def __init__(self, site: Site, tasks: asyncio.TaskGroup) -> None:
         self.listed: dict[str, Run] = {}
         self._site = site
+        self.scratch_parent, self.folder = site.scratch_parent, site.runs_folder
         self._tasks = tasks
         self._lives: dict[str, asyncio.Task[None]] = {}
         # Runs whose result the server has had, although it still lists them.

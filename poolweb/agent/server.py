@@ -34,7 +34,11 @@ LONGEST_RETRY_AFTER_SECONDS = 300
 TIMEOUT = httpx.Timeout(60, connect=10)
 # An idle connection is given up before the server gives it up, under a request of ours.
 LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=3)
-_BUSY = (httpx.codes.SERVICE_UNAVAILABLE, httpx.codes.TOO_MANY_REQUESTS)
+_BUSY = (
+    httpx.codes.SERVICE_UNAVAILABLE,
+    httpx.codes.TOO_MANY_REQUESTS,
+    httpx.codes.INSUFFICIENT_STORAGE,
+)
 
 
 class UnreachableError(Exception):
@@ -162,7 +166,9 @@ class Server:
         except httpx.RequestError as error:
             raise UnreachableError(str(error) or type(error).__name__) from error
 
-    async def keep_trying(self, request: Callable[[], Awaitable[T]]) -> T:
+    async def keep_trying(
+        self, request: Callable[[], Awaitable[T]], longest_pause: float = LONGEST_PAUSE_SECONDS
+    ) -> T:
         """Repeat a request until the server answers it. An outage is logged once."""
         pauses = backoff()
         has_complained = False
@@ -173,7 +179,7 @@ class Server:
                 if not has_complained:
                     log.warning("Cannot reach %s (%s); will keep trying.", self.url, error)
                     has_complained = True
-                await asyncio.sleep(next(pauses))
+                await asyncio.sleep(min(next(pauses), longest_pause))
             else:
                 if has_complained:
                     log.info("Reached %s.", self.url)

@@ -19,11 +19,12 @@ from matchmaking.services.machine_search import (
     slots_found,
 )
 from matchmaking.services.machines import group_named, machine_named
-from poolweb.api import maintenance
+from poolweb.api import leases, maintenance
 from poolweb.api.common import Ad, AdPage, Page, Paging, UserRequest, pool_named
 
 router = Router(tags=["machines"])
 router.add_router("", maintenance.router)
+router.add_router("", leases.router)
 
 
 class Wanted(Paging):

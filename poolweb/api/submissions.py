@@ -128,7 +128,10 @@ def run_again(request: UserRequest, pool: str, name: str, again: Again) -> Submi
 
 def _submitted(receipt: Receipt) -> Submitted:
     cluster_id = receipt.submission.cluster_id
-    return Submitted(cluster_id=cluster_id, jobs=receipt.jobs, warnings=_worded(receipt.warnings))
+    warnings = _worded(receipt.warnings)
+    if receipt.submission.pool.matching_is_paused:
+        warnings.append("Matching is paused, so the jobs will wait until the negotiator is back.")
+    return Submitted(cluster_id=cluster_id, jobs=receipt.jobs, warnings=warnings)
 
 
 @router.post("pools/{pool}/submissions/preview")

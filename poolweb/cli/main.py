@@ -45,6 +45,7 @@ COMMANDS = {
     "revoke": "enrolment:revoke",
     "groups": "machines:groups",
     "maintenance": "maintenance:maintenance",
+    "leases": "leases:leases",
     "policy": "policy:policy",
     "why": "why:why",
     "why-idle": "why_idle:why_idle",

@@ -49,7 +49,7 @@ def test_each_concern_is_told_and_links_to_a_page_that_shows_it(troubled, admin)
     found, client = concerns(admin), as_user(admin)
     assert [each["sentence"] for each in found] == [
         "1 machine has gone silent.",
-        "1 machine is failing to start jobs.",
+        "1 machine is failing jobs.",
         "2 jobs can never match as things stand.",
         "1 job is held: submitted on hold.",
     ]

@@ -38,7 +38,7 @@ def test_the_overview_names_silent_and_faulty_machines(ann, pool, node):
     Node(pool, "quiet")
     Machine.objects.filter(name="quiet").update(reported_at=timezone.now() - timedelta(hours=2))
     text = words(as_user(ann).get(f"{MAIN}/"))
-    assert "1 machine is failing to start jobs. node1 The disk is full." in text
+    assert "1 machine is failing jobs. node1 The disk is full." in text
     assert "1 machine has gone silent. quiet For 2 h" in text
     assert "Machines up 1 of 2" in text
 

@@ -1,9 +1,12 @@
 """Watches one job: obeys the agent, enforces its limits and records how the job ended."""
 
 import os
+import signal
+import sys
 from contextlib import suppress
 
 from poolweb.agent import system
+from poolweb.agent.disks import is_full
 from poolweb.agent.errors import StartError
 from poolweb.agent.run_folder import LEASE_RAN_OUT, STREAMS, Outcome, RunFolder, Status
 from poolweb.agent.supervisor.capture import Capture, open_captures
@@ -11,6 +14,13 @@ from poolweb.agent.supervisor.job_files import enter_folder, open_input
 from poolweb.agent.supervisor.memory_watch import MemoryWatch
 from poolweb.agent.supervisor.start import start_job
 from poolweb.agent.system.common import PIPE_READ_BYTES
+
+# A wait stands still while a laptop sleeps, so this is how long a job can outlive its lease.
+LONGEST_WAIT_SECONDS = 1.0
+STUCK_AFTER_SECONDS = 2.0
+DISK_WAS_FULL = Outcome(
+    "failed", "The machine's disk filled while the job ran.", disk_was_full=True
+)
 
 
 class Supervisor:
@@ -25,6 +35,8 @@ class Supervisor:
         self._want = "run"
         self._lease_end = 0.0
         self._was_vacated = False
+        self._disk_was_full = False
+        self._disk_due = 0.0
 
     def supervise(self) -> None:
         self._read_orders()
@@ -51,6 +63,7 @@ class Supervisor:
         start_job(self._job, self._plan, stdin, captures[0].writer, captures[-1].writer)
         self._status.started_at = system.clock()
         try:
+            self._die_if_stuck()
             os.chdir("/")
             for file in (stdin, *(capture.writer for capture in captures)):
                 os.close(file)
@@ -60,23 +73,46 @@ class Supervisor:
         finally:
             self._job.kill()
             self._status.ended_at = system.clock()
+            _set_alarm(0)
+        is_spoilt = outcome.kind == "exited" and self._lacked_room(outcome)
         for capture in captures:
             capture.finish()
-        return outcome
+        return DISK_WAS_FULL if is_spoilt else outcome
+
+    def _lacked_room(self, outcome: Outcome) -> bool:
+        """Many programs exit 0 after a write has failed, so success proves little."""
+        if outcome.exit_code == 0:
+            return self._plan.folder is None and is_full(self._plan.scratch)
+        return self._disk_was_full or is_full(self._plan.scratch)
+
+    def _die_if_stuck(self) -> None:
+        """A write to shared storage can hang for as long as the machine is cut off.
+
+        The alarm then kills us soon after the lease, and the fork server kills the job.
+        """
+        _set_alarm(max(self._lease_end - system.clock(), 0) + STUCK_AFTER_SECONDS)
 
     def _watch(self, captures: list[Capture]) -> Outcome:
         for file in (self._orders, *(capture.reader for capture in captures)):
             self._job.watch(file)
         while (outcome := self._reason_to_end()) is None:
             self._obey()
-            ready = self._job.wait(min(self._lease_end, self._memory.due) - system.clock())
+            due = min(self._lease_end, self._memory.due) - system.clock()
+            ready = self._job.wait(min(due, LONGEST_WAIT_SECONDS))
             if self._orders in ready:
                 self._read_orders()
+                self._die_if_stuck()
             for capture in captures:
                 if capture.reader in ready and not capture.copy():
                     self._job.unwatch(capture.reader)
             self._measure_memory()
+            self._look_at_disk()
         return outcome
+
+    def _look_at_disk(self) -> None:
+        if system.clock() >= self._disk_due:
+            self._disk_was_full |= is_full(self._plan.scratch)
+            self._disk_due = system.clock() + LONGEST_WAIT_SECONDS / 2
 
     def _measure_memory(self) -> None:
         self._memory.sample_if_due()
@@ -131,3 +167,8 @@ class Supervisor:
         self._folder.write_status(self._status)
         with suppress(BlockingIOError):
             os.write(self._news, b".")
+
+
+def _set_alarm(seconds: float) -> None:
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_REAL, seconds)

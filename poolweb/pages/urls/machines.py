@@ -1,6 +1,6 @@
 from django.urls import path
 
-from poolweb.pages import machine, machine_groups, machines, maintenance
+from poolweb.pages import leases, machine, machine_groups, machines, maintenance
 
 pool_pages = [
     path("machines/", machines.machines, name="machines"),
@@ -13,6 +13,7 @@ pool_pages = [
     path("machine-groups/<slug:name>/", machine_groups.machine_group, name="machine-group"),
     path("drain-group/<slug:name>/", machine_groups.drain, name="machine-group-drain"),
     path("resume-group/<slug:name>/", machine_groups.resume, name="machine-group-resume"),
+    path("leases/", leases.leases, name="leases"),
     path("maintenance/", maintenance.windows, name="maintenance"),
     path("maintenance/new/", maintenance.window, name="maintenance-new"),
     path("maintenance/<int:number>/", maintenance.window, name="maintenance-window"),

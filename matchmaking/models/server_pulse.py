@@ -1,0 +1,12 @@
+from django.db import models
+
+
+class ServerPulse(models.Model):
+    """One row, which every web server keeps fresh: since when agents have been able to report."""
+
+    beat_at = models.DateTimeField()
+    unbroken_since = models.DateTimeField()
+    refused_file_at = models.DateTimeField(null=True, blank=True, help_text="For a full disk.")
+
+    def __str__(self) -> str:
+        return f"pulse at {self.beat_at}"
