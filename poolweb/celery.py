@@ -6,6 +6,8 @@ from celery import Celery
 from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
+# Django's checks would load every page and route into each worker and beat.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 TICK_SECONDS = 5
 MAIL_SECONDS = 5

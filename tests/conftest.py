@@ -92,6 +92,12 @@ def up_server(tmp_path):
 
 
 @pytest.fixture
+def new_up_server(tmp_path):
+    """It makes its data folder and database itself."""
+    yield from running(UpServer(tmp_path / "up", from_nothing=True))
+
+
+@pytest.fixture
 def separate_server(tmp_path, postgres):
     if not Redis.program():
         pytest.skip("Redis is not installed (no redis-server found)")

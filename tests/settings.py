@@ -12,6 +12,7 @@ for name in list(os.environ):
         del os.environ[name]
 
 os.environ["POOLWEB_DATA_DIR"] = tempfile.mkdtemp(prefix="poolweb-test-")
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its threads spin in every process that starts.
 atexit.register(shutil.rmtree, os.environ["POOLWEB_DATA_DIR"], ignore_errors=True)
 
 from poolweb.settings import *  # noqa: E402, F403

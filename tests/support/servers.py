@@ -4,9 +4,11 @@ import json
 import os
 import secrets
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 POOLWEB = str(Path(sys.executable).with_name("poolweb"))
 SLOTS = "2"
+SQLITE_FILE = "poolweb.sqlite3"
 # For plain HTTP. Loading certificates for each poll would take a quarter of a core.
 PLAIN = {"trust_env": False, "verify": False}
 JOIN_TOKEN = secrets.token_hex(16)
@@ -116,7 +119,24 @@ class Server:
             return False
 
 
+@cache
+def migrated_sqlite():
+    """A database to copy, since making one is half of a start."""
+    with tempfile.TemporaryDirectory() as data:
+        env = os.environ | {"POOLWEB_DATA_DIR": data, "DJANGO_SETTINGS_MODULE": "poolweb.settings"}
+        migrate = [sys.executable, "-m", "django", "migrate", "--skip-checks", "--verbosity=0"]
+        subprocess.run(migrate, env=env, check=True)
+        with closing(sqlite3.connect(Path(data, SQLITE_FILE))) as database:
+            return database.serialize()
+
+
 class UpServer(Server):
+    def __init__(self, folder, *, from_nothing=False):
+        super().__init__(folder)
+        if not from_nothing:
+            self.data.mkdir(mode=0o700)
+            (self.data / SQLITE_FILE).write_bytes(migrated_sqlite())
+
     def start(self, *options):
         starts = self.logs().count("Sign in: ")
         self.spawn("up", "up", f"--port={self.port}", *(options or ["--slots", SLOTS]))

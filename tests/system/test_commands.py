@@ -124,7 +124,8 @@ def test_a_job_outlives_a_crash_of_up(up_server):
     assert (up_server.job("1.0")["NumJobStarts"], up_server.output("1.0")) == (1, "survived\n")
 
 
-def test_up_offers_this_machine_on_loopback_and_keeps_its_secrets_private(up_server):
+def test_up_offers_this_machine_on_loopback_and_keeps_its_secrets_private(new_up_server):
+    up_server = new_up_server
     up_server.end("up")
     up_server.start("--host=127.0.0.1")
     (slot,) = wait_for(lambda: up_server.ads("status"))
