@@ -1,9 +1,9 @@
 """Whether a disk has room. Supervisors load it: standard library only."""
 
-import os
 import shutil
-import sys
 from pathlib import Path
+
+from poolweb.agent.system import has_fewer_inodes
 
 # With less than this, a write has probably failed.
 FULL_BYTES = 256 * 1024
@@ -15,7 +15,7 @@ LOW_INODES = 32
 
 def is_full(folder: str) -> bool:
     try:
-        return shutil.disk_usage(folder).free < FULL_BYTES or _has_fewer_inodes(folder, 1)
+        return shutil.disk_usage(folder).free < FULL_BYTES or has_fewer_inodes(folder, 1)
     except OSError:
         return False
 
@@ -26,16 +26,8 @@ def disk_fault(*folders: Path) -> str:
         try:
             usage = shutil.disk_usage(folder)
             is_low = usage.free < max(min(LOW_BYTES, usage.total * LOW_SHARE), FULL_BYTES)
-            if is_low or _has_fewer_inodes(str(folder), LOW_INODES):
+            if is_low or has_fewer_inodes(str(folder), LOW_INODES):
                 return f"The disk of {str(folder)[:500]!r} is full."
         except OSError:
             continue  # The next job makes the folder again, or says what is wrong with it.
     return ""
-
-
-def _has_fewer_inodes(folder: str, count: int) -> bool:
-    if sys.platform == "win32":
-        return False
-    else:  # noqa: RET505 (mypy understands only this form)
-        found = os.statvfs(folder)
-        return found.f_files > 0 and found.f_favail < count

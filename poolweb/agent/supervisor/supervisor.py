@@ -1,8 +1,6 @@
 """Watches one job: obeys the agent, enforces its limits and records how the job ended."""
 
 import os
-import signal
-import sys
 from contextlib import suppress
 
 from poolweb.agent import system
@@ -73,7 +71,7 @@ class Supervisor:
         finally:
             self._job.kill()
             self._status.ended_at = system.clock()
-            _set_alarm(0)
+            system.set_alarm(0)
         is_spoilt = outcome.kind == "exited" and self._lacked_room(outcome)
         for capture in captures:
             capture.finish()
@@ -90,7 +88,7 @@ class Supervisor:
 
         The alarm then kills us soon after the lease, and the fork server kills the job.
         """
-        _set_alarm(max(self._lease_end - system.clock(), 0) + STUCK_AFTER_SECONDS)
+        system.set_alarm(max(self._lease_end - system.clock(), 0) + STUCK_AFTER_SECONDS)
 
     def _watch(self, captures: list[Capture]) -> Outcome:
         for file in (self._orders, *(capture.reader for capture in captures)):
@@ -167,8 +165,3 @@ class Supervisor:
         self._folder.write_status(self._status)
         with suppress(BlockingIOError):
             os.write(self._news, b".")
-
-
-def _set_alarm(seconds: float) -> None:
-    if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_REAL, seconds)

@@ -21,6 +21,7 @@ job_variables = host.job_variables
 last_console_use = host.last_console_use
 load_average = host.load_average
 os_release = host.os_release
+set_alarm = host.set_alarm
 sockets = host.sockets
 
 acting_as = accounts.acting_as
@@ -37,6 +38,7 @@ forbids_programs = files.forbids_programs
 force_removal = files.force_removal
 foreign_control = files.foreign_control
 give_file = files.give_file
+has_fewer_inodes = files.has_fewer_inodes
 is_link = files.is_link
 names_in = files.names_in
 open_at_once = files.open_at_once

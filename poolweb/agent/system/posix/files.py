@@ -97,3 +97,8 @@ def read_waiting(pipe: int) -> bytes:
         return os.read(pipe, PIPE_READ_BYTES)
     except BlockingIOError:
         return b""
+
+
+def has_fewer_inodes(folder: str, count: int) -> bool:
+    found = os.statvfs(folder)
+    return found.f_files > 0 and found.f_favail < count

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -140,3 +141,8 @@ def _read_if_there(path: Path) -> str:
         return path.read_text(encoding="utf-8", errors="surrogateescape")
     except OSError:
         return ""
+
+
+def set_alarm(seconds: float) -> None:
+    """This process dies after so long, unless the alarm is set again. 0 turns it off."""
+    signal.setitimer(signal.ITIMER_REAL, seconds)

@@ -104,3 +104,8 @@ def is_ready(file: int) -> bool:
     except BrokenPipeError:
         return True
     return waiting.value > 0
+
+
+def has_fewer_inodes(folder: str, count: int) -> bool:
+    """NTFS has no fixed number of them."""
+    return False

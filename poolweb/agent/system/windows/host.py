@@ -81,3 +81,7 @@ def allowed_cpus() -> int:
 
 def allowed_memory_bytes(installed: int) -> int:
     return installed
+
+
+def set_alarm(seconds: float) -> None:
+    """Windows has no alarm signal."""
