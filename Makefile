@@ -15,8 +15,9 @@ run: .venv/.installed
 demo: .venv/.installed
 	@exec $(BIN)/poolweb up --demo $(ARGS)
 
+## Three at a time even on two cores, since the tests of real processes often wait.
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 check: .venv/.installed-dev
 	$(BIN)/ruff check

@@ -1,6 +1,7 @@
 """Finds each command's module only when it is asked for, so that most never load Django."""
 
 from importlib import import_module
+from io import StringIO
 from typing import Any
 
 import click
@@ -70,8 +71,9 @@ class LazyGroup(click.Group):
             click.echo(printable(str(error), keep_lines=True), err=True)
             ctx.exit(1)
         except click.ClickException as error:
-            error.message = printable(error.message, keep_lines=True)
-            raise
+            error.show(shown := StringIO())
+            click.echo(printable(shown.getvalue(), keep_lines=True), err=True, nl=False)
+            ctx.exit(error.exit_code)
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -9,7 +9,6 @@ from poolweb.pages.urls import pool_pages
 from tests.pages.reading import as_user, error_beside, words
 from tests.support.dumps import WHOLE_POOL, odd_ads, upload
 
-
 # Each of their values leads to other jobs. Any other parameter is tried with one value a page.
 SELECTING = ("page", "schedd", "status", "submission")
 
