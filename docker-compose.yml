@@ -78,6 +78,8 @@ services:
   worker:
     <<: *server
     command: [poolweb, worker, --pulse-file, /tmp/pulse]
+    # A worker that is still starting may miss SIGTERM. Killing one loses nothing.
+    stop_grace_period: 20s
     healthcheck: *pulse
 
   beat:

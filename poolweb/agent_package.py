@@ -14,7 +14,10 @@ import poolweb
 # What the agent imports. A machine gets the versions that the server has.
 NEEDS = ("click", "filelock", "httpx", "platformdirs", "psutil", "pydantic", "sniffio")
 PARTS = {
-    poolweb: ("__init__.py", "data_folder.py", "cli/__init__.py", "cli/agent.py", "agent/**/*.py"),
+    poolweb: (
+        *("__init__.py", "data_folder.py", "log_format.py", "agent/**/*.py"),
+        *("cli/__init__.py", "cli/agent.py", "cli/terminal.py"),
+    ),
     matchmaking: ("__init__.py", "formats/*.py"),
 }
 

@@ -17,6 +17,7 @@ from django.core.management import call_command
 from django.db import DataError, IntegrityError, ProgrammingError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Sum
+from django.utils import timezone
 
 from matchmaking.formats.backup_archive import ArchiveError, Member, members
 from matchmaking.models import Machine, Run, Upload, User
@@ -70,6 +71,7 @@ def backup_restore(*, source: IO[bytes]) -> Restored:
         except ArchiveError as error:
             raise InvalidError(f"This backup cannot be restored: {error}.") from None
     call_command("migrate", verbosity=0)
+    _restart_leases()
     _recount_storage()
     return Restored(manifest.taken_at, manifest.rows, Run.objects.live().count())
 
@@ -166,6 +168,16 @@ def _move_in(staged: Path) -> None:
             target = Path(settings.DATA_DIR, name)
             target.parent.mkdir(mode=0o700, exist_ok=True)
             (staged / name).replace(target)
+
+
+def _restart_leases() -> None:
+    """The old server may have renewed them until just now, so their jobs must not run elsewhere."""
+    now = timezone.now()
+    busy = Machine.objects.filter(pk__in=Run.objects.live().values("machine"))
+    for pk, reported_at, lease_until in busy.values_list("pk", "reported_at", "lease_until"):
+        if reported_at and lease_until:
+            renewed = max(now, reported_at) + (lease_until - reported_at)
+            Machine.objects.filter(pk=pk).update(lease_until=renewed)
 
 
 def _recount_storage() -> None:

@@ -14,7 +14,7 @@ RETRY_AFTER = [(b"retry-after", b"5")]
 
 def is_transfer(scope: HTTPScope) -> bool:
     if scope["method"] == "GET":
-        return "/files/" in scope["path"]
+        return "/files/" in scope["path"] or scope["path"].endswith(("/stdout", "/stderr"))
     lengths = (value for name, value in scope["headers"] if name == b"content-length")
     return scope["method"] == "PUT" and int(next(lengths, 0)) > SMALL_BYTES
 

@@ -14,6 +14,8 @@ from poolweb.agent.cache import DEFAULT_CACHE_MB
 from poolweb.agent.errors import AgentError
 from poolweb.agent.main import Agent, Options
 from poolweb.agent.system import default_scratch_parent
+from poolweb.cli.terminal import printable
+from poolweb.log_format import PlainFormatter
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -90,7 +92,9 @@ def agent(
     if not url:
         raise click.ClickException("Name the server with --url or POOLWEB_URL.")
     os.umask(os.umask(0o077) | 0o022)  # No job may write to a file of the agent's.
-    logging.basicConfig(format="%(asctime)s agent: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(PlainFormatter("%(asctime)s agent: %(message)s"))
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("poolweb.agent").setLevel(logging.INFO)
     options = Options(
         url=url,
@@ -107,7 +111,7 @@ def agent(
     try:
         asyncio.new_event_loop().run_until_complete(Agent(options).run())
     except (AgentError, OSError) as error:
-        click.ClickException(str(error)).show()
+        click.ClickException(printable(str(error))).show()
         os._exit(1)
     # An ordinary exit would wait for threads that are resolving a name or removing a huge folder.
     os._exit(0)

@@ -22,11 +22,12 @@ CHUNK_BYTES = 2**20
 LONGEST_PAUSE = 30
 
 Answer = TypeVar("Answer")
+BUSY = (httpx.codes.SERVICE_UNAVAILABLE, httpx.codes.TOO_MANY_REQUESTS)
 
 
 class BusyError(click.ClickException):
     def __init__(self, seconds: int) -> None:
-        super().__init__("The server is busy with other transfers. Waiting for a turn.")
+        super().__init__("The server is busy. Waiting for a turn.")
         self.seconds = seconds
 
 
@@ -113,6 +114,6 @@ class TransferClient(Client):
 
     def _failure(self, response: httpx.Response) -> click.ClickException:
         seconds = response.headers.get("Retry-After", "")
-        if response.status_code == httpx.codes.SERVICE_UNAVAILABLE and seconds.isdecimal():
+        if response.status_code in BUSY and seconds.isdecimal():
             return BusyError(int(seconds))
         return super()._failure(response)

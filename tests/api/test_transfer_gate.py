@@ -1,6 +1,6 @@
 import asyncio
 
-from poolweb.api.transfer_gate import TransferGate
+from poolweb.api.transfer_gate import TransferGate, is_transfer
 from poolweb.stall_guard import StallGuard
 
 
@@ -22,6 +22,13 @@ def statuses(requests, patience):
         return sorted(each["status"] for each in messages if "status" in each)
 
     return asyncio.run(all_at_once()), max(counts)
+
+
+def test_a_download_of_output_is_a_transfer_and_a_page_is_not():
+    job = "/pools/main/jobs/1.0/"
+    downloads = [f"{job}files/3", f"{job}runs/1/stdout", f"/api{job}output/stderr"]
+    paths = [*downloads, job, f"/api{job}outputs"]
+    assert [each for each in paths if is_transfer({"method": "GET", "path": each})] == downloads
 
 
 def test_transfers_beyond_the_cap_wait_their_turn():

@@ -37,6 +37,8 @@ class Scripted(BaseHTTPRequestHandler):
         answers = self.server.answers
         status, body = answers.pop(0) if answers[1:] else answers[0]
         self.send_response_only(status)
+        if status == 429:
+            self.send_header("Retry-After", "0")
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 
@@ -126,3 +128,9 @@ def test_an_upload_and_its_new_folders_are_synced(ann, pool, settings, tmp_path,
     path = content_path(sha256)
     stored = [each for each in (path, *path.parents) if each.is_relative_to(tmp_path)]
     assert synced == {each.stat().st_ino for each in stored}
+
+
+def test_a_submit_that_finds_its_users_line_full_waits(submit_against):
+    result, bodies = submit_against(NONE_MISSING, (429, {"error": "Too many."}), QUEUED)
+    assert result.exit_code == 0, result.output
+    assert bodies[1] == bodies[2]

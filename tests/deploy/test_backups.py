@@ -8,13 +8,15 @@ import tarfile
 import tracemalloc
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 from django.apps import apps
 from django.db import connections, models
 from django.utils import timezone
 
-from matchmaking.models import AuditRecord, Job, Run, Upload, User
+from matchmaking.models import AuditRecord, Job, Machine, Run, Upload, User
 from matchmaking.models.files import content_path
 from matchmaking.services.backup_tables import tables_empty, tables_of
 from matchmaking.services.backups import backup_write
@@ -103,10 +105,24 @@ def test_every_row_of_every_model_survives_a_move_through_sqlite(upload, start_a
     start_afresh()
 
     assert backup_restore(source=io.BytesIO(archive)).live_runs == 1
+    for machine in before["matchmaking_machine"]:
+        machine["lease_until"] = ANY
     assert all_rows() == before
     assert content_path(upload.sha256).read_bytes() == b"in"
     assert content_path(upload.sha256).stat().st_mode & 0o777 == 0o600
     assert Run.objects.get().stream_path("stdout").read_bytes() == b"so far"
+
+
+def test_a_busy_machine_has_a_whole_lease_after_an_old_backup_is_restored(upload, start_afresh):
+    then, lease = timezone.now() - timedelta(days=1), timedelta(hours=2)
+    Machine.objects.update(reported_at=then, lease_until=then + lease)
+    archive = saved()
+    start_afresh()
+    began = timezone.now()
+
+    backup_restore(source=io.BytesIO(archive))
+
+    assert began + lease <= Run.objects.get().machine.lease_until <= timezone.now() + lease
 
 
 def test_a_backup_is_of_one_moment_while_the_pool_goes_on(upload, ann, start_afresh):

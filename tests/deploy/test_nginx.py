@@ -52,6 +52,7 @@ def test_people_commands_and_agents_work_through_it(tmp_path, postgres):
     server, port = SeparateServer(tmp_path / "server", postgres), free_port()
     public, authority = f"https://127.0.0.1:{port}", str(tmp_path / "certificate.pem")
     server.env |= {"POOLWEB_PUBLIC_URL": public, "POOLWEB_TRUSTED_PROXIES": "127.0.0.1"}
+    server.env |= {"POOLWEB_PROXY_USER_HEADER": "X-Remote-User", "POOLWEB_SSO_ANYONE_JOINS": "1"}
     nginx = start_nginx(tmp_path, port, server.url)
     try:
         wait_for(lambda: is_listening(port), "nginx")
@@ -59,7 +60,8 @@ def test_people_commands_and_agents_work_through_it(tmp_path, postgres):
         server.manage(PASSWORD)
         trust = ssl.create_default_context(cafile=authority)
         with httpx.Client(base_url=public, verify=trust, trust_env=False, timeout=60) as browser:
-            page = browser.get("/", follow_redirects=True)
+            page = browser.get("/", headers={"X-Remote-User": "eve"}, follow_redirects=True)
+            assert "sign-in" in page.url.path
             assert "max-age=15552000" in page.headers["Strict-Transport-Security"]
             form = {"username": "ann", "password": "correct horse"}
             form["csrfmiddlewaretoken"] = browser.cookies["poolweb_csrf"]
