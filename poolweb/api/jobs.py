@@ -86,12 +86,7 @@ def list_jobs(request: UserRequest, pool: str, wanted: Query[JobFilter]) -> AdPa
         page, following = rows[: wanted.limit], wanted.following(len(rows))
     else:
         page, following = wanted.cut(jobs)
-    items = [ad.to_json() for ad in job_ads(page, request.auth)]
-    for job, item in zip(page, items, strict=True):
-        # An imported job's ad is HTCondor's own, and so lacks our reckoning.
-        if job.status == Job.Status.IDLE and job.reason:
-            item.setdefault("WaitReason", job.reason)
-    return AdPage(items=items, next=following)
+    return AdPage(items=[ad.to_json() for ad in job_ads(page, request.auth)], next=following)
 
 
 @router.get("pools/{pool}/job-batches")

@@ -117,7 +117,7 @@ def test_failures_hold_the_job_with_htcondors_code_and_a_sentence(up_server):
     wait_for(lambda: all(ad["JobStatus"] == 5 for ad in server.ads("q")), "the jobs to fail")
     held = server.ads("q")
     assert [ad["HoldReasonCode"] for ad in held] == [12, 12, 34, 6]
-    for ad, said in zip(held, ["result.csv", "secret", "request_memory", "CRLF"], strict=True):
+    for ad, said in zip(held, ["result.csv", "secret", "Raise its memory", "CRLF"], strict=True):
         assert said in ad["HoldReason"]
     (unlimited,) = server.ads("history")
     assert (unlimited["ExitCode"], unlimited["MemoryUsage"] > 100) == (0, True)
