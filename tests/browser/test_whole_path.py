@@ -53,7 +53,6 @@ def test_jobs_wait_for_start_then_run_and_are_charged(page, server):
     before = core_seconds(page)
 
     go_to(page, "Jobs")
-    page.get_by_role("link", name="Each job").click()
     expect(page.locator("#jobs .state")).to_have_text(["Completed", "Completed", "Held"])
     press(page, "Release job 1.2")
     expect(row(page, "1.2")).to_contain_text("Exit code 0")

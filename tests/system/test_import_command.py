@@ -19,7 +19,7 @@ def test_an_import_can_be_listed_and_deleted(server):
         assert all(ad in dumped for ad in printed)
     tables = {command: server.cli(command, "--pool", "campus").stdout for command in LISTINGS}
     assert "0+00:13:34" in tables["status"], "counted up to the time of the dump"
-    assert "11 jobs: 2 idle, 5 running, 4 held" in tables["q"]
+    assert "11 jobs; 0 completed, 0 removed, 2 idle, 5 running, 4 held" in tables["q"]
     assert "2270.23" in tables["userprio"]
     assert "read-only" in server.cli("rm", "3", "--pool", "campus", check=False).stderr
 
