@@ -1,30 +1,23 @@
 """Asking for an import, or for a snapshot's deletion. A process of its own does the work."""
 
-import logging
 import shutil
-import subprocess
-import sys
 import tempfile
-import threading
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from celery import current_app
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.db.models import QuerySet
-from filelock import FileLock, Timeout
-from kombu.exceptions import OperationalError
+from filelock import FileLock
 
 from matchmaking.formats.ads.dump import MAX_IMPORT_BYTES, TOO_LARGE
 from matchmaking.models import Import, Pool, User
 from matchmaking.models.imports import imports_folder
 from matchmaking.services.audit import audit
+from matchmaking.services.background import child_start, task_send_on_commit
 from matchmaking.services.checks import require_admin, require_storable, require_valid
 from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_NAME = "snapshot"
 
@@ -57,7 +50,7 @@ def import_start(*, actor: User, name: str, files: Sequence["UploadedFile[bytes]
     except BaseException:
         shutil.rmtree(folder)
         raise
-    transaction.on_commit(_wake_a_worker)
+    task_send_on_commit("run_imports")
     return record
 
 
@@ -77,7 +70,7 @@ def snapshot_delete(*, actor: User, pool: Pool) -> None:
     Pool.objects.filter(pk=pool.pk).update(is_hidden=True, name=f"~deleted-{pool.pk}")
     Import.objects.filter(pool=pool).update(pool=None)
     audit(actor, "pool.delete", pool)
-    transaction.on_commit(_wake_a_worker)
+    task_send_on_commit("run_imports")
 
 
 def hidden_pools() -> QuerySet[Pool]:
@@ -95,15 +88,7 @@ def importer_lock() -> FileLock:
 
 
 def importer_start() -> None:
-    """In a child process, which takes neither a worker nor the interpreter from negotiation."""
-    try:
-        with importer_lock():
-            pass
-    except Timeout:
-        return
-    command = [sys.executable, "-P", "-m", "django", "run_imports"]
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-    threading.Thread(target=child.wait, name="importer", daemon=True).start()
+    child_start("run_imports", importer_lock())
 
 
 def _is_taken(name: str) -> bool:
@@ -114,10 +99,3 @@ def _is_taken(name: str) -> bool:
 def _free_name() -> str:
     names = (f"{DEFAULT_NAME}-{number}" if number > 1 else DEFAULT_NAME for number in count(1))
     return next(name for name in names if not _is_taken(name))
-
-
-def _wake_a_worker() -> None:
-    try:
-        current_app.send_task("matchmaking.tasks.run_imports")
-    except OperationalError as error:
-        logger.warning("Cannot reach the broker; the next tick will start the import: %s", error)

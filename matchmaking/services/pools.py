@@ -1,16 +1,12 @@
 """Making pools, locking one, and asking for its next cycle."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from celery import current_app
 from django.db import connection, transaction
-from kombu.exceptions import OperationalError
 
 from matchmaking.models import PolicyRevision, Pool
-
-logger = logging.getLogger(__name__)
+from matchmaking.services.background import task_send_on_commit
 
 FIRST_POOL = "main"
 
@@ -57,11 +53,4 @@ def cycle_request(pool: Pool) -> None:
     """Ask for a cycle at once. Requests that arrive before it starts share it."""
     is_new = Pool.objects.filter(pk=pool.pk, cycle_wanted=False).update(cycle_wanted=True)
     if is_new and not pool.is_simulated:
-        transaction.on_commit(lambda: _wake_a_worker(pool.pk))
-
-
-def _wake_a_worker(pool_id: int) -> None:
-    try:
-        current_app.send_task("matchmaking.tasks.negotiate", args=[pool_id])
-    except OperationalError as error:
-        logger.warning("Cannot reach the broker; the next tick will start the cycle: %s", error)
+        task_send_on_commit("negotiate", pool.pk)

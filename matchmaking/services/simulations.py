@@ -1,18 +1,12 @@
 """Asking for a simulation, and cancelling it. A process of its own does the work."""
 
-import logging
-import subprocess
-import sys
-import threading
 from datetime import datetime
 from pathlib import Path
 
-from celery import current_app
 from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
-from filelock import FileLock, Timeout
-from kombu.exceptions import OperationalError
+from filelock import FileLock
 
 from matchmaking.engine.simulation.workload import (
     DEFAULT_HOURS,
@@ -22,11 +16,10 @@ from matchmaking.engine.simulation.workload import (
 )
 from matchmaking.models import Pool, Simulation, User
 from matchmaking.services.audit import audit
+from matchmaking.services.background import child_start, task_send_on_commit
 from matchmaking.services.checks import require_admin
 from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError
 from matchmaking.services.policy import Changes, policy_edited
-
-logger = logging.getLogger(__name__)
 
 MOST_CHANGES = 200
 MOST_UNFINISHED = 5  # in all pools
@@ -76,7 +69,7 @@ def simulation_start(
         old = kept.filter(pk__in=kept.values("pk")[MOST_KEPT:])
         old.exclude(state__in=Simulation.UNFINISHED).delete()
         audit(actor, "simulation.start", record, pool)
-        transaction.on_commit(_wake_a_worker)
+        task_send_on_commit("run_simulations")
     return record
 
 
@@ -112,19 +105,4 @@ def simulator_lock() -> FileLock:
 
 
 def simulator_start() -> None:
-    """In a child process, which takes neither a worker nor the interpreter from negotiation."""
-    try:
-        with simulator_lock():
-            pass
-    except Timeout:
-        return
-    command = [sys.executable, "-P", "-m", "django", "run_simulations"]
-    child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-    threading.Thread(target=child.wait, name="simulator", daemon=True).start()
-
-
-def _wake_a_worker() -> None:
-    try:
-        current_app.send_task("matchmaking.tasks.run_simulations")
-    except OperationalError as error:
-        logger.warning("Cannot reach the broker; the next tick will start it: %s", error)
+    child_start("run_simulations", simulator_lock())
