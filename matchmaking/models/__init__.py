@@ -2,6 +2,7 @@
 
 from matchmaking.models.accounts import AccessLink, ApiToken, FailureCount, Identity, User
 from matchmaking.models.audit import AuditRecord
+from matchmaking.models.connections import Connection, Daemon, OwnerMapping
 from matchmaking.models.cycles import Cycle
 from matchmaking.models.files import OutputFile, Upload
 from matchmaking.models.imports import Import
@@ -30,7 +31,9 @@ __all__ = [
     "ApiToken",
     "AuditRecord",
     "BatchWatch",
+    "Connection",
     "Cycle",
+    "Daemon",
     "DemandReading",
     "FailureCount",
     "Identity",
@@ -46,6 +49,7 @@ __all__ = [
     "MaintenanceWindow",
     "OpenCharge",
     "OutputFile",
+    "OwnerMapping",
     "PolicyRevision",
     "Pool",
     "Preemption",

@@ -27,6 +27,7 @@ class Pool(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     taken_at = models.DateTimeField(null=True, blank=True, help_text="Of a snapshot's dumps.")
     is_hidden = models.BooleanField(default=False, help_text="Mid-import, deleted, or dormant.")
+    allows_actions = models.BooleanField(default=False, help_text="Of a mirror; an admin sets it.")
 
     last_cluster_id = models.PositiveIntegerField(default=0)
     policy_number = models.PositiveIntegerField(default=0)
@@ -61,6 +62,16 @@ class Pool(models.Model):
         return self.kind == self.Kind.SIMULATED
 
     @property
+    def is_mirror(self) -> bool:
+        """Whether it is our copy of a live HTCondor pool, to which actions are passed on."""
+        return self.kind == self.Kind.HTCONDOR
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it changes with time, and so has a history."""
+        return self.runs_jobs or self.is_mirror
+
+    @property
     def runs_jobs(self) -> bool:
         """Whether we negotiate for it and its machines report to us."""
         return self.takes_agents or self.is_simulated
@@ -71,8 +82,8 @@ class Pool(models.Model):
 
     @property
     def takes_actions(self) -> bool:
-        """Whether jobs can be submitted and changed, and policy applied."""
-        return self.runs_jobs
+        """Whether jobs can be submitted and changed, machines drained and policy applied."""
+        return self.runs_jobs or (self.is_mirror and self.allows_actions)
 
     @property
     def matching_is_paused(self) -> bool:

@@ -23,7 +23,15 @@ def require_managed(actor: User, job: Job) -> None:
 
 def require_actions(pool: Pool) -> None:
     if not pool.takes_actions:
-        raise ConflictError(f"The pool {pool.name} is read-only.")
+        way = " An admin can allow actions on its Connection page." if pool.is_mirror else ""
+        raise ConflictError(f"The pool {pool.name} is read-only.{way}")
+
+
+def require_runs_jobs(pool: Pool) -> None:
+    """For what only our own negotiator and agents can do."""
+    require_actions(pool)
+    if not pool.runs_jobs:
+        raise ConflictError(f"HTCondor runs the pool {pool.name}, so that cannot be done here.")
 
 
 def require_storable(text: str, field: str, limit: int = MAX_REMARK_LENGTH) -> None:

@@ -7,6 +7,7 @@ from django.db import connection, transaction
 
 from matchmaking.models import PolicyRevision, Pool
 from matchmaking.services.background import task_send_on_commit
+from matchmaking.services.checks import require_runs_jobs
 
 FIRST_POOL = "main"
 
@@ -44,13 +45,27 @@ def pool_create(*, name: str, kind: Pool.Kind) -> Pool:
 
 @contextmanager
 def pool_locked(pool_id: int) -> Iterator[Pool]:
-    """A transaction in which nobody else changes the pool's jobs, slots, runs or policy."""
+    """A transaction in which nobody else changes the pool's jobs, slots, runs or policy.
+
+    It refuses a mirror, whose rows must say only what HTCondor says.
+    """
+    with any_pool_locked(pool_id) as pool:
+        if pool.is_mirror:
+            require_runs_jobs(pool)
+        yield pool
+
+
+@contextmanager
+def any_pool_locked(pool_id: int) -> Iterator[Pool]:
+    """The same lock, for code that knows what a mirror is."""
     with transaction.atomic():
         yield Pool.objects.select_for_update(no_key=True).get(pk=pool_id)
 
 
 def cycle_request(pool: Pool) -> None:
     """Ask for a cycle at once. Requests that arrive before it starts share it."""
+    if pool.is_mirror:
+        return
     is_new = Pool.objects.filter(pk=pool.pk, cycle_wanted=False).update(cycle_wanted=True)
     if is_new and not pool.is_simulated:
         task_send_on_commit("negotiate", pool.pk)

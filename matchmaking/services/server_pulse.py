@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from matchmaking.models import Machine, Pool
 from matchmaking.models.server_pulse import ServerPulse
-from matchmaking.services.pools import pool_locked
+from matchmaking.services.pools import any_pool_locked
 
 BEAT = timedelta(seconds=2)
 LONGEST_GAP = 3 * BEAT
@@ -20,7 +20,7 @@ def pulse_beat(*, clock_jump: timedelta = timedelta()) -> None:
     """A jump of our clock takes nothing off the leases that machines hold."""
     if clock_jump > SMALLEST_JUMP:
         for pool_id in Pool.objects.values_list("pk", flat=True):
-            with pool_locked(pool_id):
+            with any_pool_locked(pool_id):
                 machines = Machine.objects.filter(pool=pool_id)
                 machines.update(lease_until=F("lease_until") + clock_jump)
     now = timezone.now()
