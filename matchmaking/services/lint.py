@@ -8,7 +8,9 @@ from matchmaking.engine.lint import (
     lint_expression,
     lint_settings,
 )
+from matchmaking.engine.lint.plain_settings import refusals
 from matchmaking.engine.scopes import PolicyScope, Scopes, merged
+from matchmaking.formats.protocol import Hardware
 from matchmaking.models import Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin, require_storable
@@ -17,6 +19,7 @@ from matchmaking.services.policy import MAX_SETTING_LENGTH, SETTING_NAME, Change
 from matchmaking.services.pool_samples import Sample, pool_sample, slots_sample
 
 MAX_CHANGES = 1000
+MACHINES_TRIED = 20
 
 
 def pool_vocabulary(*, pool: Pool, reader: User) -> Vocabulary:
@@ -42,7 +45,11 @@ def policy_lint(
     edited = {name: text for name, text in changes.items() if text is not None}
     sample = pool_sample(pool)
     demand = _demand(pool, sample, scopes, scope)
-    return lint_settings([*wider, kept], edited, sample.vocabulary, demand)
+    found = lint_settings([*wider, kept], edited, sample.vocabulary, demand)
+    for name, refusal in refusals(scopes, scope, changes, _hardware(pool, scopes, scope)).items():
+        if all(each.severity != "error" for each in found.get(name, ())):
+            found[name] = [refusal, *found.get(name, ())]
+    return found
 
 
 def expression_lint(*, actor: User, pool: Pool, text: str, side: Side) -> list[Finding]:
@@ -63,9 +70,21 @@ def _require_sound(changes: Changes) -> None:
 def _demand(pool: Pool, sample: Sample, scopes: Scopes, scope: PolicyScope) -> Demand:
     if scope.is_pool or not sample.jobs:
         return Demand(sample.slots, sample.jobs, sample.queued, sample.has_every_slot)
-    members = (name for it in scopes.grouping if it.name == scope.group for name in it.members)
-    rows = pool.slots.filter(machine__name__in=[scope.machine] if scope.machine else list(members))
+    rows = pool.slots.filter(machine__name__in=_members(scopes, scope))
     slots, is_all = slots_sample(
         pool, rows.filter(number=scope.slot) if scope.slot else rows, scopes
     )
     return Demand(slots, sample.jobs, sample.queued, is_all)
+
+
+def _hardware(pool: Pool, scopes: Scopes, scope: PolicyScope) -> dict[str, Hardware]:
+    known = pool.machines.exclude(hardware={}).only("pool", "name", "hardware")
+    if not scope.is_pool:
+        known = known.filter(name__in=_members(scopes, scope))
+    return {each.name: each.reported_hardware for each in known[:MACHINES_TRIED]}
+
+
+def _members(scopes: Scopes, scope: PolicyScope) -> list[str]:
+    if scope.machine:
+        return [scope.machine]
+    return [name for it in scopes.grouping if it.name == scope.group for name in it.members]

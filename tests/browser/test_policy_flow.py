@@ -6,6 +6,15 @@ from tests.browser.steps import go_to, press
 def test_an_admin_edits_a_groups_policy_meets_a_newer_edit_and_restores(page, up_server):
     page.goto(up_server.admin_link)
     go_to(page, "Policy")
+    page.get_by_role("link", name="Negotiator", exact=True).last.click()
+    half_life = page.get_by_label("PRIORITY_HALFLIFE")
+    findings = page.locator("#field-PRIORITY_HALFLIFE .editor-findings")
+    half_life.fill("soon")
+    expect(findings).to_contain_text("must be a number from 1")
+    expect(half_life).to_have_attribute("aria-invalid", "true")
+    half_life.fill("")
+    expect(findings).to_be_empty()
+
     page.get_by_role("link", name="Machine groups").click()
     page.get_by_role("link", name="New group").click()
     page.get_by_label("Name", exact=True).fill("lab")

@@ -31,3 +31,29 @@ def test_the_form_tells_lint_its_slot_and_every_kind_of_box(admin, node):
     page = "".join(client.get(f"{MAIN}/policy/?section={each}").text for each in sections)
     linted = re.findall(r'<(\w+) [^>]*data-editor="setting"', page)
     assert set(linted) == {"input", "select", "textarea"}
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        ({"NUM_CPUS": "8", "NUM_SLOTS": "2", "MEMORY": ""}, {}),
+        ({"NUM_CPUS": "many", "NUM_SLOTS": "64"}, {"NUM_CPUS": "must be a number"}),
+        ({"NUM_CPUS": "2", "NUM_SLOTS": "3"}, {"NUM_SLOTS": "the slots need 3 Cpus of 2"}),
+        ({"NUM_SLOTS_TYPE_1": "1", "SLOT_TYPE_1": "rom=1"}, {"SLOT_TYPE_1": "'rom' is not one"}),
+        (
+            {"PRIORITY_HALFLIFE": "0", "NEGOTIATOR_INTERVAL": "1 +", "GROUP_NAMES": "a.b"},
+            {
+                "PRIORITY_HALFLIFE": "must be a number from 1",
+                "NEGOTIATOR_INTERVAL": "NEGOTIATOR_INTERVAL: ",
+                "GROUP_NAMES": "not its parent",
+            },
+        ),
+    ],
+)
+def test_plain_boxes_are_checked_as_the_review_would(admin, node, texts, expected):
+    question = {"kind": "setting", "texts": texts}
+    answer = as_user(admin).post(f"{MAIN}/editor/check/", question, "application/json").json()
+    assert answer["findings"].keys() == expected.keys()
+    for name, [finding] in answer["findings"].items():
+        assert finding["severity"] == "error"
+        assert expected[name] in finding["message"]
