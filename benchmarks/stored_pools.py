@@ -1,6 +1,8 @@
 """A folder of ads as records: as a snapshot, or as a native pool whose agents are imagined."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
 
@@ -11,12 +13,13 @@ from matchmaking.classad import ClassAd, as_number, unparse
 from matchmaking.formats.ads.dump import read_dump
 from matchmaking.formats.ads.long import read_long
 from matchmaking.formats.protocol import Hardware
-from matchmaking.models import Machine, Pool, User
+from matchmaking.models import Job, Machine, Pool, Run, Slot, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import save_all
 from matchmaking.services.imports_pool import PoolWriter
 from matchmaking.services.policy import policy_apply
 from matchmaking.services.pools import pool_create
+from matchmaking.services.slot_states import STATE_FIELDS
 from matchmaking.services.slots import machine_configure
 
 # What the server sets in a native pool's slots.
@@ -45,7 +48,7 @@ def as_native(folder: Path, name: str, admin: User) -> Pool:
     policy_apply(actor=admin, pool=pool, changes=settings, confirmed=True)
 
     alike: defaultdict[tuple[str, str, int], list[str]] = defaultdict(list)
-    slots = read_long((folder / "slots.ads").read_text(), "slots.ads")
+    slots = list(read_long((folder / "slots.ads").read_text(), "slots.ads"))
     for _, own in groupby(slots, lambda slot: slot.text("Machine")):
         first, *others = own
         machine = _machine(pool, first, 1 + len(others))
@@ -69,7 +72,40 @@ def as_native(folder: Path, name: str, admin: User) -> Pool:
     for machine in pool.machines.all():
         machine_configure(machine, scopes, timezone.now())
         machine.save()
+    _claims_copy(pool, slots, admin)
     return _analysed(pool)
+
+
+def _claims_copy(pool: Pool, ads: Sequence[ClassAd], admin: User) -> None:
+    """A running job for each claimed slot, as old as the ad says."""
+    slots, now = {slot.name: slot for slot in pool.slots.all()}, timezone.now()
+    submitters = {each.name: each for each in pool.submitters.all()}
+    cluster = pool.submissions.count()
+    claimed = sorted((ad for ad in ads if "RemoteUser" in ad), key=_holder)
+    for user, own in groupby(claimed, _holder):
+        cluster, owner = cluster + 1, user.partition("@")[0]
+        shared = {"ClusterId": cluster, "Owner": owner, "User": user, "RequestCpus": 1}
+        batch = pool.submissions.create(cluster_id=cluster, user=admin, owner=owner, ad=shared)
+        runs = []
+        for proc, ad in enumerate(own):
+            slot = slots[ad.text("Name")]
+            since = now - timedelta(seconds=as_number(ad.evaluate("TotalJobRunTime")) or 0)
+            job = Job(pool=pool, submission=batch, proc_id=proc, slot_name=slot.name, starts=1)
+            job.status, job.started_at = Job.Status.RUNNING, since
+            slot.claim = {name: ad[name] for name in ("RemoteUser", "RemoteOwner", "CurrentRank")}
+            slot.claim |= {"JobId": job.label, "JobStart": int(since.timestamp())}
+            slot.enter(Slot.State.CLAIMED, Slot.Activity.BUSY, since)
+            run = Run(pool=pool, job=job, machine_id=slot.machine_id, slot=slot, weight=slot.cpus)
+            run.slot_name, run.submitter, run.phase = slot.name, submitters[user], Run.Phase.RUNNING
+            run.matched_at = run.started_at = since
+            runs.append(run)
+        Job.objects.bulk_create(run.job for run in runs)
+        Run.objects.bulk_create(runs)
+    save_all([slot for slot in slots.values() if slot.claim], STATE_FIELDS)
+
+
+def _holder(slot: ClassAd) -> str:
+    return slot.text("RemoteUser")
 
 
 def agents_report(pool: Pool) -> None:

@@ -14,9 +14,10 @@ LEAST_SCALE = 0.01  # make-pool's
 Ad = dict[str, str]  # each attribute's text
 
 
-def write_pool(root: Path, name: str, scale: float) -> Path:
-    size = f"--scale={max(LEAST_SCALE, SCALES[name] * scale)}"
-    subprocess.run([sys.executable, TOOLS / "make-pool", name, root / name, size], check=True)
+def write_pool(root: Path, name: str, scale: float, shapes: int | None = None) -> Path:
+    sizes = [f"--scale={max(LEAST_SCALE, SCALES[name] * scale)}"]
+    sizes += [f"--shapes={shapes}"] if shapes else []
+    subprocess.run([sys.executable, TOOLS / "make-pool", name, root / name, *sizes], check=True)
     return root / name
 
 

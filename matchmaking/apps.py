@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
 
 
@@ -12,4 +13,7 @@ class MatchmakingConfig(AppConfig):
     name = "matchmaking"
 
     def ready(self) -> None:
+        from matchmaking.services.kept_rows import marks_install
+
+        connection_created.connect(marks_install)
         post_migrate.connect(create_first_pool, sender=self)

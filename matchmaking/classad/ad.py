@@ -79,6 +79,12 @@ class ClassAd(MutableMapping[str, Stored]):
         both.own, both._spellings = self.own | other.own, names
         return both
 
+    def set_numbers(self, numbers: Mapping[str, int]) -> None:
+        """A quick `update`, for names that the ad has already."""
+        self._stop_borrowing()
+        for name, number in numbers.items():
+            self.own[name.lower()] = number
+
     def _stop_borrowing(self) -> None:
         self.own, self._is_borrowed = self.own.copy(), False
         if isinstance(self._spellings, dict):

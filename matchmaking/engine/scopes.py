@@ -1,5 +1,7 @@
 """A pool's settings by scope. The narrower wins, and extends the wider with $(NAME)."""
 
+import threading
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -32,6 +34,7 @@ ANY_MACHINE = Hardware(
     opsys_name="Linux",
     opsys_major_version=0,
 )
+SCOPES_REMEMBERED = 3
 JUST_PREEMPTED = parse("MY.PreemptedOwner =?= TARGET.Owner")
 BASE = DEFAULTS | IMPLIED | detected_macros("any", ANY_MACHINE)
 
@@ -90,6 +93,7 @@ class Scopes:
     groups: Mapping[str, Settings] = field(default_factory=dict)
     slots: Mapping[str, Mapping[int, Settings]] = field(default_factory=dict)  # by machine
     grouping: Sequence[Group] = ()  # a later group wins over an earlier one
+    given: Settings = field(default_factory=dict)  # a real negotiator's own, under the pool's
     _policies: dict[object, MachinePolicy] = field(default_factory=dict, init=False, compare=False)
 
     def own(self, scope: AnyScope) -> Settings:
@@ -168,7 +172,7 @@ class Scopes:
 
     @cached_property
     def _pool_macros(self) -> Macros:
-        return layered(Macros(BASE), self.pool)
+        return reduce(layered, (self.given, self.pool), Macros(BASE))
 
     @cached_property
     def _reads_host_name(self) -> bool:
@@ -180,6 +184,25 @@ class Scopes:
         members = next((group.members for group in self.grouping if group.name == name), None)
         earlier = takewhile(lambda group: group.name != name, self.grouping)
         return [PolicyScope(group=it.name) for it in earlier if members and members <= it.members]
+
+
+class _Remembered(threading.local):
+    def __init__(self) -> None:
+        self.latest: deque[Scopes] = deque(maxlen=SCOPES_REMEMBERED)
+
+
+_remembered = _Remembered()
+
+
+def remembered(scopes: Scopes) -> Scopes:
+    """An equal one that this thread has had before, whose settings need no parsing again."""
+    for each in _remembered.latest:
+        if each == scopes:
+            return each
+    # A second reading of these would draw other numbers.
+    if "$random_" not in repr(scopes).lower():
+        _remembered.latest.appendleft(scopes)
+    return scopes
 
 
 def layered(wider: Macros, settings: Settings) -> Macros:

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import is_
+from itertools import chain, groupby
+from operator import is_, itemgetter
 
 import numpy as np
 
@@ -21,11 +21,13 @@ from matchmaking.classad import (
 from matchmaking.classad.ad import Stored
 from matchmaking.classad.columns import EVERY_NAME, Floats, Sheet, Side, filled, fingerprint
 from matchmaking.engine.accounts import Submitter
+from matchmaking.engine.job_ads import JobAds, spans_of
 from matchmaking.engine.limits import Needs, needs_of
 from matchmaking.engine.set_aside import SetAside
 from matchmaking.engine.slots import Slots
 
 IDLE = 1
+_ORDERING = frozenset(["jobstatus", "jobprio", "clusterid"])  # before ProcId
 # What the cycle itself reads of a job, beside the expressions that it puts to the slots.
 _ACCOUNTING = [
     (Attribute(name, "MY"), Side.PROBE)
@@ -85,14 +87,36 @@ class Shapes:
 
     def queues(self, jobs: Sequence[ClassAd]) -> dict[Submitter, list[Batch]]:
         """Each submitter's idle jobs in the order that they are tried."""
-        order = self._idle_in_order(jobs)
+        if isinstance(jobs, JobAds):
+            sorted_jobs = self._by_stretch(jobs)
+        else:
+            sorted_jobs = self._one_by_one(jobs, self._idle_in_order(jobs))
         queues: dict[Submitter, list[Batch]] = {}
+        for shape, parts in groupby(sorted_jobs, itemgetter(0)):
+            batch = Batch(shape, deque(chain.from_iterable(alike for _, alike in parts)))
+            queues.setdefault(shape.submitter, []).append(batch)
+        return queues
+
+    def _by_stretch(self, jobs: JobAds) -> Iterator[tuple[Shape, Sequence[int]]]:
+        """A stretch's first job stands for the rest, unless they differ in something read."""
+        spans = list(spans_of(jobs, _ORDERING))
+        firsts = [jobs[span.jobs[0]] for span in spans]
+        for at in self._idle_in_order(firsts):
+            (shape, sorter), span = self._sorted(firsts[at]), spans[at]
+            if EVERY_NAME not in sorter.names and span.differing.isdisjoint(sorter.names):
+                yield shape, span.jobs
+            else:
+                yield shape, span.jobs[:1]
+                yield from self._one_by_one(jobs, span.jobs[1:])
+
+    def _one_by_one(
+        self, jobs: Sequence[ClassAd], order: Sequence[int]
+    ) -> Iterator[tuple[Shape, Sequence[int]]]:
         start = 0
         for shape, alike in groupby(self._of_each(map(jobs.__getitem__, order))):
             end = start + len(list(alike))
-            queues.setdefault(shape.submitter, []).append(Batch(shape, deque(order[start:end])))
+            yield shape, order[start:end]
             start = end
-        return queues
 
     def _idle_in_order(self, jobs: Sequence[ClassAd]) -> list[int]:
         sheet = Sheet(jobs)

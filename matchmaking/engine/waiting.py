@@ -24,6 +24,7 @@ from matchmaking.engine.suitability import Suitability
 Reason: TypeAlias = tuple[Cause, str]
 
 WINNERS_NAMED = 2
+ALL_BUSY = "Every slot that suits it is busy."
 
 
 def explain_waiting(market: Market) -> list[Waiting]:
@@ -97,7 +98,7 @@ def _diagnosis(market: Market, shape: Shape, winners: _Winners) -> Reason:
     if not len(weights):
         sentence = "The slots that suit it take no new jobs for now, as when draining or absent."
         return Cause.CLOSED, sentence
-    return _held_back(market, shape, weights) or (Cause.BUSY, "Every slot that suits it is busy.")
+    return _held_back(market, shape, weights) or (Cause.BUSY, ALL_BUSY)
 
 
 def _kept_off(market: Market, shape: Shape) -> Reason | None:

@@ -95,7 +95,9 @@ class Facts:
     """What depends on a slot's or a machine's row alone. A subclass may remember it."""
 
     def of_slot(self, pool: Pool, slot: Slot) -> ClassAd:
-        return _ad(slot.ad | slot.claim, _slot_state(slot) if pool.runs_jobs else {})
+        if not pool.runs_jobs:
+            return ClassAd.from_json(slot.ad | slot.claim)
+        return _ad(slot.ad | slot.claim, _slot_state(slot) | _claim_clocks(slot, 0))
 
     def of_machine(self, pool: Pool, machine: Machine) -> tuple[ClassAd, Hardware | None]:
         return ClassAd.from_json(machine.ad), machine.reported_hardware if pool.runs_jobs else None
@@ -109,6 +111,7 @@ def slot_ads(
 ) -> Iterator[ClassAd]:
     """Policy is laid over the slots as they are read, so an edit rewrites no slot's row."""
     machines: dict[int, tuple[ClassAd, MachinePolicy | None]] = {}
+    seconds = _seconds(now)
     for slot in slots:
         if (key := slot.machine_id) not in machines:
             own_ad, hardware = facts.of_machine(pool, slot.machine)
@@ -118,7 +121,7 @@ def slot_ads(
         if policy and (own := policy.for_slot(slot.number, slot.type_number)):
             ad.update({**own, **_slot_state(slot)})
         if policy and slot.claim:
-            ad.update(_claim_clocks(slot, now))
+            ad.set_numbers(_claim_clocks(slot, seconds))
         yield ad
 
 
@@ -142,8 +145,9 @@ def _policy_ad(policy: MachinePolicy, platform: tuple[tuple[str, str | float], .
 
 def _siblings(machine: Machine, wanted: set[tuple[int, str]], now: datetime) -> dict[str, Value]:
     slots = Slot.objects.filter(machine=machine, parent=None, number__in={n for n, _ in wanted})
+    seconds = _seconds(now)
     ads = {
-        slot.number: _ad(slot.ad | slot.claim, {**_slot_state(slot), **_claim_clocks(slot, now)})
+        slot.number: _ad(slot.ad | slot.claim, _slot_state(slot) | _claim_clocks(slot, seconds))
         for slot in slots
     }
     return {f"slot{n}_{name}": ads[n].evaluate(name) for n, name in wanted if n in ads}
@@ -162,12 +166,12 @@ def _slot_state(slot: Slot) -> dict[str, Value]:
     }
 
 
-def _claim_clocks(slot: Slot, now: datetime) -> dict[str, Value]:
-    clocks: dict[str, Value] = {}
+def _claim_clocks(slot: Slot, now: int) -> dict[str, int]:
+    clocks = {}
     if "JobStart" in slot.claim:
-        clocks["TotalJobRunTime"] = _seconds(now) - slot.claim["JobStart"]
+        clocks["TotalJobRunTime"] = now - slot.claim["JobStart"]
     if "JobRetiresAt" in slot.claim:
-        clocks["RetirementTimeRemaining"] = max(0, slot.claim["JobRetiresAt"] - _seconds(now))
+        clocks["RetirementTimeRemaining"] = max(0, slot.claim["JobRetiresAt"] - now)
     return clocks
 
 

@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Max, Q
 from django.utils import timezone
 
-from matchmaking.engine.scopes import PolicyScope, Scopes, Settings
+from matchmaking.engine.scopes import PolicyScope, Scopes, Settings, remembered
 from matchmaking.models.accounts import User
 from matchmaking.models.machine_groups import MachineGroup, grouping
 from matchmaking.models.pools import Pool
@@ -76,10 +76,11 @@ def scopes_of(pool: Pool) -> Scopes:
             slots.setdefault(target, {})[slot] = settings
         elif settings:
             by_kind[kind][target] = settings
-    return Scopes(
+    scopes = Scopes(
         pool=by_kind[kinds.POOL].get("", {}),
         machines=by_kind[kinds.MACHINE],
         groups=by_kind[kinds.GROUP],
         slots=slots,
         grouping=grouping(MachineGroup.objects.filter(pool=pool)),
     )
+    return remembered(scopes)

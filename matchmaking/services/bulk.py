@@ -1,20 +1,32 @@
 """Reading and writing many rows at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from django.db import models
+from django.db import connection, models
+from django.db.models.expressions import RawSQL
 
 BATCH = 2000
 
 Item = TypeVar("Item")
+# By column, in JSON's terms. All the rows of one call have the same columns.
+PlainRow = Mapping[str, object]
 
 
-def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+def batches(items: Iterable[Item], size: int = BATCH) -> Iterator[list[Item]]:
     remaining = iter(items)
-    while batch := list(islice(remaining, BATCH)):
+    while batch := list(islice(remaining, size)):
         yield batch
+
+
+def among(keys: Iterable[int]) -> RawSQL:
+    """For `__in`: any number of keys as one parameter, where Django would prepare each."""
+    listed = ",".join(map(str, keys))
+    if connection.vendor == "postgresql":
+        return RawSQL("SELECT unnest(%s::bigint[])", [f"{{{listed}}}"])
+    return RawSQL("SELECT value FROM json_each(%s)", [f"[{listed}]"])
 
 
 def save_all(records: Sequence[models.Model], fields: list[str]) -> None:
@@ -23,3 +35,59 @@ def save_all(records: Sequence[models.Model], fields: list[str]) -> None:
         type(records[0])._default_manager.bulk_create(
             records, BATCH, update_conflicts=True, unique_fields=["pk"], update_fields=fields
         )
+
+
+def rows_insert(pattern: models.Model, rows: Iterable[PlainRow]) -> None:
+    """Copies of the unsaved `pattern`, each with a row's columns. No model is made for a row."""
+    meta = pattern._meta
+    for batch in batches(rows):
+        fields = (it for it in meta.concrete_fields if it is not meta.auto_field)
+        shared = {it.attname: it.pre_save(pattern, True) for it in fields}
+        values, parameters = _values(type(pattern), batch[0], shared)
+        source = _source(type(pattern), batch[0])
+        target = f"{_quoted(meta.db_table)} ({', '.join(values)})"
+        sql = f"INSERT INTO {target} SELECT {', '.join(values.values())} FROM {source}"
+        _execute(sql, parameters, batch)
+
+
+def rows_update(model: type[models.Model], rows: Iterable[PlainRow], **shared: object) -> None:
+    """Each row names its record by `id`. `shared` is set on all of them."""
+    table = _quoted(model._meta.db_table)
+    for batch in batches(rows):
+        values, parameters = _values(model, [name for name in batch[0] if name != "id"], shared)
+        settings = ", ".join(map(" = ".join, values.items()))
+        source = _source(model, batch[0])
+        sql = f"UPDATE {table} SET {settings} FROM {source} WHERE {table}.id = given.id"
+        _execute(sql, parameters, batch)
+
+
+def _values(
+    model: type[models.Model], own: Iterable[str], shared: Mapping[str, object]
+) -> tuple[dict[str, str], list[Any]]:
+    """Each column's SQL, and the parameters in it."""
+    values = {_quoted(name): f"given.{_quoted(name)}" for name in own}
+    rest = [name for name in shared if _quoted(name) not in values]
+    parameters = [_field(model, name).get_db_prep_save(shared[name], connection) for name in rest]
+    return values | dict.fromkeys(map(_quoted, rest), "%s"), parameters
+
+
+def _source(model: type[models.Model], names: Iterable[str]) -> str:
+    """A table named `given`, made of one JSON parameter."""
+    if connection.vendor == "postgresql":
+        types = (f"{_quoted(it)} {_field(model, it).cast_db_type(connection)}" for it in names)
+        return f"jsonb_to_recordset(%s::jsonb) AS given ({', '.join(types)})"
+    columns = (f"json_extract(value, '$.{name}') AS {_quoted(name)}" for name in names)
+    return f"(SELECT {', '.join(columns)} FROM json_each(%s)) AS given"
+
+
+def _execute(sql: str, parameters: list[Any], rows: list[PlainRow]) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [*parameters, json.dumps(rows, allow_nan=False)])
+
+
+def _field(model: type[models.Model], column: str) -> "models.Field[Any, Any]":
+    return next(field for field in model._meta.concrete_fields if field.attname == column)
+
+
+def _quoted(name: str) -> str:
+    return connection.ops.quote_name(name)

@@ -4,22 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from django.db.models import OuterRef, Subquery
 
 from matchmaking.classad import ClassAd, Value, as_number
+from matchmaking.classad.json_form import attributes_to_json
 from matchmaking.engine.plan import Match
 from matchmaking.engine.slot_states import retirement_left
 from matchmaking.models import Job, JobEvent, Machine, Pool, Reservation, Run, Slot, Submitter
+from matchmaking.models.runs import new_run_token
 from matchmaking.models.usage import OpenCharge
-from matchmaking.services.bulk import BATCH, batches, save_all
+from matchmaking.services.bulk import BATCH, PlainRow, among, rows_insert, rows_update, save_all
 from matchmaking.services.job_status import status_fields
+from matchmaking.services.queue import QueuedJob
 from matchmaking.services.slots import slot_carve
 from matchmaking.services.usage_totals import charge_for
 
 # What a claimed slot says of its job, where the job has it.
-COPIED_FROM_JOB = ("ConcurrencyLimits", "JobUniverse", "NiceUser")
-STATE_FIELDS = ["state", "activity", "state_since", "activity_since", "claim"]
+COPIED_FROM_JOB = {name.lower(): name for name in ("ConcurrencyLimits", "JobUniverse", "NiceUser")}
 RESOURCE_FIELDS = ["cpus", "memory_mb", "disk_kb", "cores", "other_resources"]
 
 
@@ -31,6 +34,15 @@ def retirement_terms(
     return {"JobRetiresAt": int(now.timestamp() + left) if left else 0}
 
 
+class _Grant(NamedTuple):
+    match: Match
+    job: int
+    slot: Slot
+    claim: dict[str, object]
+    placement: Mapping[str, object] | None
+    charge: PlainRow
+
+
 @dataclass
 class Claims:
     """Gathers the changes of many matches, to write them in a few statements."""
@@ -38,93 +50,111 @@ class Claims:
     pool: Pool
     now: datetime
     submitters: dict[str, Submitter]
-    dynamic_names: set[str]
-    changed_slots: dict[int, Slot] = field(default_factory=dict)
-    dynamic_slots: list[Slot] = field(default_factory=list)
-    runs: list[Run] = field(default_factory=list)
-    charges: list[OpenCharge] = field(default_factory=list)
+    _grants: list[_Grant] = field(default_factory=list)
+    _carved: dict[int, Slot] = field(default_factory=dict)
 
     def add(
         self,
         match: Match,
-        job: Job,
-        job_ad: ClassAd,
+        job: QueuedJob,
         slot: Slot,
         slot_ad: ClassAd,
-        placement: Mapping[str, object] | None = None,
-    ) -> Slot | None:
-        """Returns the claimed slot, or None where the resources are no longer free."""
+        placement: Mapping[str, object] | None,
+        victim: str | None = None,
+    ) -> bool:
+        """Whether the resources are still free. Only a partitionable `slot` is changed."""
         claimed = slot if match.takes is None else self._carve(slot, match.takes, job)
         if claimed is None or claimed.claim:
-            return None
-        self.changed_slots[slot.pk] = slot
-        if claimed is not slot:
-            self.dynamic_slots.append(claimed)
-        claimed.claim = self._claim(match, job, job_ad) | retirement_terms(
-            slot_ad, job_ad, 0, self.now
-        )
-        # As START saw it, so that a job is held to the run time that got it the slot.
-        if (runtime := as_number(job_ad.evaluate("ExpectedRuntime", slot_ad))) is not None:
-            claimed.claim |= ClassAd({"RemoteExpectedRuntime": runtime}).to_json()
-        claimed.enter(Slot.State.CLAIMED, Slot.Activity.BUSY, self.now)
-
+            return False
+        claim = self._claim(match, job, slot_ad, victim)
+        charge = charge_for(match.submitter, job.owner, job.ad, slot_ad, self.now)
+        self._grants.append(_Grant(match, job.pk, claimed, claim, placement, charge))
         submitter = self.submitters[match.submitter]
         submitter.in_use += match.weight
         submitter.first_used_at = submitter.first_used_at or self.now
         submitter.last_used_at = self.now
-        run = Run(
-            pool=self.pool,
-            job_id=job.pk,
-            machine_id=slot.machine_id,
-            slot=claimed,
-            slot_name=claimed.name,
-            submitter=submitter,
-            weight=match.weight,
-            matched_at=self.now,
-            placement=placement,
-        )
-        self.runs.append(run)
-        self.charges.append(charge_for(run, job.submission.owner, job_ad, slot_ad))
-        return claimed
+        return True
 
-    def _carve(self, slot: Slot, takes: Mapping[str, float], job: Job) -> Slot | None:
+    def _carve(self, slot: Slot, takes: Mapping[str, float], job: QueuedJob) -> Slot | None:
+        self._carved[slot.pk] = slot
         holder, cores = self._reserved.get(slot.pk, (None, []))
-        return slot_carve(slot, takes, self.dynamic_names, [] if holder == job.pk else cores)
+        return slot_carve(slot, takes, self._dynamic_names, [] if holder == job.pk else cores)
+
+    @cached_property
+    def _dynamic_names(self) -> set[str]:
+        return set(self.pool.slots.exclude(parent=None).order_by().values_list("name", flat=True))
 
     @cached_property
     def _reserved(self) -> dict[int, tuple[int, list[int]]]:
         rows = Reservation.objects.filter(slot__pool=self.pool).values_list("slot", "job", "cores")
         return {slot: (job, cores) for slot, job, cores in rows}
 
-    def _claim(self, match: Match, job: Job, ad: ClassAd) -> dict[str, object]:
-        user = f"{job.submission.owner}@{self.pool.domain}"
+    def _claim(
+        self, match: Match, job: QueuedJob, slot: ClassAd, victim: str | None
+    ) -> dict[str, object]:
+        user, ad = f"{job.owner}@{self.pool.domain}", job.ad
         claim: dict[str, Value] = {
             "RemoteUser": user,
             "RemoteOwner": user,
             "JobId": job.label,
             "JobStart": int(self.now.timestamp()),
             "CurrentRank": match.slot_rank,
+            **retirement_terms(slot, ad, 0, self.now),
         }
         if match.submitter != user:
             claim["AccountingGroup"] = match.submitter
-        copied = {name: ad.evaluate(name) for name in COPIED_FROM_JOB if name in ad}
-        return ClassAd(claim | copied).to_json()
+        for key, name in COPIED_FROM_JOB.items():
+            if ad.lookup(key) is not None:
+                claim[name] = ad.evaluate(name)
+        # As START saw it, so that a job is held to the run time that got it the slot.
+        if (runtime := as_number(ad.evaluate("ExpectedRuntime", slot))) is not None:
+            claim["RemoteExpectedRuntime"] = runtime
+        if victim is not None:
+            claim["PreemptedOwner"] = victim
+        return attributes_to_json(claim.items())
 
     def save(self) -> None:
-        save_all(list(self.changed_slots.values()), STATE_FIELDS + RESOURCE_FIELDS)
-        Slot.objects.bulk_create(self.dynamic_slots, BATCH)
-        save_all(list(self.submitters.values()), ["in_use", "first_used_at", "last_used_at"])
+        if not self._grants:
+            return
+        self._save_slots()
+        self._save_runs()
+        jobs = Job.objects.filter(pk__in=among(grant.job for grant in self._grants))
         slot_name = Subquery(Run.objects.live().filter(job=OuterRef("pk")).values("slot_name"))
-        for runs in batches(self.runs):
-            Run.objects.bulk_create(runs)
-            jobs = Job.objects.filter(pk__in=[run.job_id for run in runs])
-            jobs.update(
-                **status_fields(Job.Status.RUNNING, self.now), slot_name=slot_name, started_at=None
-            )
-            JobEvent.objects.bulk_create(self._matched(run) for run in runs)
-            Machine.objects.filter(pk__in={run.machine_id for run in runs}).update(has_orders=True)
-        OpenCharge.objects.bulk_create(self.charges, BATCH)
+        running = status_fields(Job.Status.RUNNING, self.now)
+        jobs.update(**running, slot_name=slot_name, started_at=None)
+        events = ({"job_id": it.job, "message": f"Matched to {it.slot}."} for it in self._grants)
+        rows_insert(JobEvent(at=self.now, kind=JobEvent.Kind.MATCHED), events)
+        machines = among({grant.slot.machine_id for grant in self._grants})
+        Machine.objects.filter(pk__in=machines).update(has_orders=True)
+        save_all(list(self.submitters.values()), ["in_use", "first_used_at", "last_used_at"])
 
-    def _matched(self, run: Run) -> JobEvent:
-        message = f"Matched to {run.slot_name}."
-        return JobEvent(job_id=run.job_id, at=self.now, kind=JobEvent.Kind.MATCHED, message=message)
+    def _save_slots(self) -> None:
+        busy = {"state": Slot.State.CLAIMED, "activity": Slot.Activity.BUSY}
+        whole = (grant for grant in self._grants if grant.match.takes is None)
+        claims = ({"id": grant.slot.pk, "claim": grant.claim} for grant in whole)
+        rows_update(Slot, claims, **busy, state_since=self.now, activity_since=self.now)
+        dynamic = [grant for grant in self._grants if grant.match.takes is not None]
+        for grant in dynamic:
+            grant.slot.claim = grant.claim
+            grant.slot.enter(Slot.State.CLAIMED, Slot.Activity.BUSY, self.now)
+        save_all(list(self._carved.values()), RESOURCE_FIELDS)
+        Slot.objects.bulk_create((grant.slot for grant in dynamic), BATCH)
+
+    def _save_runs(self) -> None:
+        rows_insert(Run(pool=self.pool, matched_at=self.now), map(self._run, self._grants))
+        runs = Run.objects.live().filter(job__in=among(grant.job for grant in self._grants))
+        keys = dict(runs.order_by().values_list("job", "pk"))
+        charges = ({"run_id": keys[grant.job], **grant.charge} for grant in self._grants)
+        rows_insert(OpenCharge(pool=self.pool), charges)
+
+    def _run(self, grant: _Grant) -> PlainRow:
+        return {
+            "job_id": grant.job,
+            "machine_id": grant.slot.machine_id,
+            "slot_id": grant.slot.id,
+            "slot_name": grant.slot.name,
+            "submitter_id": self.submitters[grant.match.submitter].id,
+            "weight": grant.match.weight,
+            "token": new_run_token(),
+            "placement": grant.placement,
+        }

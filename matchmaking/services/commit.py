@@ -1,15 +1,16 @@
 """Carrying out a plan, where it still holds. The caller holds the pool's lock."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
+
+from django.db.models import QuerySet
 
 from matchmaking.engine.placements import placements
 from matchmaking.engine.plan import Match, Plan
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
-from matchmaking.formats.text import storable
-from matchmaking.models import Job, Machine, Pool, Slot
-from matchmaking.services.bulk import batches
+from matchmaking.models import Job, Machine, Slot
+from matchmaking.services.bulk import among
 from matchmaking.services.claims import Claims
 from matchmaking.services.preemptions import preemptions_create
 from matchmaking.services.snapshots import PoolRecords
@@ -20,41 +21,43 @@ def plan_commit(
     records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes, now: datetime
 ) -> list[Match]:
     """Returns the matches that became runs or preemptions."""
-    reasons_note(records, plan)
     if not plan.matches:
         return []
-    pool = records.pool
-    jobs = _matchable_jobs([records.jobs[match.job].pk for match in plan.matches])
-    slots = _open_slots(pool, {records.slots[match.slot].pk for match in plan.matches}, now)
-    claims = Claims(
-        pool,
-        now,
-        submitters=submitters_ensure(pool, (match.submitter for match in plan.matches), scopes),
-        dynamic_names=set(pool.slots.exclude(parent=None).values_list("name", flat=True)),
-    )
+    pool, jobs = records.pool, [records.jobs[match.job] for match in plan.matches]
+    versions = _matchable_versions(job.pk for job in jobs)
+    slots = _slots_to_be_had(records, plan, now)
+    submitters = submitters_ensure(pool, (match.submitter for match in plan.matches), scopes)
+    claims, watchful = Claims(pool, now, submitters), _reading_siblings(records, plan, scopes)
     kept, preempting, disturbed = [], [], set[int]()
     grounds = placements(snapshot, scopes.negotiator, plan, pool.policy_number)
-    for match, placement in zip(plan.matches, grounds, strict=True):
-        queued, seen = records.jobs[match.job], records.slots[match.slot]
-        job, job_ad, slot = jobs.get(queued.pk), snapshot.jobs[match.job], slots.get(seen.pk)
-        if not (job and slot) or job.version != queued.version or slot.machine_id in disturbed:
+    for match, job, placement in zip(plan.matches, jobs, grounds, strict=True):
+        seen = records.slots[match.slot]
+        slot = slots.get(seen.pk)
+        if not slot or versions.get(job.pk) != job.version or slot.machine_id in disturbed:
             continue
         # Its siblings were judged by the state that this match ends.
-        if _reads_siblings(seen.machine, scopes):
+        if slot.machine_id in watchful:
             disturbed.add(slot.machine_id)
         if match.preempts is None:
-            if claims.add(match, job, job_ad, slot, snapshot.slots[match.slot], placement):
+            if claims.add(match, job, slot, snapshot.slots[match.slot], placement):
                 kept.append(match)
         elif _same_claim(slot, seen):
-            preempting.append((match, job, job_ad, slot, placement))
+            preempting.append((match, job, slot, placement))
             kept.append(match)
     claims.save()
     preemptions_create(preempting, now)
     return kept
 
 
-def _reads_siblings(machine: Machine, scopes: Scopes) -> bool:
-    return bool(scopes.for_machine(machine.name, machine.reported_hardware).sibling_reads)
+def _reading_siblings(records: PoolRecords, plan: Plan, scopes: Scopes) -> set[int]:
+    """The matched machines whose policy reads their other slots."""
+    slots = {slot.machine_id: slot for slot in (records.slots[it.slot] for it in plan.matches)}
+    found = set()
+    for key, slot in slots.items():
+        _, hardware = records.facts.of_machine(records.pool, slot.machine)
+        if hardware and scopes.for_machine(slot.machine.name, hardware).sibling_reads:
+            found.add(key)
+    return found
 
 
 def _same_claim(slot: Slot, seen: Slot) -> bool:
@@ -62,27 +65,21 @@ def _same_claim(slot: Slot, seen: Slot) -> bool:
     return bool(slot.claim) and all(slot.claim.get(name) == seen.claim.get(name) for name in names)
 
 
-def _matchable_jobs(job_ids: list[int]) -> dict[int, Job]:
-    narrow = Job.objects.matchable().select_related("submission")
-    narrow = narrow.only("version", "proc_id", "submission__cluster_id", "submission__owner")
-    return {job.pk: job for ids in batches(job_ids) for job in narrow.filter(pk__in=ids)}
+def _matchable_versions(job_ids: Iterable[int]) -> dict[int, int]:
+    jobs = Job.objects.matchable().filter(pk__in=among(job_ids))
+    return dict(jobs.order_by().values_list("pk", "version"))
 
 
-def _open_slots(pool: Pool, slot_ids: set[int], now: datetime) -> dict[int, Slot]:
-    slots = Slot.objects.filter(machine__in=Machine.objects.filter(pool=pool).open_for_jobs(now))
-    return {slot.pk: slot for ids in batches(slot_ids) for slot in slots.filter(pk__in=ids)}
+def _slots_to_be_had(records: PoolRecords, plan: Plan, now: datetime) -> dict[int, Slot]:
+    """A slot that goes whole need only still be free. The others are read again, to be changed."""
+    machines = Machine.objects.filter(pool=records.pool).open_for_jobs(now)
 
+    def still_open(slots: Iterable[Slot]) -> QuerySet[Slot]:
+        keys = among({slot.pk for slot in slots})
+        return Slot.objects.filter(pk__in=keys, machine__in=machines).order_by()
 
-def reasons_note(records: PoolRecords, plan: Plan) -> None:
-    changed: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    reserved = {each.job_id for each in records.reservations}
-    for waiting in plan.waiting:
-        sentence = storable(waiting.sentence)
-        jobs = (
-            records.jobs[index] for index in waiting.jobs if records.jobs[index].pk not in reserved
-        )
-        changed[waiting.cause, sentence] += (job.pk for job in jobs if job.reason != sentence)
-    for (cause, sentence), job_ids in changed.items():
-        for ids in batches(job_ids):
-            idle = Job.objects.filter(pk__in=ids, status=Job.Status.IDLE)
-            idle.update(wait_cause=cause, reason=sentence)
+    whole = [records.slots[it.slot] for it in plan.matches if it.takes is None and not it.preempts]
+    others = [records.slots[it.slot] for it in plan.matches if it.takes is not None or it.preempts]
+    free = set(still_open(whole).filter(claim={}).values_list("pk", flat=True)) if whole else set()
+    found = [*(slot for slot in whole if slot.pk in free), *(still_open(others) if others else ())]
+    return {slot.pk: slot for slot in found}

@@ -10,6 +10,7 @@ from django.db import DatabaseError, connection
 from django.db.models import Min
 from django.utils import timezone
 
+from matchmaking.engine.negotiate import collector_paused
 from matchmaking.models import Cycle, Job, Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
@@ -20,6 +21,7 @@ from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.reservations import reservations_update
 from matchmaking.services.snapshots import records_read
 from matchmaking.services.usage import usage_settle
+from matchmaking.services.wait_reasons import reasons_note
 
 # How long a frozen worker, or one on a machine that has gone, can hold up matching.
 LEASE = timedelta(seconds=30)
@@ -89,6 +91,7 @@ def leases_break() -> None:
     Pool.objects.update(lease_token="")
 
 
+@collector_paused()
 def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
     """Returns None where the whole plan was void."""
     with pool_locked(pool_id) as pool:
@@ -104,6 +107,7 @@ def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
             return None
         now = timezone.now()
         committed = plan_commit(records, snapshot, plan, scopes, now)
+        reasons_note(records, plan.waiting)
         reservations_update(records, snapshot, plan, scopes, now)
         if len(committed) < len(plan.matches):
             cycle_request(present)

@@ -19,7 +19,6 @@ from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.services.bulk import batches
 from matchmaking.services.claims import retirement_terms
 from matchmaking.services.preemptions import promises_broken, without_promise
-from matchmaking.services.queue_reading import QueuedJob
 from matchmaking.services.slot_states import run_usage, tenancy_of
 from matchmaking.services.slots import machine_describe, new_slot
 from matchmaking.services.snapshots import PoolRecords
@@ -173,4 +172,4 @@ def _promises_reviewed(records: PoolRecords, scopes: Scopes) -> PoolRecords:
     for slot in slots:
         if slot.pk in broken:
             slot.claim = without_promise(slot.claim)
-    return replace(records, slots=slots, jobs=[*records.jobs, *map(QueuedJob.of, broken.values())])
+    return replace(records, slots=slots, jobs=records.jobs.adding(list(broken.values())))

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from matchmaking.engine.plan import Plan, Waiting
+from matchmaking.engine.plan import Waiting
 from matchmaking.models import Job, Pool
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import batches
-from matchmaking.services.commit import reasons_note
 from matchmaking.services.snapshots import records_read
+from matchmaking.services.wait_reasons import reasons_note
 
 # A cycle holds them all in memory, which the rest of an import never does.
 MOST_RECKONED = 200_000
@@ -20,7 +20,7 @@ def reasons_reckon(pool: Pool) -> None:
         return
     records = records_read(pool, pool.now)
     _, plan = records.plan(scopes_of(pool))
-    reasons_note(records, Plan([], list(map(_reckoned, plan.waiting))))
+    reasons_note(records, list(map(_reckoned, plan.waiting)))
     sentence = "By our reckoning, the next cycle would give it a slot."
     for ids in batches([records.jobs[match.job].pk for match in plan.matches]):
         idle.filter(pk__in=ids).update(wait_cause=WOULD_START, reason=sentence)

@@ -1,71 +1,90 @@
-"""Rows that a process keeps between reads, since making a model costs far more than finding one.
+"""Rows that a process keeps between reads, since fetching one costs far more than checking it.
 
-The database is asked for every row's version each time, so nothing kept is stale.
+Rows are kept in blocks. The database is asked for each block's digest every time, so nothing
+kept is stale, and no writer has to announce a change.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from django.db.models import Func, Model, QuerySet, TextField
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import BigIntegerField, F, Func, Model, QuerySet, Sum
+from django.db.models.expressions import Combinable
 
-from matchmaking.services.bulk import BATCH
+from matchmaking.services.bulk import BATCH, among, batches
 
-Row = TypeVar("Row", bound=Model)
 Made = TypeVar("Made")
+Row = tuple[Any, ...]
+
+SPARE_BITS = 20  # of a mark, so that a block's sum fits in 64
 
 
-class Stamp(Func):
-    """Some columns as one text, which differs whenever they do."""
+class RowMark(Func):
+    """A number that differs whenever these columns do."""
 
-    template = "ROW(%(expressions)s)::text"
-    output_field = TextField()
-
-    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> Any:
-        return self.as_sql(compiler, connection, template="json_array(%(expressions)s)")
-
-
-class RowVersion(Stamp):
-    """Differs whenever these columns do. PostgreSQL knows a row's version by writer and place."""
+    template = "text_mark(json_array(%(expressions)s))"
+    output_field = BigIntegerField()
 
     def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> Any:
+        """There a row's writer and place tell its version."""
         table = compiler.quote_name_unless_alias(compiler.query.base_table)
-        return f"{table}.xmin::text || {table}.ctid::text", ()
+        return f"(hashtidextended({table}.ctid, {table}.xmin::text::bigint) >> {SPARE_BITS})", ()
 
 
-class Kept(NamedTuple, Generic[Made]):
-    stamp: str
+def marks_install(connection: BaseDatabaseWrapper, **_: object) -> None:
+    if connection.vendor == "sqlite":
+        connection.connection.create_function("text_mark", 1, lambda it: hash(it) >> SPARE_BITS)
+
+
+class _Kept(NamedTuple, Generic[Made]):
+    digest: int
     made: Made
 
 
-class KeptRows(Generic[Row, Made]):
-    """Keeps what `make` makes of each row, at most while these columns stay as they are.
+class KeptRows(Generic[Made]):
+    """Keeps what `make` makes of each block's rows, given what it made of them the last time.
 
-    Threads share what is kept, so none may change it.
+    A row is its `columns`, then its mark and its block. Threads share what is kept, so none may
+    change it.
     """
 
-    def __init__(self, columns: Iterable[str], make: Callable[[Row], Made]) -> None:
-        self._stamp, self._make = RowVersion(*columns), make
-        self._kept: dict[int, Kept[Made]] = {}
+    def __init__(
+        self,
+        columns: Sequence[str | Combinable],
+        make: Callable[[list[Row], Made | None], Made],
+        *,
+        block: Combinable | None = None,
+        blocks_at_a_time: int = BATCH,
+    ) -> None:
+        self._columns, self._make, self._block = columns, make, block or F("pk")
+        self._blocks_at_a_time = blocks_at_a_time
+        self._kept: dict[int, _Kept[Made]] = {}
 
-    def read(self, rows: QuerySet[Row]) -> dict[int, Made]:
-        """By key, in the order of `rows`. Rows that are not among them are forgotten."""
-        stamped: QuerySet[Any] = rows.annotate(stamp=self._stamp)
-        known = self._kept
-        stamps = dict(stamped.values_list("pk", "stamp")) if known else {}
-        changed = [pk for pk, stamp in stamps.items() if pk not in known or known[pk][0] != stamp]
-        if not known or len(changed) > BATCH:
-            kept = {row.pk: self._keep(row, known) for row in stamped}
-        else:
-            fresh = {row.pk: self._keep(row, known) for row in stamped.filter(pk__in=changed)}
-            gone = set(changed).difference(fresh)
-            kept = {pk: fresh.get(pk) or known[pk] for pk in stamps if pk not in gone}
-        self._kept = kept
-        return {pk: each.made for pk, each in kept.items()}
+    def read(
+        self, rows: QuerySet[Any], narrowed: Callable[[list[int]], dict[str, Any]] = lambda _: {}
+    ) -> dict[int, Made]:
+        """By block, ascending. `narrowed` gives filters by which an index finds some blocks."""
+        known, mark = self._kept, RowMark(*self._columns)
+        blocks = rows.annotate(block=self._block)
+        digests = blocks.values_list("block").annotate(digest=Sum(mark)).order_by("block")
+        kept: dict[int, _Kept[Made] | None] = {
+            block: old if (old := known.get(block)) and old.digest == digest else None
+            for block, digest in digests
+        }
+        changed = [block for block, each in kept.items() if each is None]
+        for some in batches(changed, self._blocks_at_a_time):
+            found = blocks.filter(block__in=among(some), **narrowed(some))
+            fetched = found.values_list(*self._columns, mark, "block")
+            for block, alike in groupby(fetched, itemgetter(-1)):
+                own, old = list(alike), known.get(block)
+                digest = sum(map(itemgetter(-2), own))
+                kept[block] = _Kept(digest, self._make(own, old.made if old else None))
+        self._kept = present = {block: each for block, each in kept.items() if each}
+        return {block: each.made for block, each in present.items()}
 
-    def _keep(self, row: Any, known: dict[int, Kept[Made]]) -> Kept[Made]:
-        old = known.get(row.pk)
-        return old if old and old.stamp == row.stamp else Kept(row.stamp, self._make(row))
 
-
-def columns_of(model: type[Model]) -> list[str]:
-    return [field.attname for field in model._meta.concrete_fields]
+def columns_of(model: type[Model], without: Iterable[str] = ()) -> list[str]:
+    names = (field.attname for field in model._meta.concrete_fields)
+    return [name for name in names if name not in without]

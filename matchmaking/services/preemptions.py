@@ -18,30 +18,33 @@ from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
 from matchmaking.models import Job, Machine, Pool, Preemption, Slot
 from matchmaking.models.ads import job_ad, slot_ads
-from matchmaking.services.bulk import BATCH, batches, save_all
+from matchmaking.services.bulk import batches, rows_insert, rows_update
 from matchmaking.services.claims import Claims
+from matchmaking.services.queue import QueuedJob
 from matchmaking.services.usage import submitters_ensure
 
 
 def preemptions_create(
-    matches: Sequence[tuple[Match, Job, ClassAd, Slot, Placement]], now: datetime
+    matches: Sequence[tuple[Match, QueuedJob, Slot, Placement]], now: datetime
 ) -> None:
     """Each machine is called in; its report then sets the victim retiring."""
-    for match, job, ad, slot, _ in matches:
+    reasons = []
+    for match, job, slot, _ in matches:
         promise: dict[str, Value] = {
             "PreemptingUser": match.submitter,
             "PreemptingJobId": job.label,
             "PreemptingRank": match.slot_rank,
-            "PreemptingConcurrencyLimits": ad.evaluate("ConcurrencyLimits"),
+            "PreemptingConcurrencyLimits": job.ad.evaluate("ConcurrencyLimits"),
         }
         slot.claim |= ClassAd(promise).to_json()
         reason = f"It starts on {slot.name} as soon as job {slot.claim['JobId']} has left."
-        Job.objects.filter(pk=job.pk).update(wait_cause=Job.PREEMPTING, reason=reason)
-    records = (
-        Preemption(slot=slot, job=job, cause=match.preempts or "", created_at=now, placement=why)
-        for match, job, _, slot, why in matches
+        reasons.append({"id": job.pk, "reason": reason})
+    rows_update(Job, reasons, wait_cause=Job.PREEMPTING)
+    rows = (
+        {"slot_id": slot.pk, "job_id": job.pk, "cause": match.preempts, "placement": why}
+        for match, job, slot, why in matches
     )
-    Preemption.objects.bulk_create(records, BATCH)
+    rows_insert(Preemption(created_at=now), rows)
     _save_claims([slot for *_, slot, _ in matches])
 
 
@@ -63,7 +66,7 @@ def without_promise(claim: Mapping[str, object]) -> dict[str, object]:
 
 
 def _save_claims(slots: list[Slot]) -> None:
-    save_all(slots, ["claim"])
+    rows_update(Slot, ({"id": slot.pk, "claim": slot.claim} for slot in slots))
     for ids in batches({slot.machine_id for slot in slots}):
         Machine.objects.filter(pk__in=ids).update(has_orders=True)
 
@@ -102,14 +105,12 @@ def slot_hand_over(
     """
     if not Machine.objects.filter(pk=slot.machine_id).open_for_jobs(now).exists():
         return False
-    slot_ad, ad = next(slot_ads(pool, [slot], scopes, now)), job_ad(job)
-    slot_ad["Requirements"], ad["Requirements"] = WITHIN_LIMITS, True
-    pair = Snapshot([slot_ad], [ad], {}, pool.domain)
+    slot_ad, heir = next(slot_ads(pool, [slot], scopes, now)), QueuedJob.of(job)
+    slot_ad["Requirements"], heir.ad["Requirements"] = WITHIN_LIMITS, True
+    pair = Snapshot([slot_ad], [heir.ad], {}, pool.domain)
     for match in negotiate(pair, Policy.from_settings({}), now.timestamp()).matches:
-        submitters = submitters_ensure(pool, [match.submitter], scopes)
-        claims = Claims(pool, now, submitters, set(slot.children.values_list("name", flat=True)))
-        if claimed := claims.add(match, job, ad, slot, slot_ad, job.preemption.placement):
-            claimed.claim |= ClassAd({"PreemptedOwner": victim}).to_json()
+        claims = Claims(pool, now, submitters_ensure(pool, [match.submitter], scopes))
+        if claims.add(match, heir, slot, slot_ad, job.preemption.placement, victim):
             claims.save()
             return True
     return False

@@ -49,7 +49,7 @@ def _outlook(records: PoolRecords, scopes: Scopes, running: RunningJobs) -> Outl
         plan,
         scopes.negotiator,
         records.now.timestamp(),
-        label=lambda at: records.jobs[at].label,
+        label=records.jobs.label,
         tenants=running.on_dumped(snapshot.slots) if is_dump else running.on(records.slots),
         wishes=() if is_dump else reservations_wished(records, snapshot, plan, scopes),
         lasting_slots=None if is_dump else _lasting_slots(records, snapshot, scopes),

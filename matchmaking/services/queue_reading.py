@@ -1,110 +1,74 @@
-"""Reading the idle jobs as ads, with no model for each: there may be half a million."""
+"""Reading a pool's idle jobs, with no model for each."""
 
-import json
-from typing import NamedTuple
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
-from django.db.models import TextField
+from django.db.models import F, TextField
 from django.db.models.functions import Cast
 
 from matchmaking.classad import ClassAd
 from matchmaking.models import Job, Pool, Submission
-from matchmaking.models.ads import job_ad, job_state
-from matchmaking.services.bulk import batches
-from matchmaking.services.kept_rows import KeptRows, Stamp, columns_of
+from matchmaking.models.ads import job_state
+from matchmaking.services.bulk import among
+from matchmaking.services.kept_rows import KeptRows, Row, columns_of
+from matchmaking.services.queue import Cluster, Queue, Stretch
 
-# Jobs that agree in all other columns share a parent ad. A reason is the cycle's answer, so it
-# is no part of the question.
-_OWN_COLUMNS = ("id", "proc_id", "ad", "inputs", "version", "reason", "wait_cause")
-_SHARED = [column for column in columns_of(Job) if column not in _OWN_COLUMNS]
-_STATE = Stamp(*_SHARED)
+JOBS_IN_A_BLOCK = 256
+BLOCKS_IN_A_SUBMISSION = 2**23  # enough for any ProcId
+_BLOCK = F("submission_id") * BLOCKS_IN_A_SUBMISSION + F("proc_id") / JOBS_IN_A_BLOCK
 
-
-class QueuedJob(NamedTuple):
-    pk: int
-    version: int
-    label: str
-    reason: str
-    ad: ClassAd  # shared between reads
-
-    @staticmethod
-    def of(job: Job) -> "QueuedJob":
-        return QueuedJob(job.pk, job.version, job.label, job.reason, job_ad(job))
-
-
-class _Cluster(NamedTuple):
-    number: int
-    is_imported: bool
-    ad: ClassAd
-
-
-class _Row(NamedTuple):
-    pk: int
-    version: int
-    submission_id: int
-    proc_id: int
-    reason: str
-    ad_text: str
-    state: str
+_OWN = ("id", "version", "proc_id", Cast("ad", TextField()))
+_SHARED = columns_of(Job, without=("id", "version", "proc_id", "ad", "inputs", "pool_id"))
+_OF_A_CLUSTER = columns_of(Submission, without=("inputs", "source"))
+_UNBOUND = Cluster(0, "", False, ClassAd())
 
 
 class QueueReader:
-    """Keeps the ads of one pool's jobs for as long as their rows stay the same."""
+    """Keeps one pool's stretches for as long as their rows stay the same."""
 
     def __init__(self) -> None:
-        self._clusters = KeptRows[Submission, _Cluster](["cluster_id", "user", "ad"], _cluster)
-        self._parents: dict[str, ClassAd] = {}  # by state
-        self._ads: dict[tuple[int, int, str], ClassAd] = {}
+        self._clusters = KeptRows(_OF_A_CLUSTER, _cluster)
+        self._blocks = KeptRows([*_OWN, *_SHARED], _stretches, block=_BLOCK, blocks_at_a_time=400)
+        self._bound: dict[Stretch, Stretch] = {}
 
-    def read(self, pool: Pool) -> list[QueuedJob]:
-        idle = Job.objects.filter(pool=pool).matchable()
-        columns = (*_Row._fields[:5], Cast("ad", TextField()), _STATE)
-        rows = list(map(_Row._make, idle.values_list(*columns)))
-        submissions = pool.submissions.filter(pk__in=idle.values("submission"))
-        clusters = self._clusters.read(submissions.defer("source", "inputs"))
-        parents = self._parents_of(rows, clusters)
-        known, ads, jobs = self._ads, {}, []
-        for pk, version, submission_id, proc_id, reason, text, state in rows:
-            if (parent := parents.get(state)) is None:
-                continue  # It has changed since, which asks for another cycle.
-            cluster, key = clusters[submission_id], (pk, proc_id, text)
-            ad = known.get(key)
-            if ad is None or ad.parent is not parent:
-                ad = _own_ad(text, None if cluster.is_imported else proc_id, parent)
-            ads[key] = ad
-            jobs.append(QueuedJob(pk, version, f"{cluster.number}.{proc_id}", reason, ad))
-        self._parents, self._ads = parents, ads
-        return jobs
-
-    def _parents_of(self, rows: list[_Row], clusters: dict[int, _Cluster]) -> dict[str, ClassAd]:
-        parents, unknown = {}, set()
-        for state, submission_id in {row.state: row.submission_id for row in rows}.items():
-            cluster, known = clusters.get(submission_id), self._parents.get(state)
-            if cluster and cluster.is_imported:
-                parents[state] = cluster.ad
-            elif cluster and known is not None and known.parent is cluster.ad:
-                parents[state] = known
-            elif cluster:
-                unknown.add(submission_id)
-        states = Job.objects.filter(status=Job.Status.IDLE).order_by().distinct()
-        for keys in batches(unknown):
-            for columns in states.filter(submission__in=keys).values(*_SHARED, state=_STATE):
-                if (state := columns.pop("state")) not in parents:
-                    job = Job(proc_id=0, **columns)
-                    parents[state] = ClassAd(job_state(job), clusters[job.submission_id].ad)
-                    del parents[state]["ProcId"]
-        return parents
+    def read(self, pool: Pool) -> Queue:
+        blocks = self._blocks.read(Job.objects.filter(pool=pool).matchable(), _of_submissions)
+        submissions = among({block // BLOCKS_IN_A_SUBMISSION for block in blocks})
+        clusters = self._clusters.read(Submission.objects.filter(pk__in=submissions))
+        known, bound = self._bound, {}
+        for block, stretches in blocks.items():
+            if cluster := clusters.get(block // BLOCKS_IN_A_SUBMISSION):
+                for each in stretches:
+                    old = known.get(each)
+                    bound[each] = old if old and old.cluster is cluster else _in(cluster, each)
+        self._bound = bound
+        return Queue(list(bound.values()))
 
 
-def _cluster(submission: Submission) -> _Cluster:
-    return _Cluster(submission.cluster_id, submission.is_imported, ClassAd.from_json(submission.ad))
+def _of_submissions(blocks: list[int]) -> dict[str, object]:
+    return {"submission__in": among({block // BLOCKS_IN_A_SUBMISSION for block in blocks})}
 
 
-def _own_ad(text: str, proc_id: int | None, parent: ClassAd) -> ClassAd:
-    """`proc_id` is None for an imported job, whose stored ad holds its state too."""
-    stored = json.loads(text)
-    if proc_id is None:
-        return ClassAd.from_json(stored, parent)
-    ad = ClassAd.from_json(stored | {"ProcId": proc_id}, parent)
-    for name in parent.own.keys() & ad.own.keys():
-        del ad.own[name]
-    return ad
+def _cluster(rows: list[Row], _: Cluster | None) -> Cluster:
+    return Cluster.of(Submission.from_db(None, _OF_A_CLUSTER, rows[0][:-2]))
+
+
+def _stretches(rows: list[Row], _: list[Stretch] | None) -> list[Stretch]:
+    """They get their cluster later, since it changes by itself."""
+    stretches = []
+    for shared, alike in groupby(rows, itemgetter(slice(len(_OWN), -2))):
+        job = Job(proc_id=0, **dict(zip(_SHARED, shared, strict=True)))
+        # A reason is the cycle's answer, so it is no part of the question.
+        reason, job.reason = job.reason, ""
+        state = ClassAd(job_state(job))
+        del state["ProcId"]
+        keys, versions, proc_ids, texts = zip(*map(itemgetter(0, 1, 2, 3), alike), strict=True)
+        own = keys, versions, proc_ids, texts
+        stretches.append(Stretch(_UNBOUND, state, job.wait_cause, reason, *own))
+    return stretches
+
+
+def _in(cluster: Cluster, stretch: Stretch) -> Stretch:
+    parent = cluster.ad if cluster.is_imported else stretch.parent.over(cluster.ad)
+    return replace(stretch, cluster=cluster, parent=parent, made={})

@@ -11,6 +11,8 @@ from matchmaking.models import Job, Machine, Reservation, Slot
 from matchmaking.services.pools import cycle_request
 from matchmaking.services.snapshots import PoolRecords
 
+PARTITIONABLE = Slot.Kind.PARTITIONABLE.value  # looked up once, not for each slot
+
 
 def reservations_update(
     records: PoolRecords, snapshot: Snapshot, plan: Plan, scopes: Scopes, now: datetime
@@ -30,6 +32,8 @@ def reservations_wished(
     if not (delay := scopes.settings.reservation_seconds):
         return []
     reserved = {each.slot_id for each in records.reservations}
+    if not any(slot.kind == PARTITIONABLE and slot.cpus for slot in records.slots):
+        return []
     return reservations_due(
         snapshot,
         plan,
@@ -46,9 +50,9 @@ def _still_needed(
 ) -> list[Reservation]:
     if not records.reservations or not scopes.settings.reservation_seconds:
         return []
-    blocked = {records.jobs[at].pk for w in plan.waiting if w.cause in BLOCKED for at in w.jobs}
+    blocked = {at for each in plan.waiting if each.cause in BLOCKED for at in each.jobs}
     useful = (each.reservation for each in records.reserved_slots(snapshot))
-    return [each for each in useful if each.job_id in blocked]
+    return [each for each in useful if records.reserving[each.job_id] in blocked]
 
 
 def _reserve(records: PoolRecords, wish: Wish, now: datetime) -> None:

@@ -67,9 +67,7 @@ def demand_latest(pool: Pool, scopes: Scopes) -> DemandReading | None:
 def demand_read(pool: Pool, scopes: Scopes) -> Demand:
     """Jobs that no machine could ever run ask for nothing."""
     records = records_read(pool, pool.now)
-    hopeless = pool.jobs.filter(status=Job.Status.IDLE, wait_cause__in=HOPELESS)
-    keys = set(hopeless.order_by().values_list("pk", flat=True))
-    records = replace(records, jobs=[job for job in records.jobs if job.pk not in keys])
+    records = replace(records, jobs=records.jobs.without_causes(HOPELESS))
     running = pool.jobs.filter(status__in=Job.ON_A_SLOT).prefetch_related("submission").order_by()
     snapshot, now = records.snapshot(scopes), records.now.timestamp()
     return demand_of(snapshot, job_ads(running.iterator(BATCH)), scopes.negotiator, now)

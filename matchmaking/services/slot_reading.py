@@ -3,20 +3,23 @@
 import json
 from typing import NamedTuple
 
-from django.db.models import QuerySet, TextField
+from django.db.models import F, TextField
 from django.db.models.functions import Cast
 
 from matchmaking.classad import ClassAd
 from matchmaking.formats.protocol import Hardware
 from matchmaking.models import Machine, Pool, Slot
-from matchmaking.models.ads import FRESH_FACTS, Facts
-from matchmaking.services.kept_rows import KeptRows, columns_of
+from matchmaking.models.ads import Facts
+from matchmaking.services.kept_rows import KeptRows, Row, columns_of
 
 # A machine's other columns are fetched if they are asked for.
 _NARROW = ("id", "pool_id", "name", "layout_is_stale")
+_TEXTS = (Cast("ad", TextField()), Cast("hardware", TextField()))
+_OF_A_SLOT = columns_of(Slot)
 
 
 class _KnownMachine(NamedTuple):
+    narrow: list[object]
     row: Machine
     ad_text: str
     stored: dict[str, object]
@@ -25,31 +28,37 @@ class _KnownMachine(NamedTuple):
     hardware: Hardware | None
 
 
+class _KnownSlot(NamedTuple):
+    row: Slot
+    ad: ClassAd
+
+
 class SlotReader(Facts):
     """Keeps one pool's rows, and the ads made of them, for as long as they stay the same."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._kept = KeptRows[Slot, tuple[Slot, ClassAd]](
-            columns_of(Slot), lambda row: (row, FRESH_FACTS.of_slot(pool, row))
-        )
-        self._slots: dict[int, tuple[Slot, ClassAd]] = {}
+        self._kept_slots = KeptRows(_OF_A_SLOT, self._slots_again, block=F("machine_id"))
+        self._kept_machines = KeptRows([*_NARROW, *_TEXTS], _machine_again)
+        self._slots: dict[int, _KnownSlot] = {}  # by the row's identity
         self._machines: dict[int, _KnownMachine] = {}
 
-    def read(self, slots: QuerySet[Slot]) -> list[Slot]:
-        self._slots = kept = self._kept.read(slots)
-        self._machines = machines = self._read_machines()
-        rows, attach = [], Slot.machine.field.set_cached_value
-        for slot, _ in kept.values():
-            if machine := machines.get(slot.machine_id):
-                attach(slot, machine.row)
-                rows.append(slot)
-        return rows
+    def read(self) -> list[Slot]:
+        by_machine = self._kept_slots.read(Slot.objects.filter(pool=self._pool))
+        machines = self._kept_machines.read(Machine.objects.filter(pool=self._pool).order_by())
+        slots, attach = {}, Slot.machine.field.set_cached_value
+        for key, own in by_machine.items():
+            if machine := machines.get(key):
+                for slot in own.values():
+                    attach(slot.row, machine.row)
+                    slots[id(slot.row)] = slot
+        self._slots, self._machines = slots, machines
+        return [slot.row for slot in slots.values()]
 
     def of_slot(self, pool: Pool, slot: Slot) -> ClassAd:
         """Also of a slot that is not among the rows, such as one that a preview has changed."""
-        kept = self._slots.get(slot.id)
-        return kept[1] if kept and kept[0] is slot else super().of_slot(pool, slot)
+        known = self._slots.get(id(slot))
+        return known.ad if known else super().of_slot(pool, slot)
 
     def of_machine(self, pool: Pool, machine: Machine) -> tuple[ClassAd, Hardware | None]:
         known = self._machines.get(machine.id)
@@ -57,20 +66,28 @@ class SlotReader(Facts):
             return known.ad, known.hardware
         return super().of_machine(pool, machine)
 
-    def _read_machines(self) -> dict[int, _KnownMachine]:
-        """Every report changes a machine's row and its ad, but hardly ever its hardware."""
-        texts = (Cast(column, TextField()) for column in ("ad", "hardware"))
-        rows, machines = self._pool.machines.order_by().values_list(*_NARROW, *texts), {}
-        for *narrow, ad_text, hardware_text in rows:
-            row, old = Machine.from_db(rows.db, _NARROW, narrow), self._machines.get(narrow[0])
-            stored, ad = _ad_again(old, ad_text)
-            if old and old.hardware_text == hardware_text:
-                row.hardware, hardware = old.row.hardware, old.hardware
-            else:
-                row.hardware = json.loads(hardware_text)
-                hardware = row.reported_hardware if row.hardware else None
-            machines[row.id] = _KnownMachine(row, ad_text, stored, ad, hardware_text, hardware)
-        return machines
+    def _slots_again(
+        self, rows: list[Row], old: dict[int, _KnownSlot] | None
+    ) -> dict[int, _KnownSlot]:
+        """One machine's, by their marks."""
+        known = old or {}
+        return {row[-2]: known.get(row[-2]) or self._slot(row[:-2]) for row in rows}
+
+    def _slot(self, values: Row) -> _KnownSlot:
+        row = Slot.from_db("default", _OF_A_SLOT, values)
+        return _KnownSlot(row, super().of_slot(self._pool, row))
+
+
+def _machine_again(rows: list[Row], old: _KnownMachine | None) -> _KnownMachine:
+    """Every report changes a machine's ad, but hardly ever the rest."""
+    *narrow, ad_text, hardware_text, _, _ = rows[0]
+    if old and (old.narrow, old.hardware_text) == (narrow, hardware_text):
+        row, hardware = old.row, old.hardware
+    else:
+        row = Machine.from_db("default", _NARROW, narrow)
+        row.hardware = json.loads(hardware_text)
+        hardware = row.reported_hardware if row.hardware else None
+    return _KnownMachine(narrow, row, ad_text, *_ad_again(old, ad_text), hardware_text, hardware)
 
 
 def _ad_again(old: _KnownMachine | None, text: str) -> tuple[dict[str, object], ClassAd]:

@@ -12,10 +12,12 @@ from matchmaking.engine.slot_states import Action, Step, Tenancy, is_owners, nex
 from matchmaking.models import Job, Machine, Run, Slot
 from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.services.bulk import save_all
-from matchmaking.services.claims import STATE_FIELDS, retirement_terms
+from matchmaking.services.claims import retirement_terms
 from matchmaking.services.job_status import verdict_apply
 from matchmaking.services.pools import cycle_request
 from matchmaking.services.runs import run_vacate
+
+STATE_FIELDS = ["state", "activity", "state_since", "activity_since", "claim"]
 
 
 def slots_advance(

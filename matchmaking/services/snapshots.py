@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 from django.db.models import Q
 
 from matchmaking.classad import ClassAd
 from matchmaking.engine.absent_machines import with_absent_machines
+from matchmaking.engine.job_ads import JobAds
 from matchmaking.engine.maintenance import Window, guard
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Plan
@@ -18,7 +19,8 @@ from matchmaking.models import Job, Machine, Pool, Reservation, Run, Slot
 from matchmaking.models.ads import Facts, slot_ads
 from matchmaking.models.maintenance import MaintenanceWindow
 from matchmaking.models.submitters import standings_of
-from matchmaking.services.queue_reading import QueuedJob, QueueReader
+from matchmaking.services.queue import Queue
+from matchmaking.services.queue_reading import QueueReader
 from matchmaking.services.reserved_slots import ReservedSlot
 from matchmaking.services.slot_reading import SlotReader
 
@@ -33,7 +35,7 @@ class PoolRecords:
     pool: Pool
     now: datetime
     slots: list[Slot]
-    jobs: list[QueuedJob]
+    jobs: Queue
     standings: dict[str, Standing]
     closed_machines: set[int]  # absent, draining, in maintenance, resting or changing their slots
     reservations: list[Reservation]
@@ -43,6 +45,11 @@ class PoolRecords:
     windows: Sequence[Window] = ()  # of maintenance, by their start
     absent_machines: Collection[int] = ()
     absent_slots: Sequence[Slot] = ()  # their free slots, which no snapshot has
+
+    @cached_property
+    def reserving(self) -> dict[int, int]:
+        """By key, the index of each waiting job that has a reservation."""
+        return self.jobs.indexes([each.job_id for each in self.reservations])
 
     def plan(self, scopes: Scopes) -> tuple[Snapshot, Plan]:
         snapshot, policy, now = self.snapshot(scopes), scopes.negotiator, self.now.timestamp()
@@ -71,7 +78,7 @@ class PoolRecords:
         """Those that are open, and whose job still waits and could still use them."""
         if not self.reservations:
             return []
-        jobs = {job.pk: ad for job, ad in zip(self.jobs, snapshot.jobs, strict=True)}
+        jobs = {key: snapshot.jobs[at] for key, at in self.reserving.items()}
         by_slot = {each.slot_id: each for each in self.reservations if each.job_id in jobs}
         found = []
         for slot, ad in zip(self.slots, snapshot.slots, strict=True):
@@ -98,10 +105,12 @@ class PoolRecords:
             if marks := next((it for each, it in marked if each.covers(slot.machine.name)), None):
                 guard(ad, marks)
 
-    def _job_ads(self) -> list[ClassAd]:
+    def _job_ads(self) -> JobAds:
         """A reservation's guard writes to its job's ad."""
-        reserving = {each.job_id for each in self.reservations}
-        return [job.ad.copy() if job.pk in reserving else job.ad for job in self.jobs]
+        ads = JobAds(self.jobs.stretches)
+        for at in self.reserving.values():
+            ads.detach(at)
+        return ads
 
     def _is_closed(self, slot: Slot) -> bool:
         return slot.machine_id in self.closed_machines or slot.state == PREEMPTING
@@ -113,7 +122,7 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
     closed, absent = _closed_machines(pool, now)
     rows: list[Slot] = []
     absent_slots: list[Slot] = []
-    for slot in slot_reader.read(pool.slots.all()):
+    for slot in slot_reader.read():
         # An absent machine's jobs may still be running, so they count as usage.
         (absent_slots if slot.machine_id in absent and not slot.claim else rows).append(slot)
     reservations = list(
@@ -126,7 +135,7 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
         pool=pool,
         now=now,
         slots=rows,
-        jobs=queue_reader.read(pool) if jobs is None else list(map(QueuedJob.of, jobs)),
+        jobs=queue_reader.read(pool) if jobs is None else Queue([]).adding(jobs),
         standings=standings_of(pool.submitters.all(), pool),
         closed_machines=closed,
         reservations=reservations,

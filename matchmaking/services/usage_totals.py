@@ -9,9 +9,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 from matchmaking.classad import ClassAd
 from matchmaking.classad.columns import Floats
 from matchmaking.engine.stints import MEASURES, Stint, amount, no_usage
-from matchmaking.models import JobEvent, Pool, Run
+from matchmaking.models import JobEvent, Pool
 from matchmaking.models.usage import DAY, QUARTER, OpenCharge, UsageTotal
-from matchmaking.services.bulk import BATCH
+from matchmaking.services.bulk import BATCH, PlainRow
 from matchmaking.services.pools import pool_locked
 
 # The pool stays locked while so many are added.
@@ -20,20 +20,17 @@ RUNS_AT_A_TIME = 500
 Charged = tuple[str, str, Stint]  # the user, the group, and what they are charged for
 
 
-def charge_for(run: Run, user: str, job: ClassAd, slot: ClassAd) -> OpenCharge:
-    """Not yet saved. An edit may change what a job requests, so that is noted at the match."""
-    account = run.submitter.name.rpartition("@")[0]
-    return OpenCharge(
-        run=run,
-        pool_id=run.pool_id,
-        user=user,
-        group=account.removesuffix(user).rpartition(".")[0],
-        cores=amount(job, "RequestCpus", slot) or 1,
-        memory_mb=amount(job, "RequestMemory", slot),
-        gpus=amount(job, "RequestGPUs", slot),
-        waited=max(0, int(run.matched_at.timestamp()) - amount(job, "EnteredCurrentStatus")),
-        is_first="LastRemoteHost" not in job,
-    )
+def charge_for(submitter: str, user: str, job: ClassAd, slot: ClassAd, now: datetime) -> PlainRow:
+    """An `OpenCharge`. An edit may change what a job requests, so that is noted at the match."""
+    return {
+        "user": user,
+        "group": submitter.rpartition("@")[0].removesuffix(user).rpartition(".")[0],
+        "cores": amount(job, "RequestCpus", slot) or 1,
+        "memory_mb": amount(job, "RequestMemory", slot),
+        "gpus": amount(job, "RequestGPUs", slot),
+        "waited": max(0, int(now.timestamp()) - amount(job, "EnteredCurrentStatus")),
+        "is_first": "LastRemoteHost" not in job,
+    }
 
 
 def charges_close(*, pool: Pool) -> None:

@@ -19,10 +19,10 @@ def assert_read_is_fresh(pool):
     fresh = list(job_ads(idle))
     for ad in fresh:
         ad.own.pop("waitreason", None)
-    assert snapshot.jobs == fresh
-    assert [each[:4] for each in records.jobs] == [
-        (j.pk, j.version, j.label, j.reason) for j in idle
-    ]
+    assert list(snapshot.jobs) == fresh
+    assert [each[:3] for each in records.jobs] == [(j.pk, j.version, j.label) for j in idle]
+    reasons = [each.reason for each in records.jobs.stretches for _ in each.keys]
+    assert reasons == [job.reason for job in idle]
     return records
 
 
@@ -68,10 +68,11 @@ def test_reads_follow_a_pool_at_work(pool, admin, ann, bob, node):
 
 
 def test_rows_that_have_not_changed_are_not_made_again(pool, ann, node):
-    submit(ann, count=2)
+    submit(ann)
+    submit(ann)
     before = assert_read_is_fresh(pool)
     node.report()
-    Job.objects.filter(proc_id=1).update(priority=1)
+    Job.objects.filter(submission__cluster_id=2).update(priority=1)
     after = assert_read_is_fresh(pool)
     assert after.slots[0] is before.slots[0]
     assert [a.ad is b.ad for a, b in zip(after.jobs, before.jobs, strict=True)] == [True, False]
