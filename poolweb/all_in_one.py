@@ -26,6 +26,7 @@ from matchmaking.services.cycles import leases_break
 from matchmaking.services.machines import machine_enrol
 from matchmaking.services.simulated_pools import simulated_pools_hide
 from matchmaking.services.upkeep import pool_tick
+from matchmaking.tasks import tick
 from poolweb.celery import app
 from poolweb.data_folder import CONNECTION_FILE, write_private
 from poolweb.demo.founding import demo_open
@@ -128,7 +129,16 @@ def _celery() -> Iterator[None]:
         # As Celery's own signal handler does; the value is the exit code.
         vars(celery.worker.state)["should_stop"] = 0
         beat.service.stop(wait=False)
-        thread.join(10)
+        _await_worker(thread)
+
+
+def _await_worker(thread: threading.Thread) -> None:
+    """On the broker in memory it looks up only after a message, or after two seconds, twice."""
+    deadline = time.monotonic() + 10
+    while thread.is_alive() and time.monotonic() < deadline:
+        if not settings.REDIS_URL:
+            tick.apply_async(expires=0)
+        thread.join(0.1)
 
 
 @contextmanager

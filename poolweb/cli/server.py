@@ -1,5 +1,6 @@
 """Commands that run the server or its parts. Django is loaded only once one of them runs."""
 
+import gc
 import os
 import socket
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ def django_ready(role: str = "") -> Iterator[None]:
     """Set Django up, and turn what an operator can mend into a message."""
     import django
     from django.core.exceptions import ImproperlyConfigured
-    from django.db import OperationalError
+    from django.db import OperationalError, connections
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "poolweb.settings"
     os.environ["POOLWEB_ROLE"] = role
@@ -42,6 +43,9 @@ def django_ready(role: str = "") -> Iterator[None]:
         raise click.ClickException(str(error)) from None
     except OperationalError as error:
         raise click.ClickException(_database_problem(error)) from None
+    finally:
+        connections.close_all()
+        gc.freeze()  # Else Python searches all of Django for garbage before it exits.
 
 
 def _database_problem(error: Exception) -> str:
@@ -83,16 +87,22 @@ def require_connection() -> None:
             raise click.ClickException(_database_problem(error)) from None
 
 
+def is_migrated() -> bool:
+    from django.db import connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    executor = MigrationExecutor(connection)
+    return not executor.migration_plan(executor.loader.graph.leaf_nodes())
+
+
 def require_database() -> None:
     """It must be up to date, and belong with the data folder."""
     from django.db import connection
-    from django.db.migrations.executor import MigrationExecutor
 
     from matchmaking.services.installation import MARK_FILE, data_folder_claim
 
     require_connection()
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    if not is_migrated():
         raise click.ClickException("The database is not up to date. Run `poolweb migrate` first.")
     data_folder_claim(mark=stored_secret(data_folder(), MARK_FILE))
     connection.close()
@@ -170,11 +180,14 @@ def up(*, host: str, port: int, slots: int | None, keep_jobs: bool, demo: bool) 
     with django_ready("web"), only_server():
         from django.core.management import call_command
 
+        from matchmaking.services.pools import pool_ensure_first
         from poolweb.all_in_one import PartFailedError, serve
 
         listener = listening(host, port)
         require_connection()
-        call_command("migrate", verbosity=0)
+        if not is_migrated():
+            call_command("migrate", verbosity=0)
+        pool_ensure_first()  # A first start may have been cut short.
         require_database()
         try:
             serve(listener, agent_options, announce, demo=demo)
