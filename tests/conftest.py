@@ -1,3 +1,4 @@
+import gc
 import shutil
 import signal
 
@@ -8,11 +9,13 @@ from playwright.sync_api import expect, sync_playwright
 
 from matchmaking.models import Pool, User
 from tests.support.backends import Redis
+from tests.support.clock import steady_clock
 from tests.support.pool import Node
 from tests.support.servers import SeparateServer, UpServer
 from tests.support.waiting import PATIENCE_SECONDS
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+# The first is Chromium without its windows, and the cheapest.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 def pytest_addoption(parser):
@@ -22,6 +25,15 @@ def pytest_addoption(parser):
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would every command that a test starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith("tests/htcondor/"):
+        item.add_marker("htcondor")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What is loaded by now stays, and need not be searched for garbage again.
 
 
 def pytest_report_header():
@@ -49,6 +61,13 @@ def postgres():
 def django_db_modify_db_settings(request):
     if "postgresql" in settings.DATABASES["default"]["ENGINE"]:
         request.getfixturevalue("postgres")
+
+
+@pytest.fixture
+def clock():
+    """Else, in a test that takes long, machines go silent and the worker seems to be down."""
+    with steady_clock() as clock:
+        yield clock
 
 
 @pytest.fixture
@@ -118,6 +137,7 @@ def browser():
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        quiet += ["--disable-gpu"]
         yield playwright.chromium.launch(executable_path=program, args=quiet)
 
 

@@ -12,6 +12,8 @@ from matchmaking.services.periodic_rules import periodic_rules_run
 from tests.pages.reading import MAIN, as_user, words
 from tests.support.pool import Node, cycle, job, submit
 
+pytestmark = pytest.mark.usefixtures("clock")
+
 API = f"/api{MAIN}"
 SECRETS = ("PIN=100001", "PIN=900009 ZEBRA=1")
 GUESSES = (

@@ -12,6 +12,7 @@ from poolweb.asgi import application
 from tests.access.rules import ANYONE, API, LONG_POLL, PAGES
 from tests.access.walk import Walker, routes
 from tests.access.world import World
+from tests.support.clock import steady_clock
 
 pytestmark = pytest.mark.django_db
 
@@ -23,6 +24,7 @@ def walker(django_db_setup, django_db_blocker, tmp_path_factory):
     with (
         django_db_blocker.unblock(),
         override_settings(DATA_DIR=folder, PUBLIC_URL="https://testserver", **mail),
+        steady_clock(),
         transaction.atomic(),
     ):
         yield Walker(World(folder))

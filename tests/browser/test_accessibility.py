@@ -53,7 +53,7 @@ def faults_of(page):
     return faults
 
 
-def test_every_page_is_accessible_and_fits_a_phone(varied, site, page):
+def test_every_page_is_accessible_and_fits_a_phone(clock, varied, site, page):
     site.serve(page.context)
     page.add_init_script(path=AXE)
     # So that no refresh changes a page while axe reads it.

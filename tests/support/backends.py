@@ -16,10 +16,20 @@ import psycopg
 
 from tests.support.waiting import wait_for
 
+# Below the ports that the system hands out, to clients too, while a server is not yet or not up.
+PORTS = range(20_000, 30_000)
+_reservations: list[socket.socket] = []
+
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """It stays this process's: holding the UDP port of that number keeps other test runs off."""
+    reservation = socket.socket(type=socket.SOCK_DGRAM)
+    _reservations.append(reservation)
+    while True:
+        address = ("127.0.0.1", secrets.choice(PORTS))
+        with suppress(OSError), socket.create_server(address):
+            reservation.bind(address)
+            return address[1]
 
 
 def is_listening(port: int) -> bool:
