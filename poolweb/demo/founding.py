@@ -12,7 +12,6 @@ from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.machine_groups import GroupDefinition, group_change
 from matchmaking.services.machines import machine_enrol
 from matchmaking.services.maintenance import WindowTerms, window_schedule
-from matchmaking.services.samples import sample_take
 from matchmaking.services.simulated_pools import (
     past_move,
     silence_invent,
@@ -59,11 +58,9 @@ def demo_open() -> Pool:
             habit_follow(pool, habit, count)
     cycle_run_wanted(pool_id=pool.pk)
     report_for(pool.machines.get(name=FAILING))
-    past_invent(pool)
-    sample_take(pool=pool)
     shares_invent(pool)
+    past_invent(pool)
     pool_tick(pool_id=pool.pk)
-    pool.refresh_from_db()
     pool.refresh_from_db()
     return pool
 

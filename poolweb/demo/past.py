@@ -25,9 +25,10 @@ def past_invent(pool: Pool) -> None:
     ends = list(completed.values_list("status_since", flat=True))
     samples, last_cycle = [], pool.cycles.latest("number").number
     for span in Span:
-        for steps_back in range(1, span.length // span.step + 1):
+        # The present step too: a real reading could come after it has ended, and leave a gap.
+        for steps_back in range(span.length // span.step + 1):
             start = span.step_start(now) - steps_back * span.step
-            at = start + span.step - timedelta(seconds=1)
+            at = min(now, start + span.step - timedelta(seconds=1))
             if not OUTAGE_HOURS[0] < (now - at) / timedelta(hours=1) < OUTAGE_HOURS[1]:
                 sample = _sample(span, at, _levels(present, now - at))
                 sample.completed = sum(start < end <= start + span.step for end in ends)
@@ -38,9 +39,10 @@ def past_invent(pool: Pool) -> None:
 
 
 def _sample(span: Span, at: datetime, levels: Levels) -> Sample:
-    cycles, luck = span.step // CYCLE_EVERY, random.random()
+    elapsed = at - span.step_start(at) + timedelta(seconds=1)
+    cycles, luck = elapsed // CYCLE_EVERY, random.random()
     seconds = 0.04 + levels["jobs_by_state"]["idle"] / 5000
-    matches = levels["cores_by_state"]["busy"] * (span.step / MEAN_JOB) * (0.7 + 0.6 * luck)
+    matches = levels["cores_by_state"]["busy"] * (elapsed / MEAN_JOB) * (0.7 + 0.6 * luck)
     return Sample(
         span=span,
         at=at,

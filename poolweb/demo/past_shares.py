@@ -20,8 +20,9 @@ RUNS_A_DAY = 6
 def shares_invent(pool: Pool) -> None:
     """The last day's runs are real, so invented usage ends before them."""
     shares_sample(pool=pool)
-    now = pool.now
-    present = ShareSample.objects.filter(pool=pool, span=Span.HOUR).latest("at").shares
+    reading = ShareSample.objects.filter(pool=pool, span=Span.HOUR).latest("at")
+    # Not the clock, by which the reading's step may be past already, and be invented again.
+    now, present = reading.at, reading.shares
     samples = []
     for span in Span:
         for steps_back in range(1, span.length // span.step + 1):

@@ -1,5 +1,6 @@
 from collections import Counter
 from datetime import timedelta
+from itertools import pairwise
 
 import pytest
 from django.db.models import Min
@@ -17,6 +18,7 @@ from matchmaking.services.errors import ConflictError
 from matchmaking.services.history import history_of
 from matchmaking.services.imports import imports_have_work
 from matchmaking.services.machines import join_token_create
+from matchmaking.services.samples import sample_take
 from matchmaking.services.simulated_pools import (
     past_forget,
     past_move,
@@ -26,6 +28,8 @@ from matchmaking.services.simulated_pools import (
 from poolweb.demo.fleet import SILENT, named
 from poolweb.demo.founding import demo_open
 from poolweb.demo.habits import HABITS, USERNAMES, habit_follow, habits_due
+from poolweb.demo.past import past_invent
+from poolweb.demo.past_shares import shares_invent
 from poolweb.demo.simulator import Simulator
 from poolweb.demo.stand_in import report_for
 from tests.support.pool import cycle, submit
@@ -151,7 +155,20 @@ def machines_running(pool, batch):
     return Counter(name.rpartition("-")[0] for name in runs.values_list("machine__name", flat=True))
 
 
-def test_the_demo_has_a_day_of_history_and_shows_each_situation(pool, admin):
+def test_a_new_demos_charts_have_no_gap_wherever_a_minute_ends(small, ann, clock):
+    submit(ann, pool=small)
+    cycle(small)
+    clock.step = timedelta(seconds=20)
+    shares_invent(small)
+    past_invent(small)
+    sample_take(pool=small)
+    for samples in (small.samples, small.share_samples):
+        steps = [Span.HOUR.step_start(each.at) for each in samples.filter(span=Span.HOUR)]
+        assert len(steps) > 60
+        assert {later - earlier for earlier, later in pairwise(steps)} == {Span.HOUR.step}
+
+
+def test_the_demo_has_a_day_of_history_and_shows_each_situation(pool, admin, clock):
     demo, now = demo_open(), timezone.now()
     assert Machine.objects.filter(pool=demo).present(now).count() == 199
     done = demo.jobs.filter(status=Job.Status.COMPLETED)
