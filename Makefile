@@ -38,7 +38,7 @@ bench: .venv/.installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "poolweb needs Python 3.11 or newer. Name one: make run PYTHON=python3.11"; exit 1; }
 	@echo "Installing into .venv ..."
-	@$(PYTHON) -m venv .venv
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(INSTALL) --requirement requirements.txt
 	@$(INSTALL) --no-deps --editable .
 	@touch $@

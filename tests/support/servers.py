@@ -30,6 +30,8 @@ SIGN_IN = "from matchmaking.services.accounts import console_access; print(*cons
 class Server:
     """`url`, `admin_link` and `token` are set once it has started."""
 
+    program = POOLWEB
+
     def __init__(self, folder):
         self.folder = folder
         self.data = folder / "data"
@@ -46,7 +48,7 @@ class Server:
     def cli(self, *args, check=True, env=None):
         """Run a command as the admin, in the folder `work`."""
         done = subprocess.run(
-            [POOLWEB, *args],
+            [self.program, *args],
             env=self.client_env | (env or {}),
             cwd=self.work,
             capture_output=True,
@@ -85,7 +87,7 @@ class Server:
         return self.cli("submit", "job.sub", *["--wait"] * wait)
 
     def spawn(self, part, *args, env=None, prefix=()):
-        self.commands[part] = [*prefix, POOLWEB, *args], env or self.env
+        self.commands[part] = [*prefix, self.program, *args], env or self.env
         self.respawn(part)
 
     def respawn(self, part):
