@@ -1,6 +1,6 @@
 """Why each job went where it did, in JSON's terms. docs/why-slots.md lists the keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from math import isfinite
 from typing import Any, TypeAlias
@@ -22,11 +22,10 @@ TIE = "tie"
 OF_A_CLAIM = ("remote", "preempting", "accountinggroup")  # how the names begin
 
 
-def placements(snapshot: Snapshot, policy: Policy, plan: Plan, revision: int) -> list[Placement]:
+def placements(snapshot: Snapshot, policy: Policy, plan: Plan, revision: int) -> Iterator[Placement]:
     """One for each match, from the offer that it took. Nothing is judged again."""
     accounts, slots, ranks = Accounts(snapshot, policy, 0), snapshot.slots, cache(_ranks)
     gone: set[int] = set()
-    found = []
     for match, offer in zip(plan.matches, plan.offers, strict=True):
         placement: Placement = {
             "ranks": ranks(offer.order),
@@ -48,8 +47,7 @@ def placements(snapshot: Snapshot, policy: Policy, plan: Plan, revision: int) ->
             placement["preempts"] = _victim(match, slots[match.slot], accounts)
         if match.takes is None:
             gone.add(match.slot)
-        found.append(placement)
-    return found
+        yield placement
 
 
 def reckoned_placement(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -27,6 +28,17 @@ def among(keys: Iterable[int]) -> RawSQL:
     if connection.vendor == "postgresql":
         return RawSQL("SELECT unnest(%s::bigint[])", [f"{{{listed}}}"])
     return RawSQL("SELECT value FROM json_each(%s)", [f"[{listed}]"])
+
+
+@contextmanager
+def without_waiting() -> Iterator[None]:
+    """PostgreSQL works on each statement while we prepare the next. None tells its row count."""
+    if connection.vendor != "postgresql":
+        yield
+        return
+    connection.ensure_connection()
+    with connection.wrap_database_errors, connection.connection.pipeline():
+        yield
 
 
 def save_all(records: Sequence[models.Model], fields: list[str]) -> None:

@@ -1,12 +1,10 @@
 """Giving slots to jobs. The caller holds the pool's lock."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
-
-from django.db.models import OuterRef, Subquery
 
 from matchmaking.classad import ClassAd, Value, as_number
 from matchmaking.classad.json_form import attributes_to_json
@@ -15,7 +13,7 @@ from matchmaking.engine.slot_states import retirement_left
 from matchmaking.models import Job, JobEvent, Machine, Pool, Reservation, Run, Slot, Submitter
 from matchmaking.models.runs import new_run_token
 from matchmaking.models.usage import OpenCharge
-from matchmaking.services.bulk import BATCH, PlainRow, among, rows_insert, rows_update, save_all
+from matchmaking.services.bulk import PlainRow, among, rows_insert, rows_update, save_all
 from matchmaking.services.job_status import status_fields
 from matchmaking.services.queue import QueuedJob
 from matchmaking.services.slots import slot_carve
@@ -23,6 +21,7 @@ from matchmaking.services.usage_totals import charge_for
 
 # What a claimed slot says of its job, where the job has it.
 COPIED_FROM_JOB = {name.lower(): name for name in ("ConcurrencyLimits", "JobUniverse", "NiceUser")}
+WRITTEN_AT_A_TIME = 1000  # so that the database need not wait for all to be ready
 RESOURCE_FIELDS = ["cpus", "memory_mb", "disk_kb", "cores", "other_resources"]
 
 
@@ -36,7 +35,7 @@ def retirement_terms(
 
 class _Grant(NamedTuple):
     match: Match
-    job: int
+    job: QueuedJob
     slot: Slot
     claim: dict[str, object]
     placement: Mapping[str, object] | None
@@ -51,6 +50,7 @@ class Claims:
     now: datetime
     submitters: dict[str, Submitter]
     _grants: list[_Grant] = field(default_factory=list)
+    _written: int = 0
     _carved: dict[int, Slot] = field(default_factory=dict)
 
     def add(
@@ -68,11 +68,13 @@ class Claims:
             return False
         claim = self._claim(match, job, slot_ad, victim)
         charge = charge_for(match.submitter, job.owner, job.ad, slot_ad, self.now)
-        self._grants.append(_Grant(match, job.pk, claimed, claim, placement, charge))
+        self._grants.append(_Grant(match, job, claimed, claim, placement, charge))
         submitter = self.submitters[match.submitter]
         submitter.in_use += match.weight
         submitter.first_used_at = submitter.first_used_at or self.now
         submitter.last_used_at = self.now
+        if len(self._grants) - self._written >= WRITTEN_AT_A_TIME:
+            self._write()
         return True
 
     def _carve(self, slot: Slot, takes: Mapping[str, float], job: QueuedJob) -> Slot | None:
@@ -116,40 +118,41 @@ class Claims:
     def save(self) -> None:
         if not self._grants:
             return
-        self._save_slots()
-        self._save_runs()
-        jobs = Job.objects.filter(pk__in=among(grant.job for grant in self._grants))
-        slot_name = Subquery(Run.objects.live().filter(job=OuterRef("pk")).values("slot_name"))
-        running = status_fields(Job.Status.RUNNING, self.now)
-        jobs.update(**running, slot_name=slot_name, started_at=None)
-        events = ({"job_id": it.job, "message": f"Matched to {it.slot}."} for it in self._grants)
-        rows_insert(JobEvent(at=self.now, kind=JobEvent.Kind.MATCHED), events)
+        self._write()
         machines = among({grant.slot.machine_id for grant in self._grants})
         Machine.objects.filter(pk__in=machines).update(has_orders=True)
+        runs = Run.objects.live().filter(job__in=among(grant.job.pk for grant in self._grants))
+        keys = dict(runs.order_by().values_list("job", "pk"))
+        charges = ({"run_id": keys[grant.job.pk], **grant.charge} for grant in self._grants)
+        rows_insert(OpenCharge(pool=self.pool), charges)
+        save_all(list(self._carved.values()), RESOURCE_FIELDS)
         save_all(list(self.submitters.values()), ["in_use", "first_used_at", "last_used_at"])
 
-    def _save_slots(self) -> None:
+    def _write(self) -> None:
+        grants, self._written = self._grants[self._written :], len(self._grants)
+        self._write_slots(grants)
+        rows_insert(Run(pool=self.pool, matched_at=self.now), map(self._run, grants))
+        jobs = (
+            {"id": it.job.pk, "version": it.job.version + 1, "slot_name": it.slot.name}
+            for it in grants
+        )
+        rows_update(Job, jobs, **status_fields(Job.Status.RUNNING, self.now), started_at=None)
+        events = ({"job_id": it.job.pk, "message": f"Matched to {it.slot}."} for it in grants)
+        rows_insert(JobEvent(at=self.now, kind=JobEvent.Kind.MATCHED), events)
+
+    def _write_slots(self, grants: Sequence[_Grant]) -> None:
         busy = {"state": Slot.State.CLAIMED, "activity": Slot.Activity.BUSY}
-        whole = (grant for grant in self._grants if grant.match.takes is None)
-        claims = ({"id": grant.slot.pk, "claim": grant.claim} for grant in whole)
+        claims = ({"id": it.slot.id, "claim": it.claim} for it in grants if it.match.takes is None)
         rows_update(Slot, claims, **busy, state_since=self.now, activity_since=self.now)
-        dynamic = [grant for grant in self._grants if grant.match.takes is not None]
+        dynamic = [grant for grant in grants if grant.match.takes is not None]
         for grant in dynamic:
             grant.slot.claim = grant.claim
             grant.slot.enter(Slot.State.CLAIMED, Slot.Activity.BUSY, self.now)
-        save_all(list(self._carved.values()), RESOURCE_FIELDS)
-        Slot.objects.bulk_create((grant.slot for grant in dynamic), BATCH)
-
-    def _save_runs(self) -> None:
-        rows_insert(Run(pool=self.pool, matched_at=self.now), map(self._run, self._grants))
-        runs = Run.objects.live().filter(job__in=among(grant.job for grant in self._grants))
-        keys = dict(runs.order_by().values_list("job", "pk"))
-        charges = ({"run_id": keys[grant.job], **grant.charge} for grant in self._grants)
-        rows_insert(OpenCharge(pool=self.pool), charges)
+        Slot.objects.bulk_create(grant.slot for grant in dynamic)
 
     def _run(self, grant: _Grant) -> PlainRow:
         return {
-            "job_id": grant.job,
+            "job_id": grant.job.pk,
             "machine_id": grant.slot.machine_id,
             "slot_id": grant.slot.id,
             "slot_name": grant.slot.name,

@@ -23,15 +23,15 @@ def plan_commit(
     """Returns the matches that became runs or preemptions."""
     if not plan.matches:
         return []
-    pool, jobs = records.pool, [records.jobs[match.job] for match in plan.matches]
-    versions = _matchable_versions(job.pk for job in jobs)
+    pool = records.pool
+    versions = _matchable_versions(records.jobs.key(match.job) for match in plan.matches)
     slots = _slots_to_be_had(records, plan, now)
     submitters = submitters_ensure(pool, (match.submitter for match in plan.matches), scopes)
     claims, watchful = Claims(pool, now, submitters), _reading_siblings(records, plan, scopes)
     kept, preempting, disturbed = [], [], set[int]()
     grounds = placements(snapshot, scopes.negotiator, plan, pool.policy_number)
-    for match, job, placement in zip(plan.matches, jobs, grounds, strict=True):
-        seen = records.slots[match.slot]
+    for match, placement in zip(plan.matches, grounds, strict=True):
+        job, seen = records.jobs[match.job], records.slots[match.slot]
         slot = slots.get(seen.pk)
         if not slot or versions.get(job.pk) != job.version or slot.machine_id in disturbed:
             continue

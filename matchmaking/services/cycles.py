@@ -14,11 +14,13 @@ from matchmaking.engine.negotiate import collector_paused
 from matchmaking.models import Cycle, Job, Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
-from matchmaking.services.checks import require_actions, require_admin
+from matchmaking.services.bulk import without_waiting
+from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.commit import plan_commit
 from matchmaking.services.cycle_log import cycle_record
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.reservations import reservations_update
+from matchmaking.services.restore_waits import RESTORE
 from matchmaking.services.snapshots import records_read
 from matchmaking.services.usage import usage_settle
 from matchmaking.services.wait_reasons import reasons_note
@@ -30,7 +32,7 @@ LEASE = timedelta(seconds=30)
 def cycle_demand(*, actor: User, pool: Pool) -> None:
     """Ask for a cycle ahead of its time. A worker runs it."""
     require_admin(actor, "start a negotiation cycle")
-    require_actions(pool)
+    require_runs_jobs(pool)
     with pool_locked(pool.pk):
         audit(actor, "cycle.request", pool, pool)
         cycle_request(pool)
@@ -88,7 +90,7 @@ def _has_hung_up(token: str) -> bool:
 
 def leases_break() -> None:
     """For a server that knows that no other worker is alive."""
-    Pool.objects.update(lease_token="")
+    Pool.objects.exclude(lease_token=RESTORE).update(lease_token="")
 
 
 @collector_paused()
@@ -106,8 +108,9 @@ def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
         if present.lease_token != token or present.policy_number != pool.policy_number:
             return None
         now = timezone.now()
-        committed = plan_commit(records, snapshot, plan, scopes, now)
-        reasons_note(records, plan.waiting)
+        with without_waiting():
+            committed = plan_commit(records, snapshot, plan, scopes, now)
+            reasons_note(records, plan.waiting)
         reservations_update(records, snapshot, plan, scopes, now)
         if len(committed) < len(plan.matches):
             cycle_request(present)

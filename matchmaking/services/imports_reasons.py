@@ -1,4 +1,4 @@
-"""Why a snapshot's idle jobs wait. A dump does not say, so one cycle of ours is run on it."""
+"""Why an HTCondor pool's idle jobs wait. Its ads do not say, so we plan a cycle and commit none."""
 
 from dataclasses import replace
 
@@ -22,8 +22,8 @@ def reasons_reckon(pool: Pool) -> None:
     _, plan = records.plan(scopes_of(pool))
     reasons_note(records, list(map(_reckoned, plan.waiting)))
     sentence = "By our reckoning, the next cycle would give it a slot."
-    for ids in batches([records.jobs[match.job].pk for match in plan.matches]):
-        idle.filter(pk__in=ids).update(wait_cause=WOULD_START, reason=sentence)
+    for ids in batches([records.jobs.key(match.job) for match in plan.matches]):
+        idle.filter(pk__in=ids).exclude(reason=sentence).update(wait_cause=WOULD_START, reason=sentence)
 
 
 def _reckoned(waiting: Waiting) -> Waiting:

@@ -62,7 +62,7 @@ def _analysis(actor: User, pool: Pool, job: Job) -> Analysis:
         ad,
         now.timestamp(),
         waiting=_waiting_submitters(pool),
-        editor=partial(edited, settings=scopes.settings) if pool.takes_actions else overlaid,
+        editor=partial(edited, settings=scopes.settings) if pool.runs_jobs else overlaid,
         is_out_of_time=lambda: time.thread_time() > deadline,
     )
     notes = [*analysis.notes, *_absent_machines(pool, scopes, ad)]

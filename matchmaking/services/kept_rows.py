@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import BigIntegerField, F, Func, Model, QuerySet, Sum
+from django.db.models import Aggregate, BigIntegerField, F, Func, Model, QuerySet, Sum, TextField
 from django.db.models.expressions import Combinable
 
 from matchmaking.services.bulk import BATCH, among, batches
@@ -33,6 +33,17 @@ class RowMark(Func):
         return f"(hashtidextended({table}.ctid, {table}.xmin::text::bigint) >> {SPARE_BITS})", ()
 
 
+class Gathered(Aggregate):
+    """A list of these columns for each row, in a JSON text."""
+
+    template = "json_group_array(json_array(%(expressions)s))"
+    output_field = TextField()
+
+    def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> Any:
+        template = "json_agg(json_build_array(%(expressions)s))::text"
+        return self.as_sql(compiler, connection, template=template)
+
+
 def marks_install(connection: BaseDatabaseWrapper, **_: object) -> None:
     if connection.vendor == "sqlite":
         connection.connection.create_function("text_mark", 1, lambda it: hash(it) >> SPARE_BITS)
@@ -46,8 +57,9 @@ class _Kept(NamedTuple, Generic[Made]):
 class KeptRows(Generic[Made]):
     """Keeps what `make` makes of each block's rows, given what it made of them the last time.
 
-    A row is its `columns`, then its mark and its block. Threads share what is kept, so none may
-    change it.
+    A row is its `columns`, then its mark and its block. With `gathered`, rows that agree in
+    `columns` come as one, with those others of each as a JSON list before the mark.
+    Threads share what is kept, so none may change it.
     """
 
     def __init__(
@@ -55,18 +67,19 @@ class KeptRows(Generic[Made]):
         columns: Sequence[str | Combinable],
         make: Callable[[list[Row], Made | None], Made],
         *,
+        gathered: Sequence[str | Combinable] = (),
         block: Combinable | None = None,
         blocks_at_a_time: int = BATCH,
     ) -> None:
         self._columns, self._make, self._block = columns, make, block or F("pk")
-        self._blocks_at_a_time = blocks_at_a_time
+        self._gathered, self._blocks_at_a_time = gathered, blocks_at_a_time
         self._kept: dict[int, _Kept[Made]] = {}
 
     def read(
         self, rows: QuerySet[Any], narrowed: Callable[[list[int]], dict[str, Any]] = lambda _: {}
     ) -> dict[int, Made]:
         """By block, ascending. `narrowed` gives filters by which an index finds some blocks."""
-        known, mark = self._kept, RowMark(*self._columns)
+        known, mark = self._kept, RowMark(*self._columns, *self._gathered)
         blocks = rows.annotate(block=self._block)
         digests = blocks.values_list("block").annotate(digest=Sum(mark)).order_by("block")
         kept: dict[int, _Kept[Made] | None] = {
@@ -76,7 +89,12 @@ class KeptRows(Generic[Made]):
         changed = [block for block, each in kept.items() if each is None]
         for some in batches(changed, self._blocks_at_a_time):
             found = blocks.filter(block__in=among(some), **narrowed(some))
-            fetched = found.values_list(*self._columns, mark, "block")
+            if self._gathered:
+                groups = found.values_list(*self._columns, "block").order_by("block")
+                groups = groups.annotate(gathered=Gathered(*self._gathered), mark=Sum(mark))
+                fetched = groups.values_list(*self._columns, "gathered", "mark", "block")
+            else:
+                fetched = found.values_list(*self._columns, mark, "block")
             for block, alike in groupby(fetched, itemgetter(-1)):
                 own, old = list(alike), known.get(block)
                 digest = sum(map(itemgetter(-2), own))

@@ -101,6 +101,10 @@ class Queue:
     def __iter__(self) -> Iterator[QueuedJob]:
         return map(self.__getitem__, range(len(self)))
 
+    def key(self, at: int) -> int:
+        stretch, place = self._locate(at)
+        return stretch.keys[place]
+
     def label(self, at: int) -> str:
         stretch, place = self._locate(at)
         return stretch.label(place)

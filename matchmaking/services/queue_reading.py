@@ -1,7 +1,8 @@
 """Reading a pool's idle jobs, with no model for each."""
 
+import json
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby, repeat
 from operator import itemgetter
 
 from django.db.models import F, TextField
@@ -18,7 +19,7 @@ JOBS_IN_A_BLOCK = 256
 BLOCKS_IN_A_SUBMISSION = 2**23  # enough for any ProcId
 _BLOCK = F("submission_id") * BLOCKS_IN_A_SUBMISSION + F("proc_id") / JOBS_IN_A_BLOCK
 
-_OWN = ("id", "version", "proc_id", Cast("ad", TextField()))
+_OWN = ("proc_id", "id", "version", Cast("ad", TextField()))
 _SHARED = columns_of(Job, without=("id", "version", "proc_id", "ad", "inputs", "pool_id"))
 _OF_A_CLUSTER = columns_of(Submission, without=("inputs", "source"))
 _UNBOUND = Cluster(0, "", False, ClassAd())
@@ -29,7 +30,9 @@ class QueueReader:
 
     def __init__(self) -> None:
         self._clusters = KeptRows(_OF_A_CLUSTER, _cluster)
-        self._blocks = KeptRows([*_OWN, *_SHARED], _stretches, block=_BLOCK, blocks_at_a_time=400)
+        self._blocks = KeptRows(
+            _SHARED, _stretches, gathered=_OWN, block=_BLOCK, blocks_at_a_time=400
+        )
         self._bound: dict[Stretch, Stretch] = {}
 
     def read(self, pool: Pool) -> Queue:
@@ -56,17 +59,22 @@ def _cluster(rows: list[Row], _: Cluster | None) -> Cluster:
 
 def _stretches(rows: list[Row], _: list[Stretch] | None) -> list[Stretch]:
     """They get their cluster later, since it changes by itself."""
+    states = [_state(row[: len(_SHARED)]) for row in rows]
+    jobs = chain.from_iterable(zip(json.loads(row[-3]), repeat(at)) for at, row in enumerate(rows))
     stretches = []
-    for shared, alike in groupby(rows, itemgetter(slice(len(_OWN), -2))):
-        job = Job(proc_id=0, **dict(zip(_SHARED, shared, strict=True)))
-        # A reason is the cycle's answer, so it is no part of the question.
-        reason, job.reason = job.reason, ""
-        state = ClassAd(job_state(job))
-        del state["ProcId"]
-        keys, versions, proc_ids, texts = zip(*map(itemgetter(0, 1, 2, 3), alike), strict=True)
-        own = keys, versions, proc_ids, texts
-        stretches.append(Stretch(_UNBOUND, state, job.wait_cause, reason, *own))
+    for at, alike in groupby(sorted(jobs), itemgetter(1)):
+        proc_ids, keys, versions, texts = zip(*map(itemgetter(0), alike), strict=True)
+        stretches.append(Stretch(_UNBOUND, *states[at], keys, versions, proc_ids, texts))
     return stretches
+
+
+def _state(shared: Row) -> tuple[ClassAd, str, str]:
+    """A reason is the cycle's answer, so it is no part of the question."""
+    job = Job(proc_id=0, **dict(zip(_SHARED, shared, strict=True)))
+    reason, job.reason = job.reason, ""
+    state = ClassAd(job_state(job))
+    del state["ProcId"]
+    return state, job.wait_cause, reason
 
 
 def _in(cluster: Cluster, stretch: Stretch) -> Stretch:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
-from django.db.models import Q
+from django.db.models import Q, Sum
 
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.usage import decayed_priority
@@ -21,7 +21,10 @@ def usage_settle(pool: Pool, scopes: Scopes, now: datetime) -> None:
     used: defaultdict[int, float] = defaultdict(float)
     in_use: defaultdict[int, float] = defaultdict(float)
     last_used: dict[int, datetime] = {}
-    runs = pool.runs.filter(Q(ended_at=None) | Q(ended_at__gt=since)).order_by()
+    runs, throughout = pool.runs.order_by(), Q(ended_at=None, matched_at__lte=since)
+    for key, weight in runs.filter(throughout).values_list("submitter").annotate(Sum("weight")):
+        used[key], in_use[key], last_used[key] = weight * seconds, weight, now
+    runs = runs.filter(Q(ended_at=None, matched_at__gt=since) | Q(ended_at__gt=since))
     for key, weight, start, end in runs.values_list(
         "submitter", "weight", "matched_at", "ended_at"
     ):

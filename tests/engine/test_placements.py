@@ -19,7 +19,7 @@ def placed(slots, queue, standings=None, **settings):
     snapshot = Snapshot(slots, queue, standings or {}, "x")
     policy = Policy.from_settings(FLAT | settings)
     plan = negotiate(snapshot, policy, NOW)
-    found = json.loads(json.dumps(placements(snapshot, policy, plan, 3), allow_nan=False))
+    found = json.loads(json.dumps(list(placements(snapshot, policy, plan, 3)), allow_nan=False))
     return [each | {"row": match.slot} for each, match in zip(found, plan.matches, strict=True)]
 
 
