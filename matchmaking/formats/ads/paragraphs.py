@@ -15,7 +15,8 @@ from matchmaking.formats.errors import FormatError, Place
 MAX_STRAY_GAPS = 1000
 
 ASSIGNMENT = re.compile(r"[A-Za-z_][\w.]*+[ \t]*+=(?![=?]|!=)", re.ASCII)
-_PARAGRAPH = re.compile(rf"(?:[ \t]*+{ASSIGNMENT.pattern}[^\n]*+\n?)++", re.ASCII)
+# `(?>`, since Python before 3.11.5 loses its place in a possessive repeat of `(?:`.
+_PARAGRAPH = re.compile(rf"(?>[ \t]*+{ASSIGNMENT.pattern}[^\n]*+\n?)++", re.ASCII)
 _GAP = re.compile(r"(?:\s++|\#[^\n]*+)*+")
 _BLANK_LINE = re.compile(r"[^\S\n]*+\n")
 _IDENTITY = re.compile(r"^[ \t]*+(name|procid)[ \t]*+=.*", re.IGNORECASE | re.MULTILINE)

@@ -11,7 +11,8 @@ from matchmaking.formats.macros.template import MacroError
 
 MAX_CONDITION_STEPS = 200_000
 
-_ASSIGNMENT = re.compile(r"(\+?(?:[A-Za-z0-9_./]|\$\([\w.]+\))++)\s*+(@?=)(.*)", re.S)
+# `(?>`, since Python before 3.11.5 loses its place in a possessive repeat of `(?:`.
+_ASSIGNMENT = re.compile(r"(\+?(?>[A-Za-z0-9_./]|\$\([\w.]+\))++)\s*+(@?=)(.*)", re.S)
 _VISIBLE = re.compile(r"\S")
 _CONDITIONAL = re.compile(r"(if|elif|else\s+if|else|endif)(?![\w.])(.*)", re.I | re.S)
 

@@ -11,7 +11,8 @@ from matchmaking.classad import UNDEFINED, ClassAd
 
 _BLANKS = " \t\r\n"
 _OLD_WORD = re.compile(f"[^{_BLANKS}]+")
-_NEW_WORD = re.compile(f"(?:[^{_BLANKS}']++|'(?:[^']++|'')*+')++|'")
+# `(?>`, since Python before 3.11.5 loses its place in a possessive repeat of `(?:`.
+_NEW_WORD = re.compile(f"(?>[^{_BLANKS}']++|'(?:[^']++|'')*+')++|'")
 _SINGLE_QUOTED = re.compile("'((?:[^']++|'')*+)'")
 _DOUBLE_QUOTED = re.compile('"((?:[^"]++|"")*+)"')
 _NEEDS_QUOTES = re.compile(f"[{_BLANKS}']")
