@@ -10,3 +10,14 @@ class ServerPulse(models.Model):
 
     def __str__(self) -> str:
         return f"pulse at {self.beat_at}"
+
+
+class AwaitedMachine(models.Model):
+    """Since a restore, it has not shown that it runs only what the server knows of."""
+
+    machine = models.OneToOneField(
+        "Machine", models.CASCADE, primary_key=True, related_name="awaited"
+    )
+
+    def __str__(self) -> str:
+        return f"wait for {self.machine}"

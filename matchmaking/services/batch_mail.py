@@ -14,6 +14,7 @@ from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.mail import BatchWatch, Mail
 from matchmaking.services.mail import link_to, mail_queue, may_be_mailed, one_line, pool_sends_mail
+from matchmaking.services.pools import pool_locked
 
 # While other jobs of the batch go on, holds are gathered for this long.
 GATHERING = timedelta(minutes=10)
@@ -48,6 +49,14 @@ def notification_doubts(user: User, pool: Pool, read: submit.Submission) -> list
 def batch_watch(submission: Submission, notifications: list[int]) -> None:
     if notifications and pool_sends_mail(submission.pool):
         BatchWatch.objects.create(submission=submission, notifications=notifications)
+
+
+def batch_watch_again(submission: Submission) -> None:
+    """Its jobs are back in the queue after it had ended, so its owner hears of the new end."""
+    own = submission.jobs.filter(ad__has_key="JobNotification").order_by()
+    values = [submission.ad.get("JobNotification")]
+    values += own.values_list("ad__JobNotification", flat=True).distinct()
+    batch_watch(submission, [int(each) for each in Notification if each in values])
 
 
 def batches_mail(*, pool: Pool) -> None:
@@ -122,7 +131,9 @@ def _ended(watch: BatchWatch) -> None:
         lines += ["", f"Of those completed, {failed:,} failed:", *_listed(failures)]
     if reasons := _reasons(removed):
         lines += ["", "Why jobs were removed:", *reasons]
-    with transaction.atomic():
+    with pool_locked(batch.pool_id):
+        if jobs.queued().exists():
+            return  # Some have been given a second chance meanwhile.
         is_ours, _ = BatchWatch.objects.filter(pk=watch.pk).delete()
         if is_ours and any(wanted[each] for each in watch.notifications):
             _tell(owner, batch, f"has ended, {failed:,} failed" if failed else "has ended", lines)

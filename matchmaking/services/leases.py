@@ -13,6 +13,7 @@ from matchmaking.services.checks import require_admin
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.machines import require_agents
 from matchmaking.services.policy import policy_apply
+from matchmaking.services.restore_waits import machines_awaited, restore_wait_end_at
 
 # The policy takes less, which is of use only in tests.
 SHORTEST_LEASE_SECONDS = 60
@@ -28,6 +29,13 @@ class Laggard:
 
 
 @dataclass(frozen=True)
+class RestoreWait:
+    until: datetime
+    machines: int
+    names: Sequence[str]  # the first of them
+
+
+@dataclass(frozen=True)
 class Leases:
     """Only machines with jobs count: a job that starts later gets the present lease."""
 
@@ -37,6 +45,7 @@ class Leases:
     # A server that stops now and is back by then loses no job. None: no time is safe.
     safe_until: datetime | None
     laggards: Sequence[Laggard]  # the first of those that have not confirmed
+    restore_wait: RestoreWait | None
 
 
 def leases_of(pool: Pool) -> Leases:
@@ -63,7 +72,15 @@ def leases_of(pool: Pool) -> Leases:
         confirmed=len(rows) - len(laggards),
         safe_until=safe_until if safe_until and safe_until > now else None,
         laggards=laggards[:MACHINES_LISTED],
+        restore_wait=_restore_wait(pool),
     )
+
+
+def _restore_wait(pool: Pool) -> RestoreWait | None:
+    if until := restore_wait_end_at(pool):
+        names = list(machines_awaited(pool).values_list("name", flat=True))
+        return RestoreWait(until, len(names), names[:MACHINES_LISTED])
+    return None
 
 
 def lease_set(*, actor: User, pool: Pool, seconds: float) -> None:

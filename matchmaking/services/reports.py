@@ -18,15 +18,10 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import save_all
 from matchmaking.services.launch import LaunchError, launch_of
 from matchmaking.services.machine_events import machines_note
-from matchmaking.services.machine_health import (
-    AT_ONCE,
-    black_holes_find,
-    disk_heed,
-    machine_did_well,
-    run_assess,
-)
+from matchmaking.services.machine_health import disk_heed, results_weigh, run_assess
 from matchmaking.services.machines import machine_still_enrolled
 from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.restore_waits import machine_accounted_for, machines_awaited
 from matchmaking.services.runs import run_finish, run_paused, run_started
 from matchmaking.services.slot_states import slots_advance
 from matchmaking.services.slots import machine_configure
@@ -35,7 +30,9 @@ UNHEARD_OF = (Run.Phase.MATCHED, Run.Phase.SENT)
 # A machine's clock may run this much slower than ours.
 CLOCK_DRIFT = 0.001
 FULL_DISK_REPORT_SECONDS = 5
+STRAYS_REPORT_SECONDS = 1
 MOST_FILLED_DISKS = 3
+MOST_FULL_DISKS = 10
 DISK_SUBCODE = 104  # HTCondor's HoldReasonSubCode for too much disk
 PROGRESS_FIELDS = [
     *("phase", "want", "is_evicted", "started_at", "suspended_at", "suspended_seconds"),
@@ -49,7 +46,11 @@ def machine_report(*, machine: Machine, report: Report) -> Orders:
         now, scopes = timezone.now(), scopes_of(pool)
         machine = machine_still_enrolled(pool, machine)
         _take_readings(machine, report, now)
-        runs = _take_runs(machine, report, scopes, now)
+        is_awaited = machines_awaited(pool).filter(pk=machine.pk).exists()
+        if is_awaited:
+            _call_off_unheard(machine, report, scopes, now)
+        before = _live_runs(machine)
+        runs = _take_runs(machine, before, report, scopes, now)
         disk_heed(machine, report.readings.disk_fault, now)
         machine_configure(machine, scopes, now)
         loads = {each.token: each.load_avg for each in report.runs}
@@ -63,9 +64,14 @@ def machine_report(*, machine: Machine, report: Report) -> Orders:
         # A run that ended just now may have handed its slot to another.
         machine.has_orders = machine.runs.filter(ended_at=None, phase=Run.Phase.MATCHED).exists()
         machine.save()
-        if any(each.result for each in report.runs):
-            # A success here may be what tells against another machine.
-            black_holes_find(pool, scopes, now, machine if machine.quick_failures else None)
+        if ended := {run.job.submission_id for run in before if run.ended_at}:
+            results_weigh(machine, ended, scopes, now)
+        if is_awaited:
+            # The reply has it kill its strays, but may be lost. Only its next report proves it.
+            if {each.token for each in report.runs} <= {run.token for run in before}:
+                machine_accounted_for(machine, now)
+            else:
+                due = [*due, STRAYS_REPORT_SECONDS]
     if machine.is_out_of_disk:
         due = [*due, FULL_DISK_REPORT_SECONDS]
     elif machine.resting_until:
@@ -118,6 +124,10 @@ def _finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
     """A failure that holds the job is the job's own, and any other is the machine's."""
     if result.disk_was_full and _filled_the_disk(run):
         result = _overfilling(run)
+    elif result.disk_was_full and _keeps_meeting_full_disks(run):
+        result = _held_for_disk(
+            f"A disk was full during this run, its {MOST_FULL_DISKS}th to fail."
+        )
     if result.kind == "failed" and result.hold_code is None:
         message = f"Job {run.job}: {result.message}"
         machines_note([run.machine_id], MachineEvent.Kind.FAILED, message, now)
@@ -136,6 +146,15 @@ def _overfilling(run: Run) -> Result:
     message = f"It filled the disk of {run.machine} with {run.disk_kb >> 10:,} MB."
     if run.job.runs.filter(showing=run.showing).count() + 1 < MOST_FILLED_DISKS:
         return Result(kind="lost", message=message)
+    return _held_for_disk(message)
+
+
+def _keeps_meeting_full_disks(run: Run) -> bool:
+    """As does a job that fills the disk and empties it again before its use is measured."""
+    return run.job.runs.filter(outcome="failed").count() + 1 >= MOST_FULL_DISKS
+
+
+def _held_for_disk(message: str) -> Result:
     return Result(
         kind="failed",
         message=f"{message} Raise its request_disk and release it.",
@@ -144,10 +163,19 @@ def _overfilling(run: Run) -> Result:
     )
 
 
-def _take_runs(machine: Machine, report: Report, scopes: Scopes, now: datetime) -> list[Run]:
+def _call_off_unheard(machine: Machine, report: Report, scopes: Scopes, now: datetime) -> None:
+    """A run that was on its way at the backup may be long over, and its job elsewhere."""
+    reported = {each.token for each in report.runs}
+    for run in _live_runs(machine):
+        if run.phase in UNHEARD_OF and run.token not in reported:
+            run_finish(run, Result(kind="stopped", message="The pool was restored."), scopes, now)
+
+
+def _take_runs(
+    machine: Machine, runs: list[Run], report: Report, scopes: Scopes, now: datetime
+) -> list[Run]:
     """Returns the machine's runs that are still live."""
     reported = {each.token: each for each in report.runs}
-    runs = _live_runs(machine)
     for run in runs:
         if run.token in reported:
             _take_facts(run, reported[run.token], scopes, now)
@@ -168,8 +196,6 @@ def _live_runs(machine: Machine) -> list[Run]:
 
 
 def _take_facts(run: Run, facts: RunReport, scopes: Scopes, now: datetime) -> None:
-    if run.wall_seconds < AT_ONCE.total_seconds() <= facts.wall_seconds:
-        machine_did_well(run.machine, now)
     run.wall_seconds, run.cpu_seconds = facts.wall_seconds, facts.cpu_seconds
     run.memory_mb, run.disk_kb = facts.memory_mb, facts.disk_kb
     job = run.job

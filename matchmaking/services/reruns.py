@@ -16,7 +16,7 @@ from matchmaking.models import Job, Pool, Submission, Upload, User
 from matchmaking.models.files import content_chunks
 from matchmaking.models.submit_templates import SubmitContext
 from matchmaking.services.bulk import batches
-from matchmaking.services.checks import require_actions, require_managed
+from matchmaking.services.checks import require_managed, require_runs_jobs
 from matchmaking.services.errors import ConflictError, InvalidError
 from matchmaking.services.jobs import jobs_named
 from matchmaking.services.submissions import SubmitRequest
@@ -78,7 +78,7 @@ class Rerun:
 
 def rerun_prepare(*, actor: User, pool: Pool, name: str) -> Rerun:
     """`12.3` is that job as it was last edited; `12` is the file that was submitted."""
-    require_actions(pool)
+    require_runs_jobs(pool)
     job = jobs_named(pool, [name]).select_related("submission")[0]
     require_managed(actor, job)
     batch = job.submission

@@ -39,6 +39,7 @@ from matchmaking.services.backups import (
     work_folder,
 )
 from matchmaking.services.errors import ConflictError, InvalidError, TooLargeError
+from matchmaking.services.restore_waits import restore_waits_begin
 
 MAX_MANIFEST_BYTES = 2**20
 PIECE_NAME = re.compile(r"tables/(\w+)/\d+\.jsonl")
@@ -72,6 +73,7 @@ def backup_restore(*, source: IO[bytes]) -> Restored:
             raise InvalidError(f"This backup cannot be restored: {error}.") from None
     call_command("migrate", verbosity=0)
     _restart_leases()
+    restore_waits_begin()
     _recount_storage()
     return Restored(manifest.taken_at, manifest.rows, Run.objects.live().count())
 

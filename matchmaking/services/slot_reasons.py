@@ -74,7 +74,8 @@ def _closure(pool: Pool, slot: Slot) -> Reason | None:
         return Idleness.NEW_LAYOUT, sentence
     if machine.resting_until and machine.resting_until > pool.now:
         sentence = f"Its machine is resting, since it cannot run jobs: {machine.fault[:300]}"
-        return Idleness.RESTING, sentence
+        on_trial = "Its machine waits a few seconds, while a job that failed there tries another."
+        return Idleness.RESTING, sentence if machine.fault else on_trial
     return None
 
 

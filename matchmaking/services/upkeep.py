@@ -13,6 +13,7 @@ from matchmaking.models.pools import TICK_PATIENCE
 from matchmaking.services.machine_health import black_holes_find
 from matchmaking.services.pools import pool_locked
 from matchmaking.services.preemptions import preemptions_cancel
+from matchmaking.services.restore_waits import restore_wait_review
 from matchmaking.services.retirement import retirements_finish
 from matchmaking.services.runs import run_finish
 from matchmaking.services.server_pulse import listening_span
@@ -31,6 +32,7 @@ def pool_tick(*, pool_id: int) -> bool:
         _requeue_abandoned(pool, scopes, now)
         black_holes_find(pool, scopes, now)
         retirements_finish(pool, now)
+        restore_wait_review(pool, now)
     return pool.cycle_wanted
 
 

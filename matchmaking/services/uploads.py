@@ -20,6 +20,7 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import batches
 from matchmaking.services.disk_room import require_disk_room
 from matchmaking.services.errors import InvalidError, TooLargeError
+from matchmaking.services.suspects import runs_in_doubt
 
 MB = 2**20
 # An input is kept this long before and after its submit, so that the next need not send it again.
@@ -91,9 +92,10 @@ def uploads_missing(*, user: User, hashes: Iterable[str]) -> set[str]:
 
 
 def uploads_collect(candidates: QuerySet[Upload]) -> None:
-    """Delete those that are no job's output, no queued job's input, and past their grace."""
+    """Delete those that are no job's output, no input that a run may yet need, and past grace."""
     queued = Job.objects.queued().filter(submission__uploads=OuterRef("pk"))
     unused = candidates.filter(~Exists(queued), outputs=None, kept_until__lte=timezone.now())
+    unused = unused.filter(~Exists(runs_in_doubt().filter(job__submission__uploads=OuterRef("pk"))))
     for ids in batches(list(unused.values_list("pk", flat=True))):
         with _content_lock():
             with transaction.atomic():

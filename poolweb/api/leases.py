@@ -6,6 +6,7 @@ from datetime import datetime
 from ninja import Field, Router, Schema
 
 from matchmaking.services.leases import MACHINES_LISTED, lease_set, leases_of
+from matchmaking.services.restore_waits import restore_wait_end
 from poolweb.api.common import UserRequest, pool_named
 
 router = Router(tags=["machines"])
@@ -22,12 +23,19 @@ class LeaseLaggard(Schema):
     is_absent: bool
 
 
+class WaitAfterRestore(Schema):
+    until: datetime = Field(description="When matching resumes at the latest")
+    machines: int = Field(description="Those that have yet to report")
+    names: list[str] = Field(description=f"The first {MACHINES_LISTED} of them")
+
+
 class PoolLeases(Schema):
     seconds: float
     machines: int = Field(description="Those that have jobs")
     confirmed: int = Field(description="Those of them that hold a lease of this length")
     safe_until: datetime | None = Field(description="Stop now, be back by then, and lose no job")
     laggards: list[LeaseLaggard] = Field(description=f"The first {MACHINES_LISTED} of the others")
+    restore_wait: WaitAfterRestore | None = Field(description="Set while it holds up matching")
 
 
 @router.get("pools/{pool}/leases")
@@ -40,4 +48,11 @@ def read_leases(request: UserRequest, pool: str) -> PoolLeases:
 def set_lease(request: UserRequest, pool: str, lease: NewLease) -> PoolLeases:
     """Machines confirm it within seconds. Read it again until all have."""
     lease_set(actor=request.auth, pool=pool_named(pool), seconds=lease.seconds)
+    return read_leases(request, pool)
+
+
+@router.delete("pools/{pool}/leases/restore-wait")
+def end_restore_wait(request: UserRequest, pool: str) -> PoolLeases:
+    """Resumes matching after a restore. A job on a machine still awaited may then run twice."""
+    restore_wait_end(actor=request.auth, pool=pool_named(pool))
     return read_leases(request, pool)

@@ -62,7 +62,9 @@ def restore(archive: IO[bytes]) -> None:
         f"{restored.taken_at:%Y-%m-%d %H:%M:%S} UTC.\n"
         f"Jobs running then: {restored.live_runs:,}. Each carries on if its machine still has it, "
         "and else runs again.\n"
-        "Jobs started since then are stopped and run again. Jobs submitted since then are gone."
+        "Jobs started since then are stopped and run again. Jobs submitted since then are gone.\n"
+        "No job starts until every machine has reported, or a lease has passed: "
+        "see `poolweb leases`."
     )
 
 

@@ -38,14 +38,19 @@ def _seconds(context: click.Context, option: click.Parameter, text: str | None) 
     show_default=True,
     help="How long machines have to confirm a new LENGTH.",
 )
+@click.option(
+    "--resume", is_flag=True, help="After a restore, match jobs without waiting for machines."
+)
 @json_option
 @with_client
-def leases(client: Client, length: int | None, wait: int, as_json: bool) -> None:
+def leases(client: Client, length: int | None, wait: int, *, resume: bool, as_json: bool) -> None:
     """Show how long jobs run on without the server, or set that LENGTH, as in 12h.
 
     Exits 1 if a machine with jobs has not confirmed a new length.
     """
     path = f"{client.pool}/leases"
+    if resume:
+        client.call("DELETE", f"{path}/restore-wait")
     if length is None:
         _show(client.call("GET", path), as_json)
         return
@@ -63,6 +68,11 @@ def _show(found: Ad, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(found))
         return
+    if waiting := found["restore_wait"]:
+        click.echo(
+            f"After the restore, matching waits until {_moment(waiting['until'])} at the latest. "
+            f"Machines yet to report: {waiting['machines']:,} ({', '.join(waiting['names'])})."
+        )
     click.echo(f"Jobs run on for {duration(found['seconds'])} without the server.")
     counts = f"{found['confirmed']:,} of {found['machines']:,}"
     click.echo(f"Machines with jobs that have confirmed this: {counts}.")

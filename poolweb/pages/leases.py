@@ -9,6 +9,7 @@ from matchmaking.engine.pool_settings import LONGEST_LEASE_SECONDS
 from matchmaking.models import Pool
 from matchmaking.services.checks import require_admin
 from matchmaking.services.leases import lease_set, leases_of
+from matchmaking.services.restore_waits import restore_wait_end
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
 
 HOUR = 3600
@@ -27,6 +28,10 @@ class LeaseForm(forms.Form):
 def leases(request: Request, pool: Pool) -> HttpResponse:
     if request.method == "POST":
         require_admin(request.user, "change leases")
+    if "resume" in request.POST:
+        restore_wait_end(actor=request.user, pool=pool)
+        messages.success(request, "Matching is resumed.")
+        return redirect("leases", pool.name)
     found = leases_of(pool)
     form = LeaseForm(request.POST or None, initial={"hours": f"{found.seconds / HOUR:.4g}"})
     if form.is_valid():

@@ -1,12 +1,16 @@
+import hashlib
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from matchmaking.models import Job, Machine, Run
+from matchmaking.models import Job, Machine, Run, Upload
+from matchmaking.models.mail import Mail
 from matchmaking.services.attention import concerns_of
+from matchmaking.services.batch_mail import batches_mail
 from matchmaking.services.draining import machine_resume
 from matchmaking.services.upkeep import pool_tick
+from matchmaking.services.uploads import upload_store, uploads_collect
 from tests.support.pool import Node, cycle, job, submit
 
 WELL = {"exit_code": 0}
@@ -23,16 +27,34 @@ def hole(pool):
     return Node(pool, "hole", slots=1)
 
 
-def work(node, how, times=1):
+def work(node, how, times=1, seconds=0):
     for _ in range(times):
         cycle()
         node.report()
         for name in list(node.runs):
+            node.runs[name].wall_seconds = seconds
             node.end(name, **how)
 
 
 def resting():
-    return [each.name for each in Machine.objects.filter(resting_until__gt=timezone.now())]
+    return [
+        each.name for each in Machine.objects.failing().filter(resting_until__gt=timezone.now())
+    ]
+
+
+def ends():
+    return set(Job.objects.values_list("status", "exit_code", "completions"))
+
+
+def work_off(*pairs):
+    """Each machine ends whatever it is given in its own way, until nothing is left to run."""
+    for _ in range(40):
+        for node, how in pairs:
+            work(node, how)
+        pool_tick(pool_id=node.machine.pool_id)
+        if not Job.objects.queued().exclude(status=Job.Status.HELD):
+            return
+    pytest.fail("The jobs run again and again.")
 
 
 def rest_seconds():
@@ -126,14 +148,115 @@ def test_a_machine_is_cleared_when_its_job_fails_elsewhere_too(ann, good, hole):
     assert resting() == []
 
 
-def test_single_jobs_of_three_users_tell_against_it(admin, ann, bob, pool, hole):
+def test_jobs_that_fail_only_after_hours_are_not_lost(ann, good, hole):
+    submit(ann, count=12)
+    work(hole, BADLY, 4, seconds=7200)
+    work(good, WELL, 2, seconds=9000)
+    work(hole, BADLY, seconds=7200)
+    assert resting() == ["hole"]
+    work_off((good, WELL))
+    assert ends() == {(4, 0, 1)}
+
+
+def test_a_job_elsewhere_that_is_younger_than_the_failures_proves_nothing(ann, pool, hole):
+    busy = Node(pool, "busy", slots=2)
+    submit(ann, count=9)
+    work(hole, BADLY, 6, seconds=600)
+    busy.report()
+    Run.objects.live().update(started_at=timezone.now() - timedelta(seconds=700))
+    pool_tick(pool_id=pool.pk)
+    assert resting() == []
+
+
+def test_one_failure_is_tried_elsewhere_before_anyone_sees_its_batch_end(ann, good, hole):
+    submit(ann, count=2)
+    work(hole, BADLY)
+    work(good, WELL)
+    assert (Job.objects.queued().count(), resting()) == (1, [])
+    work_off((hole, BADLY), (good, WELL))
+    assert ends() == {(4, 0, 1)}
+
+
+def test_a_job_that_fails_by_itself_runs_twice_at_most_and_rests_nothing(ann, good, hole):
+    submit(ann, count=2)
+    work(hole, BADLY)
+    work(good, WELL)
+    work_off((hole, BADLY), (good, BADLY))
+    assert (Run.objects.count(), ends()) == (3, {(4, 0, 1), (4, 1, 1)})
+    assert not Machine.objects.failing()
+
+
+def test_a_failure_stands_once_its_machine_has_run_a_job_well(ann, good, hole):
+    submit(ann, count=4)
+    work(hole, BADLY)
+    work_off((hole, WELL), (good, WELL))
+    assert (Run.objects.count(), ends()) == (4, {(4, 0, 1), (4, 1, 1)})
+
+
+def test_a_jobs_own_code_of_success_is_no_failure(ann, hole):
+    submit(ann, "success_exit_code = 1")
+    work(hole, BADLY)
+    assert Run.objects.get().showing == Run.Showing.GOOD
+
+
+def test_a_batch_that_it_ate_whole_runs_again_and_is_mailed_again(settings, ann, pool, hole):
+    settings.EMAIL_HOST, ann.email = "127.0.0.1", "ann@lab.test"
+    ann.save()
+    batch = submit(ann, "notification = complete", count=8)
+    upload = upload_store(
+        user=ann, chunks=[b"in"], sha256=hashlib.sha256(b"in").hexdigest(), size=2
+    )
+    batch.uploads.add(upload)
+    work_off((hole, BADLY))  # It is the only machine, so nothing can be known.
+    batches_mail(pool=pool)
+    Upload.objects.update(kept_until=timezone.now())
+    uploads_collect(Upload.objects.all())
+    assert (Run.objects.count(), Upload.objects.count()) == (8, 1)
+
+    work_off((Node(pool, "good", slots=1), WELL), (hole, BADLY))
+    batches_mail(pool=pool)
+    assert (resting(), ends()) == (["hole"], {(4, 0, 1)})
+    first, second = Mail.objects.order_by("pk").values_list("subject", flat=True)
+    assert (first.endswith("has ended, 8 failed"), second.endswith("has ended")) == (True, True)
+    uploads_collect(Upload.objects.all())
+    assert not Upload.objects.exists()
+
+
+@pytest.mark.parametrize("elsewhere", [WELL, BADLY])
+def test_five_single_jobs_are_judged_by_a_trial(admin, ann, bob, pool, hole, elsewhere):
     for user in (ann, bob, admin, ann, bob):
         submit(user)
-        work(hole, {"kind": "failed", "hold_code": 14, "message": "No such folder."})
-    assert resting() == []  # It is the only machine, so nothing is known.
-    Node(pool, "good")
-    pool_tick(pool_id=pool.pk)
-    assert (resting(), Job.objects.filter(status=Job.Status.IDLE).count()) == (["hole"], 5)
+        work(hole, BADLY)
+    work_off((hole, BADLY), (Node(pool, "good", slots=1), elsewhere))
+    if elsewhere == WELL:
+        assert (resting(), ends()) == (["hole"], {(4, 0, 1)})
+    else:
+        assert (resting(), Run.objects.count()) == ([], 6)
+
+
+def test_a_broken_batch_that_fits_one_machine_costs_one_more_run(ann, pool, good, hole):
+    submit(ann, 'requirements = Machine == "hole"', count=7)
+    work(hole, BADLY, 7)
+    wake()
+    work_off((hole, BADLY), (good, WELL))
+    assert (resting(), Run.objects.count()) == ([], 8)
+
+
+def test_a_longer_streak_tells_against_it_though_the_batch_often_fails(ann, good, hole):
+    submit(ann, count=20)
+    for how in (WELL, BADLY, WELL, WELL):
+        work(good, how)
+    work(hole, BADLY, 9)
+    assert resting() == ["hole"]
+
+
+def test_a_job_that_meets_a_full_disk_wherever_it_runs_is_held_in_the_end(ann, hole):
+    submit(ann)
+    for _ in range(10):
+        wake()
+        Job.objects.update(not_before=None)
+        work(hole, {"kind": "failed", "disk_was_full": True})
+    assert (job("1.0").hold_code, job("1.0").hold_subcode, Run.objects.count()) == (34, 104, 10)
 
 
 def test_a_job_that_fills_every_disk_is_held_and_no_machine_blamed(ann, hole):

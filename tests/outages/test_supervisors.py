@@ -1,10 +1,18 @@
 import os
+import time
 from contextlib import closing
 
 import pytest
 
 from poolweb.agent.run_folder import RunFolder
-from tests.agent.machine import Machine, eventually, needs_root, processes_in
+from tests.agent.machine import (
+    AWAIT_RELEASE,
+    Machine,
+    eventually,
+    needs_root,
+    processes_in,
+    release,
+)
 from tests.outages.rigs import fill, small_disk
 
 
@@ -52,3 +60,20 @@ def test_a_disk_that_fills_while_inputs_arrive_is_the_machines_fault(machine):
         result = machine.server.result(token)
         assert (result.kind, result.hold_code) == ("failed", None)
         assert "No space" in result.message
+
+
+@needs_root
+def test_success_is_not_trusted_after_the_disk_was_full_although_room_has_returned(machine):
+    with small_disk(machine.scratch, megabytes=1):
+        machine.start()
+        token, scratch = machine.running(f"touch ready; {AWAIT_RELEASE}")
+        filler = fill(machine.scratch)
+        # A supervisor looks at the disk between two orders that are half a second apart.
+        for want, state in [("suspend", "suspended"), ("run", "running")] * 2:
+            machine.server.want(token, want)
+            machine.server.reaches(token, state)
+            time.sleep(0.3)
+        filler.unlink()
+        release(scratch)
+        result = machine.server.result(token)
+        assert (result.kind, result.disk_was_full) == ("failed", True)

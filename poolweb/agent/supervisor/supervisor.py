@@ -79,8 +79,8 @@ class Supervisor:
 
     def _lacked_room(self, outcome: Outcome) -> bool:
         """Many programs exit 0 after a write has failed, so success proves little."""
-        if outcome.exit_code == 0:
-            return self._plan.folder is None and is_full(self._plan.scratch)
+        if outcome.exit_code == 0 and self._plan.folder is not None:
+            return False  # It wrote its results elsewhere.
         return self._disk_was_full or is_full(self._plan.scratch)
 
     def _die_if_stuck(self) -> None:
