@@ -23,7 +23,9 @@ transfer_gate = TransferGate(django_application, settings.MAX_TRANSFERS)
 
 
 async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-    if scope["type"] == "http" and is_transfer(scope):
+    if scope["type"] == "http" and scope["path"] == WAIT_PATH:
+        await waiting_room.admit(scope, send)
+    elif scope["type"] == "http" and is_transfer(scope):
         await transfer_gate(scope, receive, send)
     else:
         await django_application(scope, receive, send)
@@ -36,6 +38,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] != "http":
         await django_application(scope, receive, send)
     elif scope["path"] == WAIT_PATH:
+        await turn_gate(scope, receive, send)
         await waiting_room.hold(scope, receive, send)
     elif any(name == b"transfer-encoding" for name, _ in scope["headers"]):
         # Django would see an empty body, and say nothing.

@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.urls import Resolver404, resolve
 
 from matchmaking.formats.ads.dump import MAX_IMPORT_BYTES
-from matchmaking.models import User
+from matchmaking.models import Machine, User
 from matchmaking.services.errors import InvalidError, ServiceError, TooLargeError
 from matchmaking.services.uploads import storage_quota
 from poolweb.turn_gate import CALLER
@@ -32,8 +32,8 @@ def request_limits(get_response: Handler) -> Handler:
             return _refusal(request, error)
         response = get_response(request)
         caller = getattr(request, "auth", None) if _is_api(request) else _page_user(request)
-        if isinstance(caller, User) and "asgi.scope" in request.META:
-            request.META["asgi.scope"][CALLER] = caller.pk
+        if isinstance(caller, User | Machine) and "asgi.scope" in request.META:
+            request.META["asgi.scope"][CALLER] = type(caller), caller.pk
         return response
 
     return middleware

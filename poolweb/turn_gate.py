@@ -1,4 +1,4 @@
-"""Gives each user a few of the web threads at a time. Their other requests wait in line.
+"""Gives each user or machine a few of the web threads at a time. The rest wait in line.
 
 Waiting is done on the event loop, where it costs no thread. Asking the database who is calling
 would cost one, so the gate remembers whom Django found behind each credential. A caller that it
@@ -6,6 +6,7 @@ does not know yet shares a line with the strangers at that address.
 """
 
 import asyncio
+from contextlib import nullcontext
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, cast
@@ -14,24 +15,27 @@ from a2wsgi.asgi_typing import ASGIApp, HTTPScope, Receive, ReceiveEvent, Send
 from django.conf import settings
 from django.http import parse_cookie
 
-from poolweb.api.long_poll import respond
-from poolweb.api.transfer_gate import RETRY_AFTER, SMALL_BYTES, is_transfer
+from poolweb.api.long_poll import RETRY_AFTER, respond
+from poolweb.api.transfer_gate import SMALL_BYTES, is_transfer
 from poolweb.proxies import client_address
 
 TURNS = 4
 MAX_IN_LINE = 200
+# After a restart no agent is known, and a pool's machines may all be behind one address.
+MAX_UNKNOWN_AGENTS = 2000
 PATIENCE_SECONDS = 60
 BODY_SECONDS = 30
 REMEMBERED = 20_000
-# Where `request_limits` leaves the user's key, in the ASGI scope.
+# Where `request_limits` leaves the caller's key, in the ASGI scope.
 CALLER = "poolweb.caller"
-# Cheap for a stranger; and a pool's machines may all be behind one address.
-FREE_PATHS = ("/api/agent/", "/static/", "/healthz")
+AGENT_PATHS = "/api/agent/"
+FREE_PATHS = ("/static/", "/healthz")
 
 
 @dataclass
 class _Line:
     turns: asyncio.Semaphore
+    longest: int
     length: int = 0
 
 
@@ -39,7 +43,7 @@ class TurnGate:
     def __init__(self, application: ASGIApp) -> None:
         self._application = application
         self._lines: dict[object, _Line] = {}
-        self._users: dict[bytes, int] = {}
+        self._callers: dict[bytes, object] = {}
 
     async def __call__(self, scope: HTTPScope, receive: Receive, send: Send) -> None:
         if 0 < int(_header(scope, b"content-length") or 0) <= SMALL_BYTES:
@@ -55,8 +59,10 @@ class TurnGate:
         peer = (scope.get("client") or ("",))[0]
         address = client_address(peer, b",".join(forwarded).decode("latin-1"))
         # Transfers have a line of their own, so that a user's downloads leave their pages free.
-        key = self._users.get(credential, address), is_transfer(scope)
-        line = self._lines.setdefault(key, _Line(asyncio.Semaphore(TURNS)))
+        caller, is_agent = self._callers.get(credential), scope["path"].startswith(AGENT_PATHS)
+        key = caller or (address, is_agent), is_transfer(scope)
+        longest = MAX_UNKNOWN_AGENTS if is_agent and not caller else MAX_IN_LINE
+        line = self._lines.setdefault(key, _Line(asyncio.Semaphore(TURNS), longest))
         line.length += 1
         try:
             await self._in_turn(line, scope, receive, send)
@@ -67,8 +73,9 @@ class TurnGate:
         return self._remember(credential, cast("dict[str, Any]", scope).get(CALLER))
 
     async def _in_turn(self, line: _Line, scope: HTTPScope, receive: Receive, send: Send) -> None:
+        patience = PATIENCE_SECONDS if line.length <= line.longest else 0
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS if line.length <= MAX_IN_LINE else 0):
+            async with asyncio.timeout(patience) if line.turns.locked() else nullcontext():
                 await line.turns.acquire()
         except TimeoutError:
             sentence = f"Too many of your requests are waiting; {TURNS} are served at a time."
@@ -78,13 +85,13 @@ class TurnGate:
         finally:
             line.turns.release()
 
-    def _remember(self, credential: bytes, user: int | None) -> None:
-        if user is None or not credential:
+    def _remember(self, credential: bytes, caller: object) -> None:
+        if caller is None or not credential:
             return
-        self._users.pop(credential, None)
-        self._users[credential] = user
-        if len(self._users) > REMEMBERED:
-            del self._users[next(iter(self._users))]
+        self._callers.pop(credential, None)
+        self._callers[credential] = caller
+        if len(self._callers) > REMEMBERED:
+            del self._callers[next(iter(self._callers))]
 
 
 def _header(scope: HTTPScope, wanted: bytes) -> bytes:

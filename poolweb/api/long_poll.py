@@ -4,10 +4,11 @@ import asyncio
 import json
 import logging
 import random
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from a2wsgi.asgi_typing import HTTPScope, Receive, Send
 from django.db import DatabaseError, close_old_connections
@@ -21,6 +22,11 @@ logger = logging.getLogger(__name__)
 WAIT_PATH = "/api/agent/wait"
 HOLD_SECONDS = (25, 30)
 WATCH_SECONDS = 0.1
+# An agent holds one. The others are for connections that died without a word.
+POLLS_TO_A_MACHINE = 4
+RETRY_AFTER = [(b"retry-after", b"5")]
+# Where `admit` leaves the machine for `hold`, in the ASGI scope.
+ADMITTED = "poolweb.admitted"
 
 Answer = TypeVar("Answer")
 
@@ -39,10 +45,12 @@ class WaitingRoom:
 
     def __init__(self) -> None:
         self._waiting: dict[asyncio.Future[bool], int] = {}
+        self._polls = Counter[int]()
         self._watcher: asyncio.Task[None] | None = None
         self._database = ThreadPoolExecutor(1, "long-poll")
 
-    async def hold(self, scope: HTTPScope, receive: Receive, send: Send) -> None:
+    async def admit(self, scope: HTTPScope, send: Send) -> None:
+        """This part asks the database, so it is done in the caller's turn."""
         header = next((value for name, value in scope["headers"] if name == b"authorization"), b"")
         credential = header.decode("latin-1").removeprefix("Bearer ")
         try:
@@ -51,9 +59,24 @@ class WaitingRoom:
             return await respond(send, 503, {"error": "The database cannot be reached."})
         if machine is None:
             return await respond(send, 401, {"error": "The machine's credential is not valid."})
-        if machine.has_orders or await self._called(machine.pk, receive):
+        if machine.has_orders:
             return await respond(send, 200, {"report": True})
-        return await respond(send, 204)
+        cast("dict[str, Any]", scope)[ADMITTED] = machine.pk
+        return None
+
+    async def hold(self, scope: HTTPScope, receive: Receive, send: Send) -> None:
+        """Does nothing for a request that has had its answer."""
+        if (machine_id := cast("dict[str, Any]", scope).get(ADMITTED)) is None:
+            return None
+        if self._polls[machine_id] >= POLLS_TO_A_MACHINE:
+            sentence = f"A machine may hold {POLLS_TO_A_MACHINE} polls at a time."
+            return await respond(send, 429, {"error": sentence}, RETRY_AFTER)
+        self._polls[machine_id] += 1
+        try:
+            is_called = await self._called(machine_id, receive)
+        finally:
+            self._polls[machine_id] -= 1
+        return await (respond(send, 200, {"report": True}) if is_called else respond(send, 204))
 
     async def _called(self, machine_id: int, receive: Receive) -> bool:
         call: asyncio.Future[bool] = asyncio.Future()

@@ -4,19 +4,20 @@ import asyncio
 
 from a2wsgi.asgi_typing import ASGIApp, HTTPScope, Receive, Send
 
-from poolweb.api.long_poll import respond
+from poolweb.api.long_poll import RETRY_AFTER, respond
 
 # A smaller upload holds a thread no longer than a report does.
 SMALL_BYTES = 256 * 1024
 PATIENCE_SECONDS = 15
-RETRY_AFTER = [(b"retry-after", b"5")]
+REPORT_PATH = "/api/agent/report"
 
 
 def is_transfer(scope: HTTPScope) -> bool:
     if scope["method"] == "GET":
         return "/files/" in scope["path"] or scope["path"].endswith(("/stdout", "/stderr"))
     lengths = (value for name, value in scope["headers"] if name == b"content-length")
-    return scope["method"] == "PUT" and int(next(lengths, 0)) > SMALL_BYTES
+    # A large report renews leases, so it must not wait behind files.
+    return int(next(lengths, 0)) > SMALL_BYTES and scope["path"] != REPORT_PATH
 
 
 class TransferGate:

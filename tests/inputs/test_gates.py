@@ -14,11 +14,11 @@ from poolweb.turn_gate import CALLER, TURNS, TurnGate
 from poolweb.web_server import listen
 from tests.support.waiting import PATIENCE_SECONDS
 
-USERS = {b"ann-1": 1, b"ann-2": 1, b"bob": 2}
+USERS = {b"ann-1": 1, b"ann-2": 1, b"bob": 2, b"node": 3}
 
 
 class Site:
-    """It holds each request for /api/slow until `released` is set."""
+    """It holds each request for a path that ends in /slow until `released` is set."""
 
     def __init__(self):
         self.released, self.entered = asyncio.Event(), Counter()
@@ -31,7 +31,7 @@ class Site:
         while more:
             event = await receive()
             size, more = size + len(event.get("body", b"")), event.get("more_body")
-        if scope["path"] == "/api/slow":
+        if scope["path"].endswith("/slow"):
             await self.released.wait()
         await respond(send, 200, {"size": size})
 
@@ -116,5 +116,44 @@ def test_a_user_gets_a_few_turns_over_all_their_tokens_and_the_rest_wait(monkeyp
             assert site.entered["/api/slow", 1] == TURNS
             site.released.set()
             assert sorted(await asyncio.gather(*flood)) == [200] * 10 + [429]
+
+    asyncio.run(check())
+
+
+def test_strangers_at_the_agents_address_wait_in_a_line_that_a_known_agent_is_not_in(monkeypatch):
+    monkeypatch.setattr(turn_gate, "MAX_IN_LINE", 5)
+    monkeypatch.setattr(turn_gate, "MAX_UNKNOWN_AGENTS", 20)
+
+    async def check():
+        async with serving() as site:
+            await site.get("/api/agent/report", "node")
+            flood = [asyncio.create_task(site.get("/api/agent/slow", n)) for n in range(21)]
+            assert await next(asyncio.as_completed(flood)) == 429
+            assert await site.get("/api/agent/report", "node") == 200
+            assert await site.get("/api/quick", "bob") == 200
+            own = [asyncio.create_task(site.get("/api/agent/slow", "node")) for _ in range(6)]
+            assert await next(asyncio.as_completed(own)) == 429
+            assert [site.entered["/api/agent/slow", who] for who in (None, 3)] == [TURNS] * 2
+            site.released.set()
+            assert Counter(await asyncio.gather(*flood, *own)) == {200: 25, 429: 2}
+
+    asyncio.run(check())
+
+
+def test_slow_uploads_leave_a_users_pages_and_a_large_report_free():
+    def post(path, token, size):
+        head = f"POST {path} HTTP/1.1\r\nAuthorization: {token}\r\nContent-Length: 300000\r\n\r\n"
+        return head.encode() + bytes(size)
+
+    async def check():
+        async with serving() as site:
+            await site.get("/api/quick", "bob")
+            slow = [asyncio.create_task(site.send(post("/api/a", "bob", 9))) for _ in range(TURNS)]
+            while site.entered["/api/a", 2] < TURNS:
+                await asyncio.sleep(0.01)
+            assert await site.get("/api/quick", "bob") == 200
+            assert (await site.send(post("/api/agent/report", "bob", 300_000)))[0] == 200
+            for each in slow:
+                each.cancel()
 
     asyncio.run(check())
