@@ -78,7 +78,7 @@ services:
   worker:
     <<: *server
     command: [poolweb, worker, --pulse-file, /tmp/pulse]
-    # A worker that is still starting may miss SIGTERM. Killing one loses nothing.
+    # It finishes its cycle first. Killing it loses nothing.
     stop_grace_period: 20s
     healthcheck: *pulse
 
@@ -91,8 +91,8 @@ services:
   agent:
     build: .
     restart: unless-stopped
-    # Jobs cannot outlive the container. A restart or an upgrade ends them, and they go back to the
-    # queue to run again. An agent under systemd keeps them running: deploy/poolweb-agent.service.
+    # Jobs cannot outlive the container: stopping or replacing it sends them back to the queue.
+    # To upgrade the agent and keep them: docker compose exec agent /opt/poolweb/deploy/upgrade-agent.sh
     command: [poolweb, agent, --name, compose, --scratch-dir, /var/tmp/scratch, --stop-jobs-on-exit]
     stop_grace_period: 30s
     # As root it gives each user's jobs a uid of their own.
@@ -102,6 +102,7 @@ services:
       POOLWEB_URL: http://web:8000
       POOLWEB_JOIN_TOKEN: ${POOLWEB_JOIN_TOKEN:?set it in .env}
       POOLWEB_AGENT_DIR: /var/lib/poolweb-agent
+      POOLWEB_AGENT_RESTART_AS: /var/lib/poolweb-upgrade/bin/poolweb-agent
     volumes:
       - agent:/var/lib/poolweb-agent
       - scratch:/var/tmp

@@ -1,8 +1,11 @@
 """The Celery app. The broker carries only "there is work to do"; the database says what work."""
 
 import os
+from contextlib import suppress
 
+import psutil
 from celery import Celery
+from celery.signals import worker_shutting_down
 from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
@@ -56,3 +59,15 @@ app.conf.update(
         },
     },
 )
+
+
+@worker_shutting_down.connect
+def quit_if_idle(**_: object) -> None:
+    """With no task to finish, there is no reason to wait for children that may be starting."""
+    from celery.worker.state import active_requests
+
+    if not active_requests:
+        for child in psutil.Process().children():
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        os._exit(0)

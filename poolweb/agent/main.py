@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from poolweb.agent.joining import JOIN_TOKEN_VARIABLE
 from poolweb.agent.machine import measure_hardware
 from poolweb.agent.pulse import Pulse
 from poolweb.agent.reporter import Reporter
+from poolweb.agent.restart import on_restart_signal
 from poolweb.agent.runs import Runs
 from poolweb.agent.scratch import ensure_scratch_parent
 from poolweb.agent.server import RefusedError, Server
@@ -58,10 +60,12 @@ class Agent:
         self._scratch_parent = ensure_scratch_parent(options.scratch_dir)
         self._stop = asyncio.Event()
         self._reporter: Reporter | None = None
+        self.wants_restart = False
 
     async def run(self) -> None:
         """Returns with tasks still waiting; what they have not done, the next agent will."""
-        on_stop_signal(self._stop.set)
+        on_stop_signal(partial(self._end, restart=False))
+        on_restart_signal(partial(self._end, restart=True), self._options.state_dir / "pid")
         working = asyncio.create_task(self._work())
         stopping = asyncio.create_task(self._wait_for_stop())
         await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
@@ -70,7 +74,12 @@ class Agent:
         elif self._reporter:
             # A parent that crashed will be started again, and its next agent adopts the jobs.
             stop_jobs = self._options.stop_jobs_on_exit and self._stop.is_set()
-            await self._reporter.leave(stop_jobs=stop_jobs)
+            await self._reporter.leave(stop_jobs=stop_jobs and not self.wants_restart)
+
+    def _end(self, *, restart: bool) -> None:
+        """A stop outranks a restart, whichever comes first."""
+        self.wants_restart = restart and (self.wants_restart or not self._stop.is_set())
+        self._stop.set()
 
     async def _work(self) -> None:
         options, state = self._options, self._state

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import socket
+import sys
 from pathlib import Path
 
 import click
@@ -13,6 +14,7 @@ from poolweb.agent.accounts import DEFAULT_FIRST_UID, MAX_UID
 from poolweb.agent.cache import DEFAULT_CACHE_MB
 from poolweb.agent.errors import AgentError
 from poolweb.agent.main import Agent, Options
+from poolweb.agent.restart import restart_in_place
 from poolweb.agent.system import default_scratch_parent
 from poolweb.cli.terminal import printable
 from poolweb.log_format import PlainFormatter
@@ -71,6 +73,13 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
     help="Take keyboard idle time from this device, not the usual ones. May be repeated.",
 )
 @click.option("--stop-jobs-on-exit", is_flag=True, help="End jobs on exit; else they run on.")
+@click.option(
+    "--restart-as",
+    type=click.Path(dir_okay=False, path_type=Path),
+    envvar="POOLWEB_AGENT_RESTART_AS",
+    show_envvar=True,
+    help="On SIGUSR2, become this `poolweb-agent`.  [default: the same command again]",
+)
 @click.option("--parent-pid", type=click.IntRange(1, 2**31 - 1), hidden=True)
 def agent(
     *,
@@ -83,6 +92,7 @@ def agent(
     first_uid: int,
     console_devices: tuple[Path, ...],
     stop_jobs_on_exit: bool,
+    restart_as: Path | None,
     parent_pid: int | None,
 ) -> None:
     """Run a pool's jobs on this machine.
@@ -109,7 +119,11 @@ def agent(
         parent_pid=parent_pid,
     )
     try:
-        asyncio.new_event_loop().run_until_complete(Agent(options).run())
+        running = Agent(options)
+        asyncio.new_event_loop().run_until_complete(running.run())
+        if running.wants_restart:
+            is_subcommand = click.get_current_context().parent is not None
+            restart_in_place(restart_as, sys.argv[1 + is_subcommand :])
     except (AgentError, OSError) as error:
         click.ClickException(printable(str(error))).show()
         os._exit(1)

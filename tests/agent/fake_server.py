@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from matchmaking.formats.protocol import InputFile, JoinRequest, Orders, Report
+from poolweb.agent_package import wheel, wheel_name
 
 CREDENTIAL = "secret-credential"
 JOIN_TOKEN = "secret-join-token"
@@ -232,6 +233,8 @@ class Handler(BaseHTTPRequestHandler):
             case ["report"] if len(body) <= MAX_REPORT_BYTES:
                 orders = server.take_report(Report.model_validate_json(body))
                 return 200, orders.model_dump_json().encode()
+            case ["package"]:
+                return 200, wheel(), {"Content-Disposition": f"attachment; filename={wheel_name()}"}
             case ["wait"]:
                 return 200 if server.hold_poll() else 204, b""
             case ["runs", token, "files", name] | ["runs", token, name]:
