@@ -30,7 +30,7 @@ class Storm:
 
     def __init__(self, server, folder, machines, seed):
         self.server, self.folder, self.machines = server, folder, machines
-        self.random = random.Random(seed)
+        self.seed, self.random = seed, random.Random(seed)
         self.journal = Journal(folder / "journal")
         self.names = set()
         self.submits = {}

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pytest
 from tests.chaos.gates import query
 from tests.chaos.journal import Record, grouped, overlaps, peak_cores
 from tests.chaos.storm import KINDS, USERS, Storm
+from tests.chaos.test_promises import races_and_a_crash
 from tests.support.backends import Postgres, Redis
 from tests.support.servers import SeparateServer
 from tests.support.waiting import wait_for
@@ -38,8 +39,14 @@ UNION SELECT 1 FROM matchmaking_run, matchmaking_pool
 
 
 @needs_backends
-def test_a_short_storm(tmp_path, capsys):
-    weather(tmp_path, capsys, {"big": 8, "small": 4}, seed=0, jobs=60, batches=3, rounds=1)
+def test_two_of_every_part_keep_the_promises_through_a_storm_and_races(tmp_path, capsys):
+    """One test, since the server is slow to start."""
+    with doubled_server(tmp_path, {"big": 8, "small": 4}, seed=0) as storm:
+        weather(storm, capsys, jobs=60, batches=3, rounds=1)
+        storm.server.start_agent("node1", wait=False)
+        storm.server.end_together(storm.machines)
+        storm.server.wait_for_machine("node1")
+        races_and_a_crash(storm.server)
 
 
 @needs_backends
@@ -47,7 +54,8 @@ def test_a_short_storm(tmp_path, capsys):
 @pytest.mark.parametrize("seed", [1, 2, 3, 4, 5])
 def test_a_thousand_jobs(tmp_path, capsys, seed):
     machines = {"huge": 16, "big": 8, "odd": 7, "small": 4}
-    weather(tmp_path, capsys, machines, seed=seed, jobs=1000, batches=20, rounds=4)
+    with doubled_server(tmp_path, machines, seed) as storm:
+        weather(storm, capsys, jobs=1000, batches=20, rounds=4)
 
 
 def test_the_checks_see_a_double_run_and_a_crowded_machine():
@@ -58,7 +66,8 @@ def test_the_checks_see_a_double_run_and_a_crowded_machine():
     assert peak_cores([killed, double, other]) == {"one": 6, "two": 2}
 
 
-def weather(tmp_path, capsys, machines, *, seed, jobs, batches, rounds):
+@contextmanager
+def doubled_server(tmp_path, machines, seed):
     with ExitStack() as stack:
         folder = Path(tempfile.mkdtemp(prefix="poolweb-chaos-"))
         stack.callback(shutil.rmtree, folder)
@@ -69,25 +78,29 @@ def weather(tmp_path, capsys, machines, *, seed, jobs, batches, rounds):
         stack.callback(storm.stop)
         server.start(agent=None)
         storm.gather()
+        yield storm
 
-        began = time.monotonic()
-        storm.rage(jobs=jobs, batches=batches, rounds=rounds)
-        wait_for(partial(has_settled, storm), "every job to complete")
-        seconds = time.monotonic() - began
-        storm.journal.catch_up()
-        records, runs = storm.journal.records, query(server, RUNS)
-        kills = ", ".join(f"{kind} {storm.kills[kind]}" for kind in KINDS)
-        with capsys.disabled():
-            print(
-                f"\nchaos: seed {seed}, {jobs} jobs, {storm.kills.total()} kills ({kills}), "
-                f"{len(records) - jobs} reruns, {seconds:.0f} seconds"
-            )
 
-        assert set(storm.kills) == set(KINDS)
-        check_jobs(storm, records, runs)
-        check_runs(records, runs)
-        check_usage(server, records, runs)
-        check_slots(server, machines)
+def weather(storm, capsys, *, jobs, batches, rounds):
+    server = storm.server
+    began = time.monotonic()
+    storm.rage(jobs=jobs, batches=batches, rounds=rounds)
+    wait_for(partial(has_settled, storm), "every job to complete")
+    seconds = time.monotonic() - began
+    storm.journal.catch_up()
+    records, runs = storm.journal.records, query(server, RUNS)
+    kills = ", ".join(f"{kind} {storm.kills[kind]}" for kind in KINDS)
+    with capsys.disabled():
+        print(
+            f"\nchaos: seed {storm.seed}, {jobs} jobs, {storm.kills.total()} kills ({kills}), "
+            f"{len(records) - jobs} reruns, {seconds:.0f} seconds"
+        )
+
+    assert set(storm.kills) == set(KINDS)
+    check_jobs(storm, records, runs)
+    check_runs(records, runs)
+    check_usage(server, records, runs)
+    check_slots(server, storm.machines)
 
 
 def has_settled(storm):

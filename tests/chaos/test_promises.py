@@ -9,8 +9,6 @@ import httpx
 import pytest
 
 from tests.chaos.gates import LosingProxy, at_once, cycle_frozen, query, wait_for_quiet
-from tests.support.backends import Postgres, Redis
-from tests.support.servers import SeparateServer
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
@@ -25,20 +23,8 @@ WHERE s.cluster_id = %s ORDER BY 1
 """
 
 
-@pytest.fixture
-def doubled(tmp_path):
-    if not (Postgres.programs() and Redis.program()):
-        pytest.skip("PostgreSQL or Redis is not installed")
-    server = SeparateServer(tmp_path, webs=2, workers=2, beats=2)
-    try:
-        server.start()
-        yield server
-    finally:
-        server.stop()
-
-
-def test_two_of_every_part_keep_the_promises(doubled):
-    """One test, since the server is slow to start."""
+def races_and_a_crash(doubled):
+    """For test_chaos.py's server, which has two of every part and one machine at work."""
     post(doubled, "policy", changes={"NEGOTIATOR_INTERVAL": "3600"})
     two_tries_by_the_api_queue_once(doubled)
     two_tries_by_the_page_queue_once(doubled)
@@ -83,8 +69,9 @@ def two_tries_by_the_api_queue_once(server):
         address = f"{url}/api/pools/main/submissions"
         return httpx.post(address, json=body, timeout=PATIENCE_SECONDS, **options).json()
 
+    before = clusters(server)
     answers = [*at_once(server, send), send(server.url)]
-    (cluster,) = clusters(server)
+    (cluster,) = clusters(server) - before
     assert [(each["cluster_id"], each["jobs"]) for each in answers] == [(cluster, 2)] * 3
 
 
@@ -118,6 +105,8 @@ def jobs_with_runs(server, cluster):
 
 
 def a_change_that_races_a_cycle_wins(server):
+    dropped = partial(query, server, "SELECT id, dropped FROM matchmaking_cycle WHERE dropped > 0")
+    before = set(dropped())
     for route, body, status in [
         ("jobs/hold", {}, HELD),
         ("jobs/remove", {}, REMOVED),
@@ -132,7 +121,7 @@ def a_change_that_races_a_cycle_wins(server):
         assert jobs_with_runs(server, cluster) == [1], route
         assert server.job(f"{cluster}.0")["JobStatus"] == status
     # The edit of the policy voided its whole plan, and each of the others one match.
-    assert query(server, "SELECT dropped FROM matchmaking_cycle WHERE dropped > 0") == [(1,)] * 3
+    assert [each.dropped for each in set(dropped()) - before] == [1] * 3
     post(server, "jobs/remove", constraint="true")
     post(server, "policy", changes={"START": None})
 

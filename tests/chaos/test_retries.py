@@ -111,7 +111,7 @@ def test_a_try_that_is_overtaken_gets_the_others_receipt(ann, pool, monkeypatch,
         monkeypatch.setattr(submissions, "_cluster_id_reserve", reserve)
         submission_create(actor=ann, pool=pool, request=REQUEST)
         if finds_no_room:
-            monkeypatch.setattr(submissions, "_inputs_store", no_room)
+            monkeypatch.setattr(submissions, "inputs_store", no_room)
         return reserve(pool)
 
     monkeypatch.setattr(submissions, "_cluster_id_reserve", overtaken)

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
+import psutil
 import psycopg
 import pytest
 
@@ -112,15 +113,25 @@ class Rig(SeparateServer):
         self.stop()
 
     def set_lease(self, seconds):
-        self.cli("policy", "set", f"JOB_DEFAULT_LEASE_DURATION={seconds}", "--yes")
+        edit = {"changes": {"JOB_DEFAULT_LEASE_DURATION": str(seconds)}, "confirmed": True}
+        self.api("POST", "pools/main/policy", json=edit).raise_for_status()
 
     def submit_recorder(self, name, *lines, then="echo done"):
-        script = (
+        """Returns the job's name."""
+        script = self.records / f"{name}.sh"
+        script.write_text(
             f"until [ -e {self.records}/{name}.end ]; do\n"
             f"  echo $$ $(cut -d' ' -f1 /proc/uptime) >> {self.records}/{name}; sleep 0.1\n"
             f"done\n{then}"
         )
-        return self.submit_script(script, *lines)
+        head = ["executable = /bin/sh", "transfer_executable = false", f"arguments = {script}"]
+        text = "\n".join([*head, *lines, "queue"])
+        queued = self.api("POST", "pools/main/submissions", json={"text": text})
+        return f"{queued.raise_for_status().json()['cluster_id']}.0"
+
+    def is_running(self, name):
+        script = str(self.records / f"{name}.sh")
+        return any(script in (it.info["cmdline"] or []) for it in psutil.process_iter(["cmdline"]))
 
     def lives(self, name):
         """The first and last sign of life of each of the job's runs."""
