@@ -56,6 +56,7 @@ class JobOutput(BaseModel):
     is_running: bool = False  # more may come
     ran_in_place: bool = False  # it wrote its own files, so there is nothing to fetch
     has_expired: bool = False
+    absence: str = ""  # in an HTCondor pool, why there is no output here
     stdout_size: int = 0
     stderr_size: int = 0
     files: list[ReturnedFile] = []
@@ -64,3 +65,4 @@ class JobOutput(BaseModel):
 class OutputPage(BaseModel):
     items: list[JobOutput]
     next: int | None
+    schedd: str = ""  # only in an HTCondor pool

@@ -5,9 +5,11 @@ from matchmaking.models.audit import AuditRecord
 from matchmaking.models.connections import Connection, Daemon, OwnerMapping
 from matchmaking.models.cycles import Cycle
 from matchmaking.models.files import OutputFile, Upload
+from matchmaking.models.handovers import Handover, Retrieval
 from matchmaking.models.imports import Import
 from matchmaking.models.installation import Installation
 from matchmaking.models.jobs import Job, JobEvent, Submission
+from matchmaking.models.live_policy import NegotiatorConfig, Startd
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.machine_groups import MachineGroup
 from matchmaking.models.machines import JoinToken, Machine, Slot
@@ -36,6 +38,7 @@ __all__ = [
     "Daemon",
     "DemandReading",
     "FailureCount",
+    "Handover",
     "Identity",
     "Import",
     "Installation",
@@ -47,6 +50,7 @@ __all__ = [
     "MachineGroup",
     "Mail",
     "MaintenanceWindow",
+    "NegotiatorConfig",
     "OpenCharge",
     "OutputFile",
     "OwnerMapping",
@@ -54,12 +58,14 @@ __all__ = [
     "Pool",
     "Preemption",
     "Reservation",
+    "Retrieval",
     "Run",
     "Sample",
     "ServerPulse",
     "ShareSample",
     "Simulation",
     "Slot",
+    "Startd",
     "Submission",
     "SubmitContext",
     "SubmitTemplate",

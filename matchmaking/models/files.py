@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from matchmaking.models.accounts import User
+from matchmaking.models.handovers import Retrieval
 from matchmaking.models.jobs import Submission
 from matchmaking.models.runs import Run
 
@@ -37,9 +38,17 @@ class Upload(models.Model):
     def __str__(self) -> str:
         return self.sha256
 
+    @property
+    def path(self) -> Path:
+        return content_path(self.sha256)
+
 
 class OutputFile(models.Model):
-    run = models.ForeignKey(Run, models.CASCADE, related_name="outputs")
+    """Of one of our own runs, or of a retrieval from HTCondor."""
+
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="outputs")
+    retrieval = models.ForeignKey(Retrieval, models.CASCADE, null=True, related_name="outputs")
+    stream = models.CharField(max_length=8, blank=True, help_text="If it is one; it has no path.")
     upload = models.ForeignKey(Upload, models.RESTRICT, related_name="outputs")
     path = models.TextField(blank=True, help_text="Before remaps. Empty until the run's result.")
     executable = models.BooleanField(default=False)

@@ -2,7 +2,7 @@
 
 from django.utils import timezone
 
-from matchmaking.models import Machine, MachineGroup, Preemption, User
+from matchmaking.models import Machine, MachineGroup, Pool, Preemption, User
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_actions, require_admin, require_storable
@@ -10,6 +10,8 @@ from matchmaking.services.machine_events import machines_note
 from matchmaking.services.machine_health import machines_pardon
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.preemptions import preemptions_cancel
+from matchmaking.services.relay import administration
+from matchmaking.services.relay.seam import relayed
 
 
 def machine_drain(*, actor: User, machine: Machine, evict: bool = False, reason: str = "") -> None:
@@ -40,7 +42,14 @@ def _set_drain(actor: User, target: Machine | MachineGroup, drain: str, reason: 
     require_admin(actor, "drain and resume machines")
     require_actions(target.pool)
     require_storable(reason := reason.strip(), "reason")
-    with pool_locked(target.pool_id) as pool:
+    return _carry_out(target.pool, actor, target, drain, reason)
+
+
+@relayed(administration.set_drain)
+def _carry_out(
+    pool: Pool, actor: User, target: Machine | MachineGroup, drain: str, reason: str
+) -> int:
+    with pool_locked(pool.pk) as pool:
         if isinstance(target, Machine):
             noun, machines = "machine", pool.machines.filter(pk=target.pk)
         else:

@@ -9,7 +9,7 @@ from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import AuditRecord, Job, Pool, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.audit import audit
-from matchmaking.services.checks import require_actions, require_admin
+from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.errors import InvalidError, NotFoundError
 from matchmaking.services.job_status import jobs_hold
 from matchmaking.services.jobs import job_release
@@ -30,7 +30,7 @@ class BulkHold:
 
 def others_hold(*, actor: User, pool: Pool, username: str) -> BulkHold:
     require_admin(actor, "hold other users' jobs")
-    require_actions(pool)
+    require_runs_jobs(pool)
     favoured = User.objects.filter(username=username).first() if username.isprintable() else None
     if favoured is None:
         raise InvalidError(f"There is no user {username[:40]!r}.", "username")
@@ -51,6 +51,7 @@ def others_hold(*, actor: User, pool: Pool, username: str) -> BulkHold:
 def others_release(*, actor: User, pool: Pool, number: int) -> int:
     """Returns how many jobs that hold still had."""
     require_admin(actor, "release other users' jobs")
+    require_runs_jobs(pool)
     jobs = _held_in_bulk(pool).filter(hold_subcode=number)
     if released := job_release(actor=actor, pool=pool, jobs=jobs).changed:
         return released

@@ -1,6 +1,6 @@
 """Counting the jobs that an action would reach, and later finding those and no others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from django.core import signing
@@ -8,22 +8,13 @@ from django.db.models import Q
 
 from matchmaking.models import Job, Pool, User
 from matchmaking.models.jobs import JobQuerySet
-from matchmaking.services.checks import require_actions
 from matchmaking.services.errors import InvalidError
+from matchmaking.services.job_changes import MOVABLE
 from matchmaking.services.job_constraint_sql import among
 from matchmaking.services.job_selection import Selection, jobs_selected
-from matchmaking.services.jobs import jobs_permitted
+from matchmaking.services.jobs import jobs_permitted, names_qualified, require_standing
 
 SALT = "counted jobs"
-# The statuses from which each action moves a job.
-MOVABLE = {
-    "hold": (Job.Status.IDLE, *Job.ON_A_SLOT),
-    "release": (Job.Status.HELD,),
-    "remove": Job.QUEUED,
-    "edit": Job.QUEUED,
-    "prioritise": Job.QUEUED,
-    "raise-memory": (Job.Status.HELD,),
-}
 
 
 @dataclass(frozen=True)
@@ -56,7 +47,8 @@ def jobs_tally(
 
     To name someone else's job is refused. Those that a filter finds are left out and counted.
     """
-    require_actions(pool)
+    require_standing(actor, pool)
+    selection = replace(selection, names=names_qualified(actor, pool, selection.names))
     counted = _counted(receipt) if receipt else None
     within = Q() if selection.names else Q(status__in=Job.QUEUED)
     if counted is not None:

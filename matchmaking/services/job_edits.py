@@ -2,40 +2,32 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import cast
 
 from matchmaking.classad import ClassAd, ClassAdSyntaxError, Expr, parse
 from matchmaking.engine.job_edits import check_name, edited
 from matchmaking.engine.job_policy import has_periodic_rules
 from matchmaking.engine.pool_settings import PoolSettings
-from matchmaking.engine.privacy import PRIVATE_JOB_ATTRIBUTES
-from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ads
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.audit import audit
 from matchmaking.services.bulk import batches, save_all
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import ConflictError, InvalidError
+from matchmaking.services.job_changes import EditPlan, edit_audit
 from matchmaking.services.jobs import jobs_permitted
 from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.relay import jobs as relay
+from matchmaking.services.relay.seam import relayed
 from matchmaking.services.usage import submitters_ensure
 
 MAX_CHANGES = 50
 MAX_EXPRESSION_LENGTH = 10_000
 MAX_STORED_LENGTH = 64 * 1024 * 1024
 CPU_SECONDS = 30
-JOBS_NAMED = 20
-
-
-@dataclass(frozen=True)
-class EditPlan:
-    texts: dict[str, str]
-    edits: dict[Job, ClassAd]
-    scopes: Scopes
 
 
 def jobs_edit(
@@ -54,8 +46,7 @@ def jobs_edit(
     plan = edits_plan(actor=actor, pool=pool, jobs=jobs, assignments=assignments)
     if dry_run:
         return len(plan.edits)
-    with pool_locked(pool.pk):
-        return edits_store(actor=actor, pool=pool, plan=plan, constraint=constraint)
+    return edits_carry_out(pool, actor, replace(plan, constraint=constraint))
 
 
 def edits_plan(
@@ -69,22 +60,19 @@ def edits_plan(
     if len(chosen) * sum(map(len, [*texts, *texts.values()])) > MAX_STORED_LENGTH:
         raise InvalidError("That is too much text to store in so many jobs.", "assignments")
     scopes = scopes_of(pool)
-    return EditPlan(texts, dict(_edits(chosen, changes, scopes.settings)), scopes)
+    return EditPlan(texts, dict(_edits(pool, chosen, changes, scopes.settings)), scopes)
 
 
-def edits_store(*, actor: User, pool: Pool, plan: EditPlan, constraint: str = "") -> int:
-    """The caller holds the pool's lock."""
-    edits, texts = plan.edits, plan.texts
-    if not edits:
+@relayed(relay.edit)
+def edits_carry_out(pool: Pool, actor: User, plan: EditPlan) -> int:
+    if not (edits := plan.edits):
         return 0
-    count = sum(_store(batch, edits) for batch in batches(edits))
-    accounts = {ad.text("AccountingGroup") or ad.text("Owner") for ad in edits.values()}
-    submitters_ensure(pool, (f"{each}@{pool.domain}" for each in accounts), plan.scopes)
-    subject = " ".join(job.label for job in list(edits)[:JOBS_NAMED])
-    subject += " ..." * (len(edits) > JOBS_NAMED)
-    shown = {k: "(private)" if k.lower() in PRIVATE_JOB_ATTRIBUTES else texts[k] for k in texts}
-    audit(actor, "job.edit", subject, pool, jobs=count, constraint=constraint, changes=shown)
-    cycle_request(pool)
+    with pool_locked(pool.pk):
+        count = sum(_store(batch, edits) for batch in batches(edits))
+        accounts = {ad.text("AccountingGroup") or ad.text("Owner") for ad in edits.values()}
+        submitters_ensure(pool, (f"{each}@{pool.domain}" for each in accounts), plan.scopes)
+        edit_audit(actor, pool, plan, list(edits), count)
+        cycle_request(pool)
     return count
 
 
@@ -113,16 +101,23 @@ def _expression(text: str, name: str) -> Expr:
 
 
 def _edits(
-    jobs: list[Job], changes: Mapping[str, Expr], settings: PoolSettings
+    pool: Pool, jobs: list[Job], changes: Mapping[str, Expr], settings: PoolSettings
 ) -> Iterator[tuple[Job, ClassAd]]:
     deadline = time.thread_time() + CPU_SECONDS
     for job, ad in zip(jobs, job_ads(jobs), strict=True):
         if time.thread_time() > deadline:
             raise InvalidError("This takes too long; simplify it, or choose fewer jobs.")
         try:
-            yield job, edited(ad, changes, settings)
+            yield job, _edited(pool, ad, changes, settings)
         except FormatError as error:
             raise InvalidError(f"Job {job}: {error.message}.", "assignments") from None
+
+
+@relayed(relay.edited)
+def _edited(
+    pool: Pool, job: ClassAd, changes: Mapping[str, Expr], settings: PoolSettings
+) -> ClassAd:
+    return edited(job, changes, settings)
 
 
 def _store(seen: list[Job], edits: Mapping[Job, ClassAd]) -> int:

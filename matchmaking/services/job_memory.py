@@ -11,10 +11,13 @@ from matchmaking.models import Job, Pool, User
 from matchmaking.models.ads import job_ads
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import InvalidError
+from matchmaking.services.job_changes import EditPlan, Move
 from matchmaking.services.job_constraint_sql import among
-from matchmaking.services.job_edits import edits_plan, edits_store
-from matchmaking.services.jobs import Outcome, job_release, jobs_permitted
+from matchmaking.services.job_edits import edits_carry_out, edits_plan
+from matchmaking.services.jobs import Outcome, jobs_permitted, move_carry_out, release_by
 from matchmaking.services.pools import pool_locked
+from matchmaking.services.relay import jobs as relay
+from matchmaking.services.relay.seam import relayed
 
 # A job is killed as it passes its request, so its peak is less than it needs.
 HEADROOM = 1.5
@@ -74,11 +77,16 @@ def jobs_raise_memory(
     plan = edits_plan(
         actor=actor, pool=pool, jobs=short, assignments=[f"RequestMemory={memory_mb}"]
     )
-    with pool_locked(pool.pk):
-        edits_store(actor=actor, pool=pool, plan=plan)
-        reason = f"its memory was raised to {memory_mb:,} MB."
-        changed = job_release(actor=actor, pool=pool, jobs=short, reason=reason).changed
+    release = release_by(actor, f"its memory was raised to {memory_mb:,} MB.")
+    changed = _edit_and_move(pool, actor, plan, short, release)
     return Outcome(changed=changed, unchanged=len(amounts) - changed)
+
+
+@relayed(relay.edit_and_move)
+def _edit_and_move(pool: Pool, actor: User, plan: EditPlan, jobs: JobQuerySet, move: Move) -> int:
+    with pool_locked(pool.pk):
+        edits_carry_out(pool, actor, plan)
+        return move_carry_out(pool, actor, jobs, move)
 
 
 def _amounts(jobs: JobQuerySet) -> dict[int, tuple[int, int]]:

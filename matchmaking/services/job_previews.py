@@ -34,12 +34,16 @@ class SubmitPreview:
 def submit_outlook(
     pool: Pool, read: submit.Submission, hints: list[Notice], scopes: Scopes, now: datetime
 ) -> SubmitPreview:
-    slots = [emptied(slot) for slot in pool.slots.filter(parent=None).prefetch_related("machine")]
+    slots = list(pool.slots.filter(parent=None).prefetch_related("machine"))
     warnings = [*read.warnings, *hints]
     if not slots:
         warnings.append(Notice(read.end, "the pool has no machines yet, so the jobs will wait"))
         return SubmitPreview(read, warnings, lint_submission(read), 0, [])
-    ads, deadline = list(slot_ads(pool, slots, scopes, now)), time.thread_time() + CPU_SECONDS
+    if pool.runs_jobs:
+        ads = list(slot_ads(pool, map(emptied, slots), scopes, now))
+    else:
+        ads = [_emptied_ad(ad) for ad in slot_ads(pool, slots, scopes, now)]
+    deadline = time.thread_time() + CPU_SECONDS
     found = prospects(ads, read.jobs, now.timestamp(), lambda: time.thread_time() > deadline)
     hopeless = [each for each in found if not each.fitting]
     warnings += [_complaint(read, each) for each in hopeless[:MAX_COMPLAINTS]]
@@ -52,6 +56,13 @@ def emptied(slot: Slot) -> Slot:
     slot.cores = list(range(slot.ad["FirstCore"], slot.ad["FirstCore"] + slot.cpus))
     slot.claim, slot.state, slot.activity = {}, Slot.State.UNCLAIMED, Slot.Activity.IDLE
     return slot
+
+
+def _emptied_ad(slot: ClassAd) -> ClassAd:
+    """The same for a slot of HTCondor's, which only its ad describes."""
+    totals = (name for name in slot if name.lower().startswith("totalslot"))
+    whole = {name[len("totalslot") :]: slot[name] for name in totals if name != "TotalSlots"}
+    return ClassAd(whole | {"State": "Unclaimed", "Activity": "Idle"}, slot)
 
 
 def _complaint(read: submit.Submission, prospect: Prospect) -> Notice:

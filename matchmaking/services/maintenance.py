@@ -14,7 +14,7 @@ from matchmaking.models.machines import SILENCE
 from matchmaking.models.maintenance import ASSUMED_RUN_TIME, MaintenanceWindow
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import batches
-from matchmaking.services.checks import require_actions, require_admin, require_storable
+from matchmaking.services.checks import require_admin, require_runs_jobs, require_storable
 from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError
 from matchmaking.services.machine_events import machines_note
 from matchmaking.services.machines import group_named
@@ -56,7 +56,7 @@ def window_schedule(
 ) -> MaintenanceWindow:
     """With `number`, that window gets the terms."""
     require_admin(actor, "schedule maintenance")
-    require_actions(pool)
+    require_runs_jobs(pool)
     with pool_locked(pool.pk) as pool:
         now = timezone.now()
         window = MaintenanceWindow(pool=pool) if number is None else _unended(pool, number)
@@ -79,7 +79,7 @@ def window_schedule(
 def window_cancel(*, actor: User, pool: Pool, number: int) -> MaintenanceWindow:
     """One that is under way ends now, and stays on record."""
     require_admin(actor, "cancel maintenance")
-    require_actions(pool)
+    require_runs_jobs(pool)
     with pool_locked(pool.pk) as pool:
         window = _unended(pool, number)
         if window.has_started:

@@ -22,7 +22,7 @@ from matchmaking.models.samples import Span
 from matchmaking.models.shares import DemandReading, ShareSample, group_key
 from matchmaking.models.submitters import standings_of
 from matchmaking.services.bulk import BATCH
-from matchmaking.services.pools import pool_locked
+from matchmaking.services.pools import any_pool_locked
 from matchmaking.services.samples import LEAST_GAP
 from matchmaking.services.snapshots import records_read
 from matchmaking.services.usage_totals import charges_close
@@ -48,7 +48,7 @@ def shares_sample(*, pool: Pool) -> None:
         return
     demand = demand_read(pool, scopes)
     shares = shares_of(demand, standings_of(pool.submitters.all(), pool), scopes.negotiator)
-    with pool_locked(pool.pk):
+    with any_pool_locked(pool.pk):
         if not fresh.exists():
             _demand_store(pool, demand, now)
             for span in Span:
@@ -58,7 +58,7 @@ def shares_sample(*, pool: Pool) -> None:
 def demand_latest(pool: Pool, scopes: Scopes) -> DemandReading | None:
     """No chore looks after a snapshot, so its demand is read when it is first asked for."""
     reading = DemandReading.objects.filter(pool=pool).first()
-    if reading is None and not pool.runs_jobs:
+    if reading is None and not pool.is_live:
         return _demand_store(pool, demand_read(pool, scopes), pool.now)
     return reading
 

@@ -11,10 +11,17 @@ from matchmaking.engine.usage import BEST_REAL_PRIORITY
 from matchmaking.models import PolicyRevision, Pool, Submitter, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
-from matchmaking.services.checks import require_actions, require_admin, require_storable
+from matchmaking.services.checks import (
+    require_actions,
+    require_admin,
+    require_runs_jobs,
+    require_storable,
+)
 from matchmaking.services.errors import InvalidError, NotFoundError
 from matchmaking.services.policy import policy_apply
 from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.relay import administration
+from matchmaking.services.relay.seam import relayed
 from matchmaking.services.usage import submitters_ensure, usage_settle
 
 LEAST = {"factor": 1, "floor": 0, "ceiling": 0}
@@ -31,9 +38,15 @@ def submitter_update(
         if value is not None and not LEAST[field] <= value <= LARGEST_NUMBER:
             span = f"{LEAST[field]} to {LARGEST_NUMBER:,.0f}"
             raise InvalidError(f"The {field} must be a number from {span}.", field)
+    return _set_limits(pool, actor, _known_name(pool, name, scopes_of(pool).settings), changes)
+
+
+@relayed(administration.set_limits)
+def _set_limits(
+    pool: Pool, actor: User, name: str, changes: Mapping[str, float | None]
+) -> Submitter:
     with pool_locked(pool.pk):
         scopes = scopes_of(pool)
-        name = _known_name(pool, name, scopes.settings)
         submitter = submitters_ensure(pool, [name], scopes)[name]
         if "factor" in changes:
             submitter.factor = changes["factor"] or scopes.settings.default_factor(name)
@@ -53,12 +66,17 @@ def usage_reset(*, actor: User, pool: Pool, name: str | None) -> int:
     require_admin(actor, "reset usage")
     require_actions(pool)
     require_storable(name or "", "name")
+    known = None if name is None else _known_name(pool, name, scopes_of(pool).settings)
+    return _reset_usage(pool, actor, known)
+
+
+@relayed(administration.reset_usage)
+def _reset_usage(pool: Pool, actor: User, name: str | None) -> int:
     with pool_locked(pool.pk) as pool:
         scopes, now = scopes_of(pool), timezone.now()
         usage_settle(pool, scopes, now)
         chosen = pool.submitters.all()
         if name is not None:
-            name = _known_name(pool, name, scopes.settings)
             chosen = chosen.filter(name=name)
         count = chosen.update(
             real_priority=BEST_REAL_PRIORITY, accumulated_usage=0, first_used_at=None
@@ -80,7 +98,7 @@ def group_quota_set(
 ) -> PolicyRevision | None:
     """`quota` is slot weight, as in 40, or a part of its parent's, as in 25%."""
     require_admin(actor, "set quotas")
-    require_actions(pool)
+    require_runs_jobs(pool)
     rules = {rule.name.lower(): rule for rule in scopes_of(pool).negotiator.groups}
     if (rule := rules.get(name.lower())) is None:
         raise NotFoundError(f"GROUP_NAMES lists no group named {name[:60]}.")
@@ -111,7 +129,15 @@ def _known_name(pool: Pool, name: str, settings: PoolSettings) -> str:
     local = name.removesuffix(f"@{pool.domain}")
     if pool.submitters.filter(name=f"{local}@{pool.domain}").exists():
         return f"{local}@{pool.domain}"
+    if pool.submitters.filter(name=name).exists():
+        return name  # HTCondor's submitters may be of other domains.
     for prefix in ("", *(f"{group.name}." for group in settings.groups.values())):
-        if local.startswith(prefix) and User.objects.filter(username=local[len(prefix) :]).exists():
+        if local.startswith(prefix) and _may_submit(pool, local[len(prefix) :]):
             return f"{local}@{pool.domain}"
     raise NotFoundError(f"There is no user, or group.user, named {local}.")
+
+
+def _may_submit(pool: Pool, owner: str) -> bool:
+    if pool.is_mirror:
+        return pool.owner_mappings.filter(owner=owner).exists()
+    return User.objects.filter(username=owner).exists()

@@ -25,7 +25,7 @@ class JobExplanation(Schema):
 @router.get("pools/{pool}/jobs/{job}/why", response=JobExplanation)
 def explain_job(request: UserRequest, pool: str, job: str) -> dict[str, object]:
     """Why the job waits, and what would let it start."""
-    found, user = one_job(pool, job), request.auth
+    found, user = one_job(request.auth, pool, job), request.auth
     explanation = job_explain(actor=user, pool=found.pool, job=found)
     is_editable = found.pool.takes_actions and found.status not in Job.FINAL
     return asdict(explanation) | {"can_edit": is_editable and found.submission.is_managed_by(user)}

@@ -10,9 +10,9 @@ from matchmaking.models.ads import job_ads
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.hold_causes import HoldCause, hold_causes
-from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS, Batch, batches_of, jobs_sorted
-from matchmaking.services.job_selection import jobs_selected
-from matchmaking.services.jobs import jobs_named
+from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS, Batch, JobList, jobs_sorted
+from matchmaking.services.job_selection import Selection, jobs_selected
+from matchmaking.services.jobs import jobs_meant
 from poolweb.api.common import AdPage, Page, Paging, UserRequest, pool_named
 from poolweb.api.job_selection import NAMES, Filters, State
 
@@ -27,7 +27,11 @@ class JobFilter(Filters, Paging):
     sort: str = Field("", pattern=f"^(-?({'|'.join(JOB_SORTS)}))?$", description="-: downwards")
 
     def jobs(self, reader: User, pool: Pool) -> JobQuerySet:
-        return jobs_selected(reader, pool, self.selection(self.job, self.state))
+        return jobs_selected(reader, pool, self.selected)
+
+    @property
+    def selected(self) -> Selection:
+        return self.selection(self.job, self.state)
 
     @property
     def offset(self) -> int:
@@ -93,8 +97,8 @@ def list_jobs(request: UserRequest, pool: str, wanted: Query[JobFilter]) -> AdPa
 def list_batches(request: UserRequest, pool: str, wanted: Query[BatchFilter]) -> Page[BatchSummary]:
     """The submissions that have a matching job, each with its counts by status."""
     found = pool_named(pool)
-    jobs = wanted.jobs(request.auth, found)
-    rows = batches_of(found, jobs, wanted.sort, wanted.offset, wanted.limit + 1)
+    listed = JobList(found, wanted.jobs(request.auth, found), wanted.selected)
+    rows = listed.batches(wanted.sort, wanted.offset, wanted.limit + 1)
     items = [_summary(batch) for batch in rows[: wanted.limit]]
     return Page(items=items, next=wanted.following(len(rows)))
 
@@ -126,7 +130,7 @@ def list_holds(request: UserRequest, pool: str, wanted: Query[HoldFilter]) -> Pa
 @router.get("pools/{pool}/jobs/{job}/events")
 def list_events(request: UserRequest, pool: str, job: str, paging: Query[Paging]) -> Page[Event]:
     """The job's timeline, oldest first."""
-    return paging.page(one_job(pool, job).events.all(), Event.from_orm)
+    return paging.page(one_job(request.auth, pool, job).events.all(), Event.from_orm)
 
 
 @router.get("pools/{pool}/jobs/{job}/attempts")
@@ -134,7 +138,7 @@ def list_attempts(
     request: UserRequest, pool: str, job: str, paging: Query[Paging]
 ) -> Page[Attempt]:
     """Each run of the job, oldest first, with its run time and what it used."""
-    found = one_job(pool, job)
+    found = one_job(request.auth, pool, job)
     runs, following = paging.cut(found.runs.all())
     plain = ("started_at", "ended_at", "cpu_seconds", "memory_mb", "disk_kb")
     items = [
@@ -149,7 +153,7 @@ def list_attempts(
     return Page(items=items, next=following)
 
 
-def one_job(pool: str, name: str) -> Job:
-    if "." not in name:
+def one_job(reader: User, pool: str, name: str) -> Job:
+    if "." not in name.partition("@")[0]:
         raise InvalidError("Name one job, as in 12.3.", "job")
-    return jobs_named(pool_named(pool), [name]).select_related("submission")[0]
+    return jobs_meant(reader, pool_named(pool), name).select_related("submission")[0]

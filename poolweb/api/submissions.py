@@ -1,5 +1,6 @@
 """Uploading files and submitting the jobs that use them."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Annotated
 
@@ -9,7 +10,8 @@ from ninja import Field, Router, Schema
 from matchmaking.formats.errors import Notice
 from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.models import Job
-from matchmaking.services.jobs import jobs_named
+from matchmaking.services.job_outputs import count_awaited
+from matchmaking.services.jobs import jobs_meant
 from matchmaking.services.reruns import rerun_prepare
 from matchmaking.services.submissions import (
     Receipt,
@@ -47,6 +49,7 @@ class NewSubmission(Schema):
 
 class Submitted(Schema):
     cluster_id: int
+    schedd: str = Field(description="Only in an HTCondor pool")
     jobs: int
     warnings: list[str]
 
@@ -131,7 +134,8 @@ def _submitted(receipt: Receipt) -> Submitted:
     warnings = _worded(receipt.warnings)
     if receipt.submission.pool.matching_is_paused:
         warnings.append("Matching is paused, so the jobs will wait until the negotiator is back.")
-    return Submitted(cluster_id=cluster_id, jobs=receipt.jobs, warnings=warnings)
+    schedd = receipt.submission.schedd
+    return Submitted(cluster_id=cluster_id, schedd=schedd, jobs=receipt.jobs, warnings=warnings)
 
 
 @router.post("pools/{pool}/submissions/preview")
@@ -163,6 +167,11 @@ def _worded(warnings: list[Notice]) -> list[str]:
 @router.get("pools/{pool}/submissions/{cluster_id}/progress")
 def read_progress(request: UserRequest, pool: str, cluster_id: str) -> dict[str, int]:
     """The number of its jobs in each status."""
-    jobs = jobs_named(pool_named(pool), [cluster_id]).order_by()
-    counts = dict(jobs.values_list("status").annotate(Count("pk")))
-    return {status.label.lower(): counts.get(status, 0) for status in Job.Status}
+    found = pool_named(pool)
+    jobs = jobs_meant(request.auth, found, cluster_id).order_by()
+    counts = Counter(dict(jobs.values_list("status").annotate(Count("pk"))))
+    # Counted last, so that a job which has just completed cannot slip between the two.
+    awaited = count_awaited(found, jobs)
+    counts[Job.Status.TRANSFERRING] += awaited
+    counts[Job.Status.COMPLETED] = max(0, counts[Job.Status.COMPLETED] - awaited)
+    return {status.label.lower(): counts[status] for status in Job.Status}

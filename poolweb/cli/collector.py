@@ -15,6 +15,7 @@ from matchmaking.classad import ClassAd
 from matchmaking.formats.job_records import JobOutput, ReturnedFile
 from poolweb.cli.client import RefusedError
 from poolweb.cli.destinations import Layout, Target
+from poolweb.cli.job_terms import COMPLETED
 from poolweb.cli.terminal import counted
 from poolweb.cli.transfers import DamagedError, TransferClient
 
@@ -57,7 +58,12 @@ class Collector:
             self._logs.add(target.path)
         return target
 
-    def bring(self, name: str, job: ClassAd, output: JobOutput, *, files: bool = True) -> None:
+    def bring(
+        self, name: str, job: ClassAd, output: JobOutput, *, files: bool = True, at: str = ""
+    ) -> None:
+        """`at` is "@SCHEDD" in an HTCondor pool."""
+        if output.absence and output.status == COMPLETED:
+            self.fail(f"Job {name}: {output.absence}")
         if output.run is None or output.ran_in_place:
             return
         if output.has_expired:
@@ -68,11 +74,11 @@ class Collector:
             spare = self._layout.unnamed(f"{name}.{suffix}") if size else None
             if target := self._layout.named_by(job, attribute) or spare:
                 with self.reporting(target):
-                    self._bring_stream(_Part(name, output.run, stream), size, target)
+                    self._bring_stream(_Part(name + at, output.run, stream), size, target)
         for file in output.files if files else ():
             if target := self._layout.file(job, file.path):
                 with self.reporting(target):
-                    self._bring_file(name, file, target)
+                    self._bring_file(name + at, file, target)
 
     @contextmanager
     def reporting(self, target: Target) -> Iterator[None]:

@@ -57,10 +57,13 @@ def submit(
     )
     if wait:
         # The paths come from the submit file, never from the server.
-        wait_for_end(pool, cluster_id, lambda: read(cluster_id=cluster_id).jobs)
+        at = f"@{receipt['schedd']}" if receipt["schedd"] else ""
+        wait_for_end(pool, cluster_id, at, lambda: read(cluster_id=cluster_id).jobs)
     else:
+        where = f"--pool {pool} " if receipt["schedd"] else ""
         click.echo(
-            f"When they have ended, `poolweb fetch {cluster_id}` brings the output.", err=True
+            f"When they have ended, `poolweb fetch {where}{cluster_id}` brings the output.",
+            err=True,
         )
 
 

@@ -11,7 +11,7 @@ import click
 
 from matchmaking.formats.job_records import JobOutput
 from poolweb.cli.client import pool_option
-from poolweb.cli.job_terms import ENDED, HELD, job_name
+from poolweb.cli.job_terms import ENDED, HELD, at_schedd, job_name
 from poolweb.cli.progress import Progress
 from poolweb.cli.terminal import printable
 from poolweb.cli.transfers import TransferClient
@@ -63,7 +63,7 @@ class _Reader:
         self._offset = 0
         self._job = job
         first = self._state()
-        self._job = f"{job.partition('.')[0]}.{first.proc_id}"
+        self._job = f"{job.partition('@')[0].partition('.')[0]}.{first.proc_id}{at_schedd(job)}"
         self._run = first.run
 
     def print_so_far(self) -> None:
@@ -89,6 +89,8 @@ class _Reader:
     def _print_news(self) -> JobOutput:
         """Returns the state from before the reading, so after an end there is no more to read."""
         state = self._state()
+        if state.absence:
+            raise click.ClickException(printable(f"Job {self._job}: {state.absence}"))
         if state.has_expired:
             raise click.ClickException(
                 f"The output of job {self._job} has expired or was discarded."

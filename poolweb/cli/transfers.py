@@ -56,8 +56,8 @@ class TransferClient(Client):
             yield from page.items
             after = page.next
 
-    def events(self, cluster_id: int, after: int = 0) -> Iterator[EventPage]:
-        path = f"{self.pool}/submissions/{cluster_id}/events"
+    def events(self, submission: str, after: int = 0) -> Iterator[EventPage]:
+        path = f"{self.pool}/submissions/{submission}/events"
         following: int | None = after
         while following is not None:
             page = EventPage.model_validate(self.ask("GET", path, params={"after": following}))

@@ -22,11 +22,14 @@ MOST_NAMED = 10
 LEAVING_SECONDS = 20
 
 
-def wait_for_end(pool: str, cluster_id: int, read_jobs: Callable[[], Sequence[ClassAd]]) -> None:
+def wait_for_end(
+    pool: str, cluster_id: int, at: str, read_jobs: Callable[[], Sequence[ClassAd]]
+) -> None:
+    """`at` is "@SCHEDD" in an HTCondor pool."""
     with Progress() as progress:
         try:
             client = TransferClient(pool, progress, outlasts_outages=True)
-            _Wait(client, cluster_id, read_jobs()).run()
+            _Wait(client, cluster_id, at, read_jobs()).run()
         except KeyboardInterrupt:
             progress.say(
                 f"The jobs go on. `poolweb fetch {cluster_id}` brings their output, "
@@ -36,10 +39,13 @@ def wait_for_end(pool: str, cluster_id: int, read_jobs: Callable[[], Sequence[Cl
 
 
 class _Wait:
-    def __init__(self, client: TransferClient, cluster_id: int, jobs: Sequence[ClassAd]) -> None:
+    def __init__(
+        self, client: TransferClient, cluster_id: int, at: str, jobs: Sequence[ClassAd]
+    ) -> None:
         self._client = client
         self._progress = client.progress
         self._cluster_id = cluster_id
+        self._at = at
         self._jobs = dict(enumerate(jobs))
         self._collector = Collector(client, AsSubmitted())
         self._logs = JobLogs(self._collector, cluster_id, self._jobs, client.url)
@@ -62,10 +68,10 @@ class _Wait:
 
     def _catch_up(self) -> dict[str, int]:
         """Returns how many jobs have each status. All that led to those counts has been seen."""
-        path = f"{self._client.pool}/submissions/{self._cluster_id}/progress"
+        path = f"{self._client.pool}/submissions/{self._cluster_id}{self._at}/progress"
         counts = {status: n for status, n in self._client.ask("GET", path).items() if n}
         self._progress.show(", ".join(f"{n:,} {status}" for status, n in counts.items()))
-        for page in self._client.events(self._cluster_id, self._last_event):
+        for page in self._client.events(f"{self._cluster_id}{self._at}", self._last_event):
             self._logs.append(page)
             self._note(page.items)
         self._bring_due()
@@ -94,7 +100,9 @@ class _Wait:
                 if output.is_running and not even_if_running:
                     continue
                 name = self._names([proc_id])
-                self._collector.bring(name, self._jobs[proc_id], output, files=has_ended)
+                self._collector.bring(
+                    name, self._jobs[proc_id], output, files=has_ended, at=self._at
+                )
             self._due.remove(proc_id)
 
     def _due_outputs(self) -> Iterable[JobOutput]:
@@ -103,7 +111,7 @@ class _Wait:
         names = (
             [str(self._cluster_id)] if are_many else [self._names([n]) for n in sorted(self._due)]
         )
-        outputs = (output for name in names for output in self._client.outputs(name))
+        outputs = (output for name in names for output in self._client.outputs(name + self._at))
         return (output for output in outputs if output.proc_id in self._due)
 
     def _sum_up(self, counts: dict[str, int]) -> None:

@@ -5,12 +5,15 @@ from pathlib import PurePosixPath
 
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
 from matchmaking.classad import ClassAd, as_number, unparse
 from matchmaking.engine.plan import BLOCKED
 from matchmaking.formats.submit.manifest import UPLOADS_FOLDER
 from matchmaking.formats.submit.remaps import remapped
+from matchmaking.formats.submit.spooled import as_submitted
 from matchmaking.formats.text import storable
 from matchmaking.models import Job, OutputFile, Pool, Run
 from matchmaking.models.ads import job_ad
@@ -20,8 +23,9 @@ from matchmaking.services.checks import require_managed
 from matchmaking.services.errors import NotFoundError
 from matchmaking.services.hold_causes import is_about_memory
 from matchmaking.services.job_memory import memory_advice, memory_warning
+from matchmaking.services.job_outputs import Source, absences, files_of, sources_of
 from matchmaking.services.job_reasons import job_explain
-from matchmaking.services.jobs import jobs_named
+from matchmaking.services.jobs import jobs_meant
 from matchmaking.services.outputs import output_discard, run_follow
 from poolweb.downloads import download
 from poolweb.pages.common import Request, pool_page
@@ -54,10 +58,11 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
     runs = list(found.runs.select_related("machine").reverse()[:RUNS_SHOWN])
     attempts = found.runs.count() if len(runs) == RUNS_SHOWN else len(runs)
     ad = job_ad(found, request.user)
-    latest = runs[0] if is_managed and runs else None
+    latest = (runs[0] if runs else _fetched(pool, found)) if is_managed else None
     files = _files(ad, latest) if latest else []
-    if latest:
+    if isinstance(latest, Run):
         run_follow(actor=request.user, run=latest)
+    schedd = found.submission.schedd
     context = {
         "pool": pool,
         "job": found,
@@ -66,6 +71,9 @@ def job(request: Request, pool: Pool, name: str) -> HttpResponse:
         "events": events[:EVENTS_SHOWN][::-1],
         "has_earlier_events": len(events) > EVENTS_SHOWN,
         "runs": runs,
+        "latest": latest,
+        "absence": absences(pool, [found]).get(found.pk) if is_managed else "",
+        "at_schedd": f"?{urlencode({'schedd': schedd})}" if schedd else "",
         "attempts": list(zip(range(attempts, 0, -1), runs, strict=False)),
         "ad": ad,
         "now": pool.now,
@@ -88,6 +96,10 @@ def why(request: Request, pool: Pool, name: str) -> HttpResponse:
     return render(request, "parts/job_why.html", context)
 
 
+def _fetched(pool: Pool, job: Job) -> Source | None:
+    return sources_of(pool, job).last() if pool.is_mirror else None
+
+
 def _memory(pool: Pool, job: Job) -> dict[str, object] | None:
     """The offer to raise it, for a job that is held for lack of it."""
     is_held = job.status == Job.Status.HELD
@@ -108,7 +120,7 @@ def download_stream(
 ) -> HttpResponseBase:
     found = _job_named(request, pool, name)
     require_managed(request.user, found)
-    attempt = found.runs.filter(pk=run).first()
+    attempt = sources_of(pool, found).filter(pk=run).first()
     if attempt is None or not attempt.stream_size(stream):
         raise NotFoundError(f"That run of job {found} left no {STREAMS[stream].lower()}.")
     return download(attempt.stream_path(stream), f"{found}.{stream}.txt")
@@ -118,7 +130,7 @@ def download_stream(
 def download_file(request: Request, pool: Pool, name: str, file: str) -> HttpResponseBase:
     found = _job_named(request, pool, name)
     require_managed(request.user, found)
-    output = OutputFile.objects.filter(run__job=found, pk=file).exclude(path="").first()
+    output = files_of(found).filter(pk=file).exclude(path="").first()
     if output is None:
         raise NotFoundError(f"Job {found} has no such file; it may have expired.")
     saved_as = PurePosixPath(_shown_name(job_ad(found), output)).name
@@ -128,26 +140,25 @@ def download_file(request: Request, pool: Pool, name: str, file: str) -> HttpRes
 @require_POST
 @pool_page
 def discard(request: Request, pool: Pool, name: str) -> HttpResponse:
-    output_discard(actor=request.user, pool=pool, jobs=jobs_named(pool, [name]))
-    return redirect("job", pool.name, name)
+    found = _job_named(request, pool, name)
+    output_discard(actor=request.user, pool=pool, jobs=Job.objects.filter(pk=found.pk))
+    return redirect(reverse("job", args=[pool.name, name], query=request.GET))
 
 
-def _files(ad: ClassAd, run: Run) -> list[tuple[str, OutputFile]]:
+def _files(ad: ClassAd, run: Source) -> list[tuple[str, OutputFile]]:
     named = run.outputs.exclude(path="").select_related("upload")[: FILES_SHOWN + 1]
     return [(_shown_name(ad, each), each) for each in named]
 
 
 def _shown_name(ad: ClassAd, output: OutputFile) -> str:
-    name = remapped(ad, output.path)
+    name = remapped(as_submitted(ad), output.path)
     return name if name.isprintable() else output.path
 
 
 def _job_named(request: Request, pool: Pool, name: str) -> Job:
-    """Each of an HTCondor pool's schedds numbers its jobs by itself."""
-    jobs = list(jobs_named(pool, [name]).select_related("submission"))
-    return next(
-        (job for job in jobs if job.submission.schedd == request.GET.get("schedd")), jobs[0]
-    )
+    schedd = request.GET.get("schedd")
+    jobs = jobs_meant(request.user, pool, f"{name}@{schedd}" if schedd else name)
+    return jobs.select_related("submission")[0]
 
 
 def asks_of(ad: ClassAd) -> dict[str, object]:
@@ -161,7 +172,7 @@ def asks_of(ad: ClassAd) -> dict[str, object]:
     }
 
 
-def _output(run: Run, stream: Stream) -> Output:
+def _output(run: Source, stream: Stream) -> Output:
     size, tail = run.stream_size(stream), b""
     if size:
         with run.stream_path(stream).open("rb") as file:

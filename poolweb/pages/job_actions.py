@@ -70,7 +70,8 @@ def act(request: Request, pool: Pool, verb: str) -> HttpResponse:
 
 def _needs_no_review(verb: str, names: list[str]) -> bool:
     """The reader has seen each of these jobs, and the action can be undone."""
-    return verb in ("hold", "release") and bool(names) and all("." in name for name in names)
+    are_jobs = all("." in name.partition("@")[0] for name in names)
+    return verb in ("hold", "release") and bool(names) and are_jobs
 
 
 def _review(pool: Pool, verb: str, tally: Tally, form: forms.Form) -> dict[str, object]:

@@ -81,6 +81,9 @@ def drain(request: Request, pool: Pool, name: str) -> HttpResponse:
     require_admin(request.user, "drain and resume machines")
     require_actions(pool)
     group, form = group_named(pool, name), DrainForm(request.POST or None)
+    if not pool.runs_jobs:
+        form.initial["evict"] = form.fields["evict"].disabled = True
+        form.fields["evict"].help_text = "HTCondor always does, after their retirement time."
     if form.is_valid():
         with refusals_shown_in(form):
             count = group_drain(actor=request.user, group=group, **form.cleaned_data)

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from matchmaking.models import Pool
 from matchmaking.models.maintenance import MaintenanceWindow
-from matchmaking.services.checks import require_actions, require_admin
+from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.maintenance import (
     WindowTerms,
     window_cancel,
@@ -55,7 +55,7 @@ def windows(request: Request, pool: Pool) -> HttpResponse:
 @pool_page
 def window(request: Request, pool: Pool, number: int | None = None) -> HttpResponse:
     require_admin(request.user, "schedule maintenance")
-    require_actions(pool)
+    require_runs_jobs(pool)
     if number is None:
         start = timezone.localtime().replace(minute=0, second=0, microsecond=0) + timedelta(days=1)
         terms = WindowTerms(request.GET.get("group", ""), start, start + timedelta(hours=2), "")

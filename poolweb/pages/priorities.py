@@ -105,7 +105,8 @@ def _limits(user: UserShare) -> dict[str, object]:
 
 
 def _limits_save(request: Request, pool: Pool, form: forms.Form) -> bool:
-    changes = {name: form.cleaned_data[name] for name in ("factor", "floor", "ceiling")}
+    settable = ("factor", "floor", "ceiling") if pool.runs_jobs else ("factor",)
+    changes = {name: form.cleaned_data[name] for name in settable}
     with refusals_shown_in(form):
         try:
             name = form.cleaned_data["name"]

@@ -17,7 +17,6 @@ from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.formats.submit.simple import SCRIPT_NAME
 from matchmaking.models import Pool
 from matchmaking.models.files import content_chunks
-from matchmaking.services.checks import require_actions
 from matchmaking.services.errors import InvalidError, ServiceError
 from matchmaking.services.mail import pool_sends_mail
 from matchmaking.services.reruns import Rerun, rerun_prepare
@@ -27,6 +26,7 @@ from matchmaking.services.submissions import (
     submission_create,
     submission_preview,
 )
+from matchmaking.services.submit_reading import require_submitter
 from matchmaking.services.submit_templates import (
     MAX_TEXT_LENGTH,
     template_find,
@@ -47,7 +47,7 @@ Context = dict[str, object]
 
 @pool_page
 def submit(request: Request, pool: Pool) -> HttpResponse:
-    require_actions(pool)
+    require_submitter(request.user, pool)
     rerun, context = _rerun(request, pool), Context()
     form = SubmitForm(request.POST, request.FILES) if request.POST else _fresh(request, rerun)
     if form.is_valid() and "save" in request.POST:
@@ -74,7 +74,7 @@ def submit(request: Request, pool: Pool) -> HttpResponse:
         "pointer": form.pointer,
         "rerun": rerun,
         "templates": templates[:TEMPLATES_SHOWN],
-        "sends_mail": pool_sends_mail(pool),
+        "sends_mail": pool.runs_jobs and pool_sends_mail(pool),
     }
     return render(request, "pages/submit.html", context)
 
