@@ -68,8 +68,8 @@ class Overlay:
 
     def __call__(self, slots: Sequence[ClassAd]) -> list[ClassAd]:
         edited = [
-            ClassAd(changes, slot) if (changes := edit.changes(slot)) else slot
-            for slot, edit in zip(slots, self._edit_of_each(slots), strict=True)
+            ClassAd(changes, slot) if changes else slot
+            for slot, changes in zip(slots, self.changes_of_each(slots), strict=True)
         ]
         for tenant in self.tenants_of(slots):
             if edited[tenant.slot] is not slots[tenant.slot]:
@@ -78,15 +78,13 @@ class Overlay:
 
     def warnings(self, slots: Sequence[ClassAd]) -> list[str]:
         """What the dump cannot show of the edit."""
-        edits = self._edit_of_each(slots)
-        names = sorted({name for edit in set(edits) for name in edit.layout_changes})
-        sentences = [
-            f"{name} cannot be previewed on a dump: its slots stay as they are." for name in names
-        ]
+        sentences = self.layout_warnings(slots)
         known = {tenant.slot for tenant in self.tenants_of(slots)}
         unknown = sum(
-            not {"Rank", "PREEMPT", "MaxJobRetirementTime"}.isdisjoint(edit.changes(slot))
-            for at, (slot, edit) in enumerate(zip(slots, edits, strict=True))
+            not {"Rank", "PREEMPT", "MaxJobRetirementTime"}.isdisjoint(changes)
+            for at, (slot, changes) in enumerate(
+                zip(slots, self.changes_of_each(slots), strict=True)
+            )
             if at not in known and slot.lookup("remoteuser")
         )
         if unknown:
@@ -95,6 +93,17 @@ class Overlay:
                 "Such a job keeps its rank and retirement time, and PREEMPT is not tried on it."
             )
         return sentences
+
+    def changes_of_each(self, slots: Sequence[ClassAd]) -> list[Changes]:
+        pairs = zip(slots, self._edit_of_each(slots), strict=True)
+        return [edit.changes(slot) for slot, edit in pairs]
+
+    def layout_warnings(self, slots: Sequence[ClassAd]) -> list[str]:
+        names = {name for edit in set(self._edit_of_each(slots)) for name in edit.layout_changes}
+        return [
+            f"{name} cannot be previewed on a dump: its slots stay as they are."
+            for name in sorted(names)
+        ]
 
     def _review_claim(self, tenant: Tenant, old: ClassAd, new: ClassAd) -> None:
         """Left at its old rank, a job would be preempted by jobs just like it."""
@@ -180,7 +189,7 @@ class _Edit:
             own = ClassAd({**configured, **{k: slot[k] for k in read if k in slot}})
             changes = {name: _filled(expr, own) for name, expr in changed.items()}
             if "Start" in changes:
-                changes["Requirements"] = _following_start(own)
+                changes["Requirements"] = following_start(own)
             self._changes[key] = dict(ClassAd(changes).own_items())
         return self._changes[key]
 
@@ -234,7 +243,7 @@ def _filled(expr: Expr, own: ClassAd) -> Expr:
         return Literal(ERROR)
 
 
-def _following_start(own: ClassAd) -> Expr:
+def following_start(own: ClassAd) -> Expr:
     """The slot's Requirements, with the name Start where they had its clauses written out."""
     requirements = as_expr(own.get("Requirements", True))
     if any(each.key == "start" for each in references(requirements).attributes):

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from matchmaking.engine.scopes import PolicyScope, Scopes, Settings, remembered
 from matchmaking.models.accounts import User
+from matchmaking.models.live_policy import NegotiatorConfig
 from matchmaking.models.machine_groups import MachineGroup, grouping
 from matchmaking.models.pools import Pool
 
@@ -82,5 +83,11 @@ def scopes_of(pool: Pool) -> Scopes:
         groups=by_kind[kinds.GROUP],
         slots=slots,
         grouping=grouping(MachineGroup.objects.filter(pool=pool)),
+        given=_negotiators_own(pool),
     )
     return remembered(scopes)
+
+
+def _negotiators_own(pool: Pool) -> Settings:
+    found = NegotiatorConfig.objects.filter(pool=pool).first() if pool.is_mirror else None
+    return found.settings if found else {}

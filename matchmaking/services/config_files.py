@@ -14,8 +14,9 @@ from matchmaking.formats.errors import FormatError, Place
 from matchmaking.formats.macros import Macros
 from matchmaking.models import Machine, PolicyRevision, Pool, User
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.checks import require_admin
+from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.errors import InvalidError
+from matchmaking.services.live_policy import live_snippet
 from matchmaking.services.machines import machine_named
 from matchmaking.services.policy import Changes, policy_apply, policy_preview, scope_named
 from matchmaking.services.previews import Preview
@@ -50,6 +51,8 @@ def config_import(
 ) -> ConfigImport:
     """The file's settings join those of the scope. A refused file raises FormatError."""
     require_admin(actor, "import a config")
+    if pool.is_mirror:
+        require_runs_jobs(pool)
     scopes, scope = scopes_of(pool), scope_named(pool, machine, group)
     wider = replace(scopes.replacing(scope, {}), slots={})
     inherited = [*BASE, *wider.macros(scope).names()]
@@ -80,6 +83,8 @@ def config_import(
 def config_export(pool: Pool, machine: Machine | None = None, group: str | None = None) -> str:
     """The settings in force, each with what it inherits written out."""
     scopes, scope = scopes_of(pool), scope_named(pool, machine.name if machine else None, group)
+    if pool.is_mirror:
+        return live_snippet(scopes, scope)
     macros = scopes.macros(scope)
     macros = layered(macros, slot_tests(macros, scopes.slots.get(scope.machine or "", {})))
     settings = _slots_option(machine, macros) | {

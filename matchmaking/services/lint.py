@@ -1,5 +1,7 @@
 """Lint against a pool's real attributes and its queue."""
 
+from functools import partial
+
 from matchmaking.engine.lint import (
     Demand,
     Finding,
@@ -10,11 +12,13 @@ from matchmaking.engine.lint import (
 )
 from matchmaking.engine.lint.plain_settings import refusals
 from matchmaking.engine.scopes import PolicyScope, Scopes, merged
+from matchmaking.engine.setting_checks import check_scopes
 from matchmaking.formats.protocol import Hardware
 from matchmaking.models import Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin, require_storable
 from matchmaking.services.errors import InvalidError
+from matchmaking.services.live_policy import check_live
 from matchmaking.services.policy import MAX_SETTING_LENGTH, SETTING_NAME, Changes, scope_named
 from matchmaking.services.pool_samples import Sample, pool_sample, slots_sample
 
@@ -46,7 +50,11 @@ def policy_lint(
     sample = pool_sample(pool)
     demand = _demand(pool, sample, scopes, scope)
     found = lint_settings([*wider, kept], edited, sample.vocabulary, demand)
-    for name, refusal in refusals(scopes, scope, changes, _hardware(pool, scopes, scope)).items():
+    if pool.is_mirror:
+        check = partial(check_live, pool)
+    else:
+        check = partial(check_scopes, machines=_hardware(pool, scopes, scope))
+    for name, refusal in refusals(scopes, scope, changes, check).items():
         if all(each.severity != "error" for each in found.get(name, ())):
             found[name] = [refusal, *found.get(name, ())]
     return found

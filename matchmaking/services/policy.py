@@ -16,11 +16,14 @@ from matchmaking.services.audit import audit
 from matchmaking.services.bulk import save_all
 from matchmaking.services.checks import require_actions, require_admin, require_storable
 from matchmaking.services.errors import ConflictError, InvalidError
+from matchmaking.services.live_policy import check_live, live_warnings
 from matchmaking.services.machines import group_named, machine_named
-from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.mirror import refresh_request
+from matchmaking.services.pools import any_pool_locked, cycle_request
 from matchmaking.services.preemptions import promises_review
 from matchmaking.services.previews import Preview, claims_review, preview_of
 from matchmaking.services.slots import machine_configure
+from matchmaking.services.startds import startds_align
 
 SETTING_NAME = re.compile(
     r"(?!(if|elif|else|endif|use|include)\Z)[a-z_][a-z0-9_.]{0,199}", re.I | re.A
@@ -103,7 +106,10 @@ def policy_preview(
     require_admin(actor, "edit policy")
     before, scope = scopes_of(pool), scope_named(pool, machine, group, slot)
     after = _edited(pool, before, changes, scope)
-    return preview_of(pool, before, after, policy_warnings(pool, after, scope, changes))
+    warnings = policy_warnings(pool, after, scope, changes)
+    if pool.is_mirror:
+        warnings += live_warnings(pool, before, after)
+    return preview_of(pool, before, after, warnings)
 
 
 def policy_warnings(pool: Pool, scopes: Scopes, scope: PolicyScope, changes: Changes) -> list[str]:
@@ -142,7 +148,7 @@ def policy_apply(
     require_fresh(pool, scope, based_on)
     if not confirmed:
         require_harmless(policy_preview(actor=actor, pool=pool, changes=changes, **scope.keywords))
-    with pool_locked(pool.pk) as pool:
+    with any_pool_locked(pool.pk) as pool:
         scope_named(pool, **scope.keywords)  # A group may have been deleted meanwhile.
         require_fresh(pool, scope, based_on)
         before = scopes_of(pool)
@@ -167,7 +173,11 @@ def revision_enact(
         **scope_columns(scope),
     )
     audit(actor, "policy.apply", revision, pool, before=old, after=new, **scope.keywords)
-    _take_effect(pool, before, after)
+    if pool.is_mirror:
+        startds_align(pool)
+        refresh_request(pool)  # The sending follows each reading.
+    else:
+        _take_effect(pool, before, after)
     return revision
 
 
@@ -206,8 +216,11 @@ def require_fresh(pool: Pool, scope: PolicyScope, based_on: int | None) -> None:
 
 def require_workable(pool: Pool, scopes: Scopes) -> None:
     try:
-        known = pool.machines.exclude(hardware={})
-        check_scopes(scopes, {each.name: each.reported_hardware for each in known})
+        if pool.is_mirror:
+            check_live(pool, scopes)
+        else:
+            known = pool.machines.exclude(hardware={})
+            check_scopes(scopes, {each.name: each.reported_hardware for each in known})
     except SettingError as error:
         raise BadSettingError(error) from None
     except MacroError as error:

@@ -10,7 +10,7 @@ from matchmaking.engine.recipes.recipe import Recipe, RecipeConflictError
 from matchmaking.engine.scopes import WHOLE_POOL, PolicyScope, Scopes
 from matchmaking.models import PolicyRevision, Pool, User
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.checks import require_admin, require_storable
+from matchmaking.services.checks import require_admin, require_runs_jobs, require_storable
 from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError
 from matchmaking.services.policy import MAX_SETTING_LENGTH, Changes, policy_apply, scope_named
 from matchmaking.services.policy_history import changes_between
@@ -44,6 +44,8 @@ def recipe_changes(
     group: str | None = None,
 ) -> Changes:
     """What the recipe would change; with `options` of None, what taking it away would."""
+    if pool.is_mirror:
+        require_runs_jobs(pool)
     scopes, scope = scopes_of(pool), scope_named(pool, machine, group)
     kind, before = recipe_named(name, scope), scopes.own(scope)
     try:

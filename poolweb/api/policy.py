@@ -9,14 +9,27 @@ from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
 from matchmaking.engine.lint import Finding
+from matchmaking.engine.live_texts import OWN, templates_for
 from matchmaking.engine.origins import shown_text, sources
 from matchmaking.engine.scopes import PolicyScope
 from matchmaking.models import Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.config_files import ConfigUpload, config_export, config_import
 from matchmaking.services.lint import MAX_CHANGES, policy_lint
+from matchmaking.services.live_policy import (
+    MachineResult,
+    live_snippet,
+    machine_results,
+    result_counts,
+)
 from matchmaking.services.machines import machine_named
-from matchmaking.services.policy import policy_apply, policy_preview, policy_warnings, scope_named
+from matchmaking.services.policy import (
+    policy_apply,
+    policy_edited,
+    policy_preview,
+    policy_warnings,
+    scope_named,
+)
 from matchmaking.services.policy_history import (
     Difference,
     policy_restore,
@@ -61,6 +74,7 @@ class Revision(Edit):
 @dataclass(frozen=True, slots=True)
 class Review(Preview):
     findings: dict[str, list[Finding]] = field(default_factory=dict)  # lint's, by setting
+    snippet: str = ""  # on an HTCondor pool: the scope's lines for its own config
 
 
 class Applied(Schema):
@@ -68,8 +82,15 @@ class Applied(Schema):
     warnings: list[str]
 
 
+class Results(Schema):
+    counts: dict[str, int] = Field(description="By result")
+    items: list[MachineResult]
+    next: str | None
+
+
 class Edited(Applied):
     findings: dict[str, list[Finding]] = Field(description="Lint's, by setting")
+    is_sent_later: bool = Field(description="On an HTCondor pool; policy/machines has the results")
 
 
 class ConfigFile(Schema):
@@ -121,6 +142,7 @@ class Restored(Schema):
     number: int | None = Field(description="null where nothing changed")
     changes: dict[str, str | None]
     preview: Preview | None = Field(description="Of a dry run")
+    is_sent_later: bool = False
 
 
 @router.get("pools/{pool}/policy")
@@ -139,6 +161,15 @@ def read_effective(request: UserRequest, pool: str, where: Query[Where]) -> dict
     """START, RANK and all that differs from the defaults at one scope, and where it comes from."""
     found = pool_named(pool)
     scopes, scope = scopes_of(found), scope_named(found, **where.model_dump())
+    if found.is_mirror:
+        return {
+            name: InForce(
+                text=template,
+                sources=[*map(str, sources(scopes, scope, name))]
+                + ["each machine's own configuration"] * (OWN[name] in template),
+            )
+            for name, template in (OWN | templates_for(scopes, scope)).items()
+        }
     macros = scopes.macros(scope)
     names = {name.upper(): name for name in ("START", "RANK", *macros.names())}
     return {
@@ -150,13 +181,33 @@ def read_effective(request: UserRequest, pool: str, where: Query[Where]) -> dict
     }
 
 
+@router.get("pools/{pool}/policy/machines")
+def list_results(
+    request: UserRequest,
+    pool: str,
+    where: Query[Where],
+    after: str = "",
+    limit: Annotated[int, Field(ge=1, le=5000)] = 1000,
+) -> Results:
+    """On an HTCondor pool: each startd's START and RANK, and what became of the last edit there."""
+    found = pool_named(pool)
+    results = machine_results(found, scopes_of(found), scope_named(found, **where.model_dump()))
+    rest = sorted((each for each in results if each.startd > after), key=lambda each: each.startd)
+    last = rest[limit - 1].startd if len(rest) > limit else None
+    return Results(counts=result_counts(results), items=rest[:limit], next=last)
+
+
 @router.post("pools/{pool}/policy/preview", response=Review)
 def preview_policy(request: UserRequest, pool: str, edit: Edit) -> Review:
     """The jobs that would be `starting`, `evicted` and `stranded` because of the edit."""
     found = pool_named(pool)
     preview = policy_preview(actor=request.auth, pool=found, **edit.model_dump())
     parts = {part.name: getattr(preview, part.name) for part in fields(preview)}
-    return Review(**parts, findings=_findings(request.auth, found, edit))
+    snippet = ""
+    if found.is_mirror:
+        after = policy_edited(pool=found, **edit.model_dump())
+        snippet = live_snippet(after, PolicyScope(edit.machine, edit.group, edit.slot))
+    return Review(**parts, findings=_findings(request.auth, found, edit), snippet=snippet)
 
 
 def _findings(actor: User, pool: Pool, edit: Edit) -> dict[str, list[Finding]]:
@@ -173,7 +224,8 @@ def apply_policy(request: UserRequest, pool: str, revision: Revision) -> Edited:
     scope = PolicyScope(revision.machine, revision.group, revision.slot)
     warnings = policy_warnings(found, scopes_of(found), scope, revision.changes)
     findings = _findings(request.auth, found, revision)
-    return Edited(number=made.number if made else None, warnings=warnings, findings=findings)
+    number, is_sent_later = made.number if made else None, bool(made and found.is_mirror)
+    return Edited(number=number, warnings=warnings, findings=findings, is_sent_later=is_sent_later)
 
 
 @router.get("pools/{pool}/policy/revisions")
@@ -215,7 +267,12 @@ def restore_revision(request: UserRequest, pool: str, number: int, wanted: Resto
         return Restored(number=None, changes=changes, preview=preview)
     options = wanted.model_dump(exclude={"dry_run"})
     made = policy_restore(actor=request.auth, pool=found, number=number, **options)
-    return Restored(number=made.number if made else None, changes=changes, preview=None)
+    return Restored(
+        number=made.number if made else None,
+        changes=changes,
+        preview=None,
+        is_sent_later=bool(made and found.is_mirror),
+    )
 
 
 @router.post("pools/{pool}/policy/import")

@@ -53,7 +53,9 @@ def send_edit(
             answer = client.call("POST", f"{client.pool}/policy", json=revision)
     warn(answer["warnings"])
     warn_of_findings(answer["findings"])
-    click.echo(describe(answer) if dry_run else applied(answer["number"]))
+    click.echo(describe(answer) if dry_run else applied(answer))
+    if answer.get("snippet"):
+        click.echo(printable(f"\n{answer['snippet']}", keep_lines=True), nl=False)
 
 
 def warn_of_findings(findings: Mapping[str, list[dict[str, Any]]]) -> None:
@@ -86,7 +88,10 @@ def warn(sentences: Iterable[str]) -> None:
         click.echo(printable(sentence), err=True)
 
 
-def applied(number: int | None) -> str:
+def applied(answer: Mapping[str, Any]) -> str:
+    number = answer["number"]
+    if answer.get("is_sent_later"):
+        return f"Saved revision {number}. `poolweb policy machines` shows each machine's result."
     return f"Applied revision {number}." if number else "Nothing changed."
 
 
@@ -164,6 +169,30 @@ def show(client: Client, /, as_json: bool, **scope: object) -> None:
                 echo_settings(f"Slot {number} of {name}", own)
 
 
+@policy.command()
+@group_option
+@machine_option
+@json_option
+@with_client
+def machines(client: Client, /, as_json: bool, **scope: object) -> None:
+    """On an HTCondor pool, list each machine's result, START and RANK."""
+    items: list[dict[str, Any]] = []
+    after = ""
+    while after is not None:
+        wanted = given(**scope, after=after)
+        answer = client.call("GET", f"{client.pool}/policy/machines", params=wanted)
+        items, after = items + answer["items"], answer["next"]
+    if as_json:
+        click.echo(json.dumps(items, indent=2))
+        return
+    if not items:
+        click.echo("No machine of an HTCondor pool has been seen here.")
+    for each in items:
+        lines = [f"{each['startd']}: {each['result']}. {each['detail']}".rstrip()]
+        lines += [f"  {it['name']} = {it['text']}  (from {it['origin']})" for it in each["values"]]
+        click.echo("\n".join(printable(line.replace("\n", " ")) for line in lines))
+
+
 def echo_settings(heading: str, settings: Mapping[str, str]) -> None:
     click.echo(f"# {printable(heading)}")
     for name, text in sorted(settings.items()):
@@ -208,7 +237,7 @@ def restore(client: Client, number: int, before: bool, dry_run: bool, yes: bool)
         answer = client.call(
             "POST", f"{client.pool}/policy/revisions/{number}/restore", json=options
         )
-    click.echo(describe(answer["preview"]) if dry_run else applied(answer["number"]))
+    click.echo(describe(answer["preview"]) if dry_run else applied(answer))
 
 
 @policy.command("import")
@@ -228,7 +257,7 @@ def import_config(client: Client, /, file: str, dry_run: bool, yes: bool, **scop
         answer = client.call("POST", f"{client.pool}/policy/import", json=upload | options)
     warn(answer["warnings"] + answer["left_out"])
     click.echo(printable(write_config(answer["taken"], "Taken:"), keep_lines=True))
-    click.echo(describe(answer["preview"]) if dry_run else applied(answer["number"]))
+    click.echo(describe(answer["preview"]) if dry_run else applied(answer))
 
 
 @policy.command()

@@ -10,7 +10,7 @@ from django.shortcuts import render
 
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Pool
-from matchmaking.services.checks import require_actions, require_admin
+from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.config_files import ConfigUpload, config_export, config_import
 from poolweb.downloads import attachment
 from poolweb.pages.common import (
@@ -47,7 +47,7 @@ class ConfigForm(PastedOrUploaded):
 def import_config(request: Request, pool: Pool) -> HttpResponse:
     """The first press shows what would be taken; the second, on the same files, takes it."""
     require_admin(request.user, "import a config")
-    require_actions(pool)
+    require_runs_jobs(pool)
     scope = chosen_scope(request, pool, slots=False)
     form = ConfigForm(request.POST, request.FILES) if request.method == "POST" else ConfigForm()
     context: dict[str, object] = {"pool": pool, "scope": scope, "form": form}

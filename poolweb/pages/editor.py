@@ -104,7 +104,7 @@ def _question(request: Request) -> Question:
 def _shown(finding: Finding, pool: Pool, question: Question) -> dict[str, object]:
     shown = asdict(finding)
     del shown["text"]
-    if finding.fix and finding.fix.recipe and pool.takes_actions:
+    if finding.fix and finding.fix.recipe and pool.runs_jobs:
         url = reverse("recipe", args=[pool.name, finding.fix.recipe])
         scope = {"machine": question.machine, "group": question.group}
         query = urlencode({kind: name for kind, name in scope.items() if name})

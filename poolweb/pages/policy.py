@@ -12,8 +12,10 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_actions, require_admin
 from matchmaking.services.config_files import config_snippet
 from matchmaking.services.lint import policy_lint
+from matchmaking.services.live_policy import live_snippet
 from matchmaking.services.policy import (
     BadSettingError,
+    Changes,
     StaleError,
     UnconfirmedError,
     policy_apply,
@@ -26,6 +28,7 @@ from poolweb.pages.common import Request, pool_page, refusals_shown_in
 from poolweb.pages.pointer import Pointer
 from poolweb.pages.policy_form import PolicyForm
 from poolweb.pages.policy_history import announce, history
+from poolweb.pages.policy_machines import machines_context, show_inherited
 from poolweb.pages.policy_scope import chosen_scope, scope_url
 from poolweb.pages.policy_sections import sections_for
 from poolweb.pages.word_diff import marked
@@ -39,12 +42,15 @@ Context = dict[str, object]
 @pool_page
 def policy(request: Request, pool: Pool) -> HttpResponse:
     scope, scopes = chosen_scope(request, pool), scopes_of(pool)
-    sections = sections_for(scope)
+    sections = sections_for(scope, pool.is_mirror)
     section = sections.get(request.GET.get("section", ""), sections["start"])
     seen = _number_seen(request, pool)
     base = scopes.own(scope) if seen == pool.policy_number else settings_at(pool, scope, seen)
     form = PolicyForm(request.POST or None, section, scopes, scope, base, pool.policy_number)
     context: Context = {"pool": pool, "form": form, "sections": sections, "section": section}
+    if pool.is_mirror:
+        show_inherited(form, scopes, scope)
+        context |= machines_context(pool, scopes, scope)
     if request.method == "POST":
         require_admin(request.user, "edit policy")
     if "reviewed" in request.POST or "confirmed" in request.POST:
@@ -111,8 +117,14 @@ def _review(
         "is_repeated": "reviewed" in request.POST or "confirmed" in request.POST,
         "fingerprint": form.fingerprint(),
         "changes": json.dumps(changes),
-        "snippet": "" if pool.takes_actions else config_snippet(scopes, scope, changes),
+        "snippet": _snippet(pool, scopes, scope, changes),
     }
+
+
+def _snippet(pool: Pool, scopes: Scopes, scope: PolicyScope, changes: Changes) -> str:
+    if pool.is_mirror:
+        return live_snippet(scopes.replacing(scope, merged(scopes.own(scope), changes)), scope)
+    return "" if pool.takes_actions else config_snippet(scopes, scope, changes)
 
 
 def _scope_choices(pool: Pool, scopes: Scopes, scope: PolicyScope) -> Context:

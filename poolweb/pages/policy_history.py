@@ -82,7 +82,9 @@ def restore(request: Request, pool: Pool, number: int) -> HttpResponse:
 
 
 def announce(request: Request, revision: PolicyRevision | None) -> None:
-    if revision:
+    if revision and revision.pool.is_mirror:
+        messages.success(request, f"Saved as {revision}. Each machine's result is shown below.")
+    elif revision:
         messages.success(request, f"Applied as {revision}. It is in force now.")
     else:
         messages.info(request, "Nothing was changed.")

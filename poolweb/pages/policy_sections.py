@@ -304,7 +304,9 @@ SECTIONS = {
 FOR_A_SLOT = {"start": Section("Start and rank", _start), "states": SECTIONS["states"]}
 
 
-def sections_for(scope: PolicyScope) -> dict[str, Section]:
+def sections_for(scope: PolicyScope, is_mirror: bool = False) -> dict[str, Section]:
+    if is_mirror:
+        return {"start": FOR_A_SLOT["start"]}
     if scope.slot:
         return FOR_A_SLOT
     return {key: each for key, each in SECTIONS.items() if scope.is_pool or not each.pool_only}

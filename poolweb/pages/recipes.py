@@ -17,7 +17,7 @@ from matchmaking.engine.recipes.recipe import Recipe
 from matchmaking.engine.scopes import PolicyScope, Scopes
 from matchmaking.models import Pool
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.checks import require_actions, require_admin
+from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.holds import bulk_holds, others_hold, others_release
 from matchmaking.services.policy import Changes, policy_preview
@@ -73,7 +73,7 @@ def recipes(request: Request, pool: Pool) -> HttpResponse:
 def recipe(request: Request, pool: Pool, name: str) -> HttpResponse:
     """Applies only what its last answer showed, and otherwise shows what it would do now."""
     require_admin(request.user, "edit policy")
-    require_actions(pool)
+    require_runs_jobs(pool)
     scope, scopes = chosen_scope(request, pool, slots=False), scopes_of(pool)
     kind, removing = recipe_named(name, scope), "remove" in request.POST
     form = RecipeForm(request.POST or None, kind, *recipe_view(scopes, scope))

@@ -1,15 +1,13 @@
 """Lint for the settings that are numbers, switches, lists and layouts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from matchmaking.engine.layout import LayoutError
 from matchmaking.engine.lint.findings import Finding
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import PolicyScope, Scopes, merged
-from matchmaking.engine.setting_checks import check_scopes
 from matchmaking.engine.setting_values import SettingSyntaxError
 from matchmaking.formats.macros import MacroError
-from matchmaking.formats.protocol import Hardware
 
 MOST_REFUSALS = 10
 
@@ -18,14 +16,14 @@ def refusals(
     scopes: Scopes,
     scope: PolicyScope,
     changes: Mapping[str, str | None],
-    machines: Mapping[str, Hardware],
+    check: Callable[[Scopes], None],
 ) -> dict[str, Finding]:
-    """Why the edit would be refused, by setting. Each bad one is set aside to find the next."""
+    """Why `check` would refuse the edit, by setting. Each bad one is set aside to find the next."""
     names, left = {name.lower(): name for name in changes}, dict(changes)
     found: dict[str, Finding] = {}
     while len(found) < MOST_REFUSALS:
         try:
-            check_scopes(scopes.replacing(scope, merged(scopes.own(scope), left)), machines)
+            check(scopes.replacing(scope, merged(scopes.own(scope), left)))
         except MacroError:  # Lint of the macros marks it.
             break
         except SettingError as error:
@@ -33,13 +31,13 @@ def refusals(
             # Slots may fail to fit only because a size was set aside.
             if name not in left or (found and isinstance(error, LayoutError)):
                 break
-            found[name] = refusal(error, left.pop(name) or "")
+            found[name] = _refusal(error, left.pop(name) or "")
         else:
             break
     return found
 
 
-def refusal(error: SettingError, text: str) -> Finding:
+def _refusal(error: SettingError, text: str) -> Finding:
     is_placed = isinstance(error, SettingSyntaxError) and error.text == text
     start = error.offset if isinstance(error, SettingSyntaxError) and is_placed else 0
     end = min(start + 1, len(text)) if is_placed else len(text)
