@@ -6,6 +6,7 @@ from matchmaking.services.chores import chores_run
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.imports import importer_start, imports_have_work
 from matchmaking.services.mail_delivery import sender_start
+from matchmaking.services.mirror_run import mirror_start
 from matchmaking.services.outputs import storage_sweep
 from matchmaking.services.periodic_rules import periodic_rules_run
 from matchmaking.services.simulations import simulations_have_work, simulator_start
@@ -20,6 +21,8 @@ def tick() -> None:
             negotiate.delay(pool.pk)
         if pool.runs_jobs and pool.rules_due_at <= timezone.now():
             apply_periodic_rules.delay(pool.pk)
+        if pool.is_mirror:
+            keep_mirror.delay(pool.pk)
     if imports_have_work():
         run_imports.delay()
     if simulations_have_work():
@@ -29,6 +32,11 @@ def tick() -> None:
 @shared_task
 def run_imports() -> None:
     importer_start()
+
+
+@shared_task
+def keep_mirror(pool_id: int) -> None:
+    mirror_start(pool_id)
 
 
 @shared_task
@@ -49,7 +57,7 @@ def apply_periodic_rules(pool_id: int) -> None:
 @shared_task
 def do_chores() -> None:
     for pool in Pool.objects.exclude(kind=Pool.Kind.SIMULATED):
-        if pool.runs_jobs:
+        if pool.is_live:
             chores_run(pool_id=pool.pk)
 
 

@@ -12,7 +12,8 @@ from matchmaking.models.accounts import User
 from matchmaking.models.pools import Pool
 
 # A reading that is this much later than it was due is called old, even before it has failed.
-LATENESS = timedelta(seconds=15)
+LATENESS = timedelta(seconds=5)
+REFRESH_SECONDS = 30
 
 
 def tokens_folder() -> Path:
@@ -28,14 +29,26 @@ class Connection(models.Model):
     identity = models.CharField(max_length=400, help_text="Whom the token stands for.")
     token_expires_at = models.DateTimeField(null=True, blank=True)
     refresh_seconds = models.PositiveIntegerField(
-        default=30, validators=[MinValueValidator(2), MaxValueValidator(3600)]
+        default=REFRESH_SECONDS, validators=[MinValueValidator(2), MaxValueValidator(3600)]
+    )
+    history_days = models.PositiveIntegerField(
+        default=30, validators=[MaxValueValidator(36500)], help_text="0 keeps it for ever."
     )
     refresh_wanted_at = models.DateTimeField(default=timezone.now)
-    checked_at = models.DateTimeField(default=timezone.now)
+    check_wanted_at = models.DateTimeField(default=timezone.now)
+    checked_at = models.DateTimeField(null=True, blank=True)
     findings = models.JSONField(default=list, blank=True, help_text="Of the last check.")
 
     def __str__(self) -> str:
         return f"connection to {self.collector}"
+
+    @property
+    def account(self) -> str:
+        return self.identity.partition("@")[0]
+
+    @property
+    def is_being_checked(self) -> bool:
+        return self.checked_at is None or self.checked_at < self.check_wanted_at
 
     @property
     def tokens(self) -> Path:

@@ -69,7 +69,7 @@ def user_deactivate(*, actor: User, user: User) -> int:
     return sum(
         job_hold(actor=actor, pool=pool, jobs=jobs, reason="its owner was deactivated").changed
         for pool in Pool.objects.all()
-        if pool.takes_actions
+        if pool.runs_jobs
     )
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from matchmaking.engine.plan import HOPELESS
 from matchmaking.formats.hold_codes import HoldCode
-from matchmaking.models import Job, Machine, Pool, User
+from matchmaking.models import Connection, Job, Machine, Pool, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.machines import MachineQuerySet
 from matchmaking.services.disk_room import disk_is_short
@@ -19,6 +19,7 @@ from matchmaking.services.hold_causes import CAUSES
 MACHINES_NAMED = 3
 DETAIL_LENGTH = 200
 CYCLE_PATIENCE = timedelta(minutes=1)
+TOKEN_NOTICE = timedelta(days=7)
 
 HELD_ON_PURPOSE = (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD)
 SEVERITIES = ("fault", "warning", "note")
@@ -69,6 +70,31 @@ def late_negotiator(pool: Pool, reader: User) -> Iterator[Concern]:
         return
     fix = Fix("See the negotiator", "negotiator")
     yield Concern("late_negotiator", "fault", sentence, fix, since=since)
+
+
+def stale_daemons(pool: Pool, reader: User) -> Iterator[Concern]:
+    if not pool.is_mirror:
+        return
+    fix = Fix("See the connection", "connection") if reader.is_admin else None
+    for daemon in (each for each in pool.daemons.all() if each.is_stale):
+        yield Concern(
+            "stale_daemons",
+            "fault",
+            f"The {daemon} is not being read, so its {daemon.subject} are out of date.",
+            fix or Fix(f"See {daemon.subject}", daemon.subject),
+            since=daemon.read_at,
+            detail=daemon.error[:DETAIL_LENGTH] if reader.is_admin else "",
+        )
+
+
+def ending_token(pool: Pool, reader: User) -> Iterator[Concern]:
+    if not (pool.is_mirror and reader.is_admin):
+        return
+    soon = Connection.objects.filter(pool=pool, token_expires_at__lt=pool.now + TOKEN_NOTICE)
+    for ends_at in soon.values_list("token_expires_at", flat=True):
+        sentence = f"The pool's token is valid only until {ends_at:%Y-%m-%d %H:%M} UTC."
+        fix = Fix("Replace it", "connection", anchor="token")
+        yield Concern("ending_token", "warning", sentence, fix)
 
 
 def silent_machines(pool: Pool, reader: User) -> Iterator[Concern]:
@@ -150,6 +176,8 @@ def held_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
 
 FINDERS: Sequence[Finder] = (
     late_negotiator,
+    stale_daemons,
+    ending_token,
     full_server,
     silent_machines,
     failing_machines,

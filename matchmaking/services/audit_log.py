@@ -15,6 +15,15 @@ MAX_SUBJECT_LENGTH = 200
 
 # What the actor did. {jobs} is the record's count of them, such as "3 jobs".
 DEEDS: Mapping[str, str] = {
+    "connection.allow": "allowed actions on the HTCondor pool {subject}",
+    "connection.change": "changed how the HTCondor pool {subject} is mirrored",
+    "connection.create": "connected the HTCondor pool {subject}",
+    "connection.delete": "disconnected the HTCondor pool {subject}",
+    "connection.forbid": "made the HTCondor pool {subject} read-only",
+    "connection.forget": "forgot the schedd {subject}",
+    "connection.map": "gave {subject} an HTCondor owner",
+    "connection.token": "replaced the token of the HTCondor pool {subject}",
+    "connection.unmap": "took away the HTCondor owner of {subject}",
     "cycle.request": "asked for a negotiation cycle",
     "job.discard-output": "discarded the output of {jobs}, from {subject}",
     "job.edit": "edited {jobs}: {subject}",
@@ -42,6 +51,7 @@ DEEDS: Mapping[str, str] = {
     "maintenance.schedule": "scheduled maintenance of {subject}",
     "policy.apply": "applied policy {subject}",
     "pool.delete": "deleted the pool {subject}",
+    "pool.end-restore-wait": "resumed matching without waiting for machines after a restore",
     "pool.import": "imported the pool {subject}",
     "pool.upload": "uploaded files to import as {subject}",
     "simulation.cancel": "cancelled {subject}",

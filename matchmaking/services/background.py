@@ -25,7 +25,7 @@ def task_send_on_commit(task: str, *args: int) -> None:
     transaction.on_commit(send)
 
 
-def child_start(command: str, lock: FileLock) -> None:
+def child_start(command: str, lock: FileLock, *arguments: str) -> None:
     """Run a management command, unless one holds its lock already.
 
     A child takes neither a worker nor the interpreter from negotiation.
@@ -35,6 +35,6 @@ def child_start(command: str, lock: FileLock) -> None:
             pass
     except Timeout:
         return
-    words = [sys.executable, "-P", "-m", "django", command]
+    words = [sys.executable, "-P", "-m", "django", command, *arguments]
     child = subprocess.Popen(words, stdin=subprocess.DEVNULL)
     threading.Thread(target=child.wait, name=command, daemon=True).start()

@@ -36,7 +36,7 @@ def import_start(*, actor: User, name: str, files: Sequence["UploadedFile[bytes]
     require_storable(record.name, "name")
     require_storable("".join(record.files), "files", 255 * len(files))
     require_valid(record, exclude=("pool", "folder", "totals", "warnings", "error_line"))
-    if _is_taken(record.name):
+    if pool_name_is_taken(record.name):
         raise InvalidError(f"There is already a pool named {record.name}.", "name")
     imports_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(dir=imports_folder()))
@@ -63,18 +63,24 @@ def import_find(*, actor: User, number: int) -> Import:
 
 @transaction.atomic
 def snapshot_delete(*, actor: User, pool: Pool) -> None:
-    """The pool is gone at once and its name free; its rows are cleared away later."""
     require_admin(actor, "delete a pool")
     if pool.kind != Pool.Kind.SNAPSHOT:
         raise ConflictError(f"Only an imported pool can be deleted, and {pool} is not one.")
-    Pool.objects.filter(pk=pool.pk).update(is_hidden=True, name=f"~deleted-{pool.pk}")
     Import.objects.filter(pool=pool).update(pool=None)
     audit(actor, "pool.delete", pool)
+    pool_discard(pool)
+
+
+def pool_discard(pool: Pool) -> None:
+    """The pool is gone at once and its name free; its rows are cleared away later."""
+    Pool.objects.filter(pk=pool.pk).update(is_hidden=True, name=f"~deleted-{pool.pk}")
     task_send_on_commit("run_imports")
 
 
 def hidden_pools() -> QuerySet[Pool]:
-    return Pool.with_hidden.filter(is_hidden=True, kind=Pool.Kind.SNAPSHOT)
+    return Pool.with_hidden.filter(
+        is_hidden=True, kind__in=(Pool.Kind.SNAPSHOT, Pool.Kind.HTCONDOR)
+    )
 
 
 def imports_have_work() -> bool:
@@ -91,11 +97,11 @@ def importer_start() -> None:
     child_start("run_imports", importer_lock())
 
 
-def _is_taken(name: str) -> bool:
+def pool_name_is_taken(name: str) -> bool:
     promised = Import.objects.unfinished().filter(name=name)
     return Pool.with_hidden.filter(name=name).exists() or promised.exists()
 
 
 def _free_name() -> str:
     names = (f"{DEFAULT_NAME}-{number}" if number > 1 else DEFAULT_NAME for number in count(1))
-    return next(name for name in names if not _is_taken(name))
+    return next(name for name in names if not pool_name_is_taken(name))

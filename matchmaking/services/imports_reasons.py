@@ -23,7 +23,9 @@ def reasons_reckon(pool: Pool) -> None:
     reasons_note(records, list(map(_reckoned, plan.waiting)))
     sentence = "By our reckoning, the next cycle would give it a slot."
     for ids in batches([records.jobs.key(match.job) for match in plan.matches]):
-        idle.filter(pk__in=ids).exclude(reason=sentence).update(wait_cause=WOULD_START, reason=sentence)
+        idle.filter(pk__in=ids).exclude(reason=sentence).update(
+            wait_cause=WOULD_START, reason=sentence
+        )
 
 
 def _reckoned(waiting: Waiting) -> Waiting:

@@ -18,6 +18,10 @@ MAX_SLOTS = 1_000_000
 _CHILD_NUMBER = re.compile(r"_\d+(?=@|\Z)")
 
 
+def parent_name(slot: Slot) -> str | None:
+    return _CHILD_NUMBER.sub("", slot.name, 1) if slot.kind == Slot.Kind.DYNAMIC else None
+
+
 @dataclass(slots=True)
 class _Partitionable:
     place: Place
@@ -36,7 +40,7 @@ class SlotWriter:
 
     def add(self, place: Place, fields: Fields) -> None:
         machine, slot = slot_row(fields)
-        parent = _CHILD_NUMBER.sub("", slot.name, 1) if slot.kind == Slot.Kind.DYNAMIC else None
+        parent = parent_name(slot)
         # In a second dump of a partitionable slot, even new children are counted in the first.
         if slot.name in self._keys or parent in self._repeated:
             self._repeated.add(slot.name)

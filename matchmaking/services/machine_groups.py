@@ -10,11 +10,16 @@ from matchmaking.models import Machine, MachineGroup, PolicyRevision, Pool, User
 from matchmaking.models.machine_groups import grouping
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
-from matchmaking.services.checks import require_admin, require_storable, require_valid
+from matchmaking.services.checks import (
+    require_actions,
+    require_admin,
+    require_storable,
+    require_valid,
+)
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.machines import group_named
 from matchmaking.services.policy import require_harmless, require_workable, revision_enact
-from matchmaking.services.pools import pool_locked
+from matchmaking.services.pools import any_pool_locked
 from matchmaking.services.previews import Preview, preview_of
 
 MAX_GROUPS = 100
@@ -78,8 +83,10 @@ def group_change(
         return GroupChange(plan.added, plan.removed, preview)
     if preview:
         require_harmless(preview)
-    with pool_locked(pool.pk) as pool:
+    with any_pool_locked(pool.pk) as pool:
         plan, revision = _planned(pool, name, definition), None
+        if plan.alters_policy:
+            require_actions(pool)
         if definition:
             plan.group.save()
             audit(actor, "machine-group.save", name, pool, **vars(definition))

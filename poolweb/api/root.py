@@ -20,6 +20,7 @@ from matchmaking.services.policy import BadSettingError, UnconfirmedError
 from poolweb.api import (
     accounts,
     agents,
+    connections,
     enrolment,
     history,
     imports,
@@ -76,7 +77,7 @@ api = Api(
     docs_decorator=login_required,
 )
 for module in (
-    *(pools, history, priorities, imports, accounts),
+    *(pools, history, priorities, imports, connections, accounts),
     *(machines, enrolment, machine_groups, slot_reasons),
     *(jobs, job_edits, job_reasons, outputs, submissions, templates, mail),
     *(policy, lint, playground, recipes, simulations),

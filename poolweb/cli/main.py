@@ -14,6 +14,8 @@ COMMANDS = {
     "agent": "agent:agent",
     "ads": "ads:ads",
     "import": "imports:import_dumps",
+    "connect": "connections:connect",
+    "connection": "connections:connection",
     "eval": "evaluate:evaluate_command",
     "negotiate": "negotiate:negotiate_command",
     "simulate": "simulate:simulate_command",

@@ -83,7 +83,7 @@ def _numbered(pool: Pool, text: str) -> Iterator[Place]:
 def _users(pool: Pool, text: str) -> Iterator[Place]:
     owners = _recent_batches(pool).filter(owner__icontains=text).values_list("owner", flat=True)
     names = set(owners.order_by("owner").distinct()[:OF_EACH_KIND])
-    if pool.takes_actions:
+    if pool.runs_jobs:
         names.update(_closest(User.objects.all(), "username", text))
     for name in sorted(names, key=lambda name: (len(name), name))[:OF_EACH_KIND]:
         yield Place(name, "user", _jobs_url(pool, user=name))

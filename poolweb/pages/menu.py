@@ -1,5 +1,6 @@
 """The menu's entries, and which of them a page belongs to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -14,7 +15,7 @@ class Entry:
     label: str
     page: str  # the name of its URL
     subjects: tuple[str, ...] = ()  # the modules of pages/urls whose pages are under it
-    needs_actions: bool = False
+    needs: Callable[[Pool], bool] = lambda pool: True
     needs_admin: bool = False
     admins_query: str = ""
 
@@ -29,14 +30,22 @@ class Link:
 POOL_MENU = (
     Entry("Overview", "overview", ("history",)),
     Entry("Jobs", "jobs", ("jobs",), admins_query="?who=everyone"),
-    Entry("Submit", "submit", ("submit",), needs_actions=True),
+    Entry("Submit", "submit", ("submit",), needs=lambda pool: pool.takes_actions),
     Entry("Machines", "machines", ("machines", "slot_reasons")),
     Entry("Priorities", "priorities", ("priorities",)),
     Entry("Policy", "policy", ("policy", "editor", "simulations")),
     Entry("Negotiator", "negotiator", ("history",)),
     Entry("Audit", "audit", ("history",), needs_admin=True),
+    Entry(
+        "Connection",
+        "connection",
+        ("connections",),
+        needs=lambda it: it.is_mirror,
+        needs_admin=True,
+    ),
 )
 SITE_MENU = (
+    Entry("Connect", "connect", ("connections",), needs_admin=True),
     Entry("Import", "imports", ("pools",), needs_admin=True),
     Entry("Users", "users", ("accounts",), needs_admin=True),
     Entry("Account", "account", ("accounts",)),
@@ -48,8 +57,7 @@ def links_of(entries: tuple[Entry, ...], user: User, pool: Pool | None = None) -
     return [
         Link(entry.label, _url_of(entry, user, pool), entry.subjects)
         for entry in entries
-        if (not entry.needs_actions or (pool and pool.takes_actions))
-        and (not entry.needs_admin or user.is_admin)
+        if (pool is None or entry.needs(pool)) and (not entry.needs_admin or user.is_admin)
     ]
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tests.access.world import PASSWORD, sha256
+from tests.support.mirrors import COLLECTOR, id_token
 
 ADMINS = frozenset({"admin"})
 OWNER_ALONE = frozenset({"owner"})
@@ -48,6 +49,8 @@ WINDOW |= {"assumed_minutes": 60}
 ZONED_WINDOW = WINDOW | {"starts_at": "{day}T10:00Z", "ends_at": "{day}T11:00Z"}
 RANK = {"changes": {"RANK": "3"}}
 DUMP = {"name": "campus", "dumps": b'MyType = "Machine"\n', "files": b'MyType = "Machine"\n'}
+TOKEN = {"collector": COLLECTOR, "token": id_token()}
+LINK = "/pools/condor/connection"
 HARDWARE = {"cpus": 4, "memory_mb": 8192, "disk_kb": 10**8, "arch": "X86_64", "opsys": "LINUX"}
 HARDWARE |= {"opsys_name": "Debian", "opsys_major_version": 12}
 
@@ -92,6 +95,16 @@ PAGES = [
     post(ADMINS, "/imports/", DUMP),
     get(ADMINS, "/imports/{import}/"),
     post(ADMINS, "/pools/old/delete/"),
+    get(ADMINS, "/connect/"),
+    post(ADMINS, "/connect/", TOKEN | {"name": "lab"}),
+    get(ADMINS, f"{LINK}/"),
+    post(ADMINS, f"{LINK}/", TOKEN | {"replace": ""}),
+    post(ADMINS, f"{LINK}/", {"change": "", "refresh_seconds": 5, "history_days": 1}),
+    post(ADMINS, f"{LINK}/", {"map": "", "user": "bob", "owner": "bob"}),
+    post(ADMINS, f"{LINK}/actions/", {"allow": ""}),
+    post(ADMINS, f"{LINK}/check/"),
+    post(ADMINS, f"{LINK}/forget/", {"schedd": "gone.example.org"}),
+    post(ADMINS, f"{LINK}/delete/"),
     # Jobs
     get(USERS, "~/jobs/?who=everyone&view=jobs"),
     get(USERS, "~/jobs/?who=everyone&open=1"),
@@ -264,6 +277,17 @@ API = [
     put(ADMINS, "/api~/accounting-groups/physics/quota", {"quota": "3"}),
     get(USERS, "/api~/usage"),
     get(USERS, "/api~/usage.csv"),
+    # HTCondor pools
+    post(ADMINS, "/api/connections", TOKEN | {"name": "lab"}),
+    get(ADMINS, f"/api{LINK}"),
+    patch(ADMINS, f"/api{LINK}", {"allows_actions": True}),
+    delete(ADMINS, f"/api{LINK}"),
+    put(ADMINS, f"/api{LINK}/token", TOKEN),
+    post(ADMINS, f"/api{LINK}/check"),
+    put(ADMINS, f"/api{LINK}/owners/bob", {"owner": "bob"}),
+    delete(ADMINS, f"/api{LINK}/owners/cy"),
+    delete(ADMINS, f"/api{LINK}/schedds/gone.example.org"),
+    get(USERS, "/api/pools/condor/daemons"),
     # Machines
     get(USERS, "/api~/slots"),
     get(USERS, "/api~/slots/slot1@node2/why"),
@@ -286,6 +310,7 @@ API = [
     post(ADMINS, "/api~/machine-groups/attic/resume"),
     get(USERS, "/api~/leases"),
     put(ADMINS, "/api~/leases", {"seconds": 43200}),
+    Rule("DELETE", ADMINS, "/api~/leases/restore-wait"),
     get(USERS, "/api~/maintenance"),
     post(ADMINS, "/api~/maintenance", ZONED_WINDOW),
     patch(ADMINS, "/api~/maintenance/{window}", {"reason": "Fans"}),

@@ -1,5 +1,8 @@
 import pytest
 
+from matchmaking.services.connections import connection_change, connection_create
+from matchmaking.services.mirror import mirror_refresh
+from matchmaking.services.owner_mappings import owner_map
 from tests.support.htcondor import CondorPool, why_unavailable
 
 
@@ -20,3 +23,17 @@ def condor(condor_daemons):
     """Its queues are emptied afterwards. A test undoes its other changes itself."""
     yield condor_daemons
     condor_daemons.clear_queues()
+
+
+@pytest.fixture
+def mirror(condor, admin, ann, bob, settings, tmp_path):
+    """Connected and read once. No process keeps it up to date: call `mirror_refresh`."""
+    settings.DATA_DIR = tmp_path
+    pool = connection_create(
+        actor=admin, name="campus", collector=condor.collector, token=condor.token
+    )
+    connection_change(actor=admin, pool=pool, allows_actions=True)
+    for user, owner in ((ann, "alice"), (bob, "bob"), (admin, "carol")):
+        owner_map(actor=admin, pool=pool, user=user, owner=owner)
+    mirror_refresh(pool)
+    return pool

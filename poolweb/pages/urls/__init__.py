@@ -4,6 +4,7 @@ from django.urls import include, path
 
 from poolweb.pages.urls import (
     accounts,
+    connections,
     editor,
     enrolment,
     history,
@@ -21,6 +22,7 @@ from poolweb.pages.urls import (
 
 pool_pages = [
     *pools.pool_pages,
+    *connections.pool_pages,
     *history.pool_pages,
     *jobs.pool_pages,
     *submit.pool_pages,
@@ -37,6 +39,7 @@ pool_pages = [
 urlpatterns = [
     path("pools/<slug:pool>/", include(pool_pages)),
     *pools.site_pages,
+    *connections.site_pages,
     *history.site_pages,
     *accounts.site_pages,
     *single_sign_on.site_pages,
