@@ -9,7 +9,7 @@ from functools import cache, cached_property
 
 from matchmaking.classad import ClassAd, as_number
 from matchmaking.engine.layout import lay_out
-from matchmaking.engine.overlay import Overlay, layout_settings
+from matchmaking.engine.overlay import layout_settings
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Standing
@@ -18,6 +18,7 @@ from matchmaking.models import Job, Machine, Pool, Run, Slot
 from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.services.bulk import batches
 from matchmaking.services.claims import retirement_terms
+from matchmaking.services.overlays import overlay_for
 from matchmaking.services.preemptions import promises_broken, without_promise
 from matchmaking.services.slot_states import run_usage, tenancy_of
 from matchmaking.services.slots import machine_describe, new_slot
@@ -72,7 +73,7 @@ def records_edited(
     running = running or RunningJobs(records.pool, records.now)
     records = replace(records, standings=_standings(records, before, after))
     if not records.pool.runs_jobs:
-        overlay = Overlay(before, after, records.now.timestamp(), running.on_dumped)
+        overlay = overlay_for(records.pool, before, after, records.now, running.on_dumped)
         return replace(records, overlay=overlay)
     records = _promises_reviewed(_laid_out(records, before, after), after)
     slots = [copy(slot) if slot.claim else slot for slot in records.slots]
