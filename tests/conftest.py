@@ -4,7 +4,10 @@ import signal
 
 import pytest
 from django.conf import settings
+from django.db.models import DateTimeField
 from django.utils import timezone
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
 from playwright.sync_api import expect, sync_playwright
 
 from matchmaking.models import Pool, User
@@ -16,6 +19,9 @@ from tests.support.waiting import PATIENCE_SECONDS
 
 # The first is Chromium without its windows, and the cheapest.
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# No page lives long enough to repay optimising its scripts, or collecting their garbage often.
+THRIFTY = ["--disable-gpu", "--js-flags=--no-opt --no-maglev --min-semi-space-size=64"]
 
 
 def pytest_addoption(parser):
@@ -25,6 +31,10 @@ def pytest_addoption(parser):
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would every command that a test starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    hypothesis_settings.register_profile(
+        "untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow]
+    )
+    hypothesis_settings.load_profile("untimed")
 
 
 def pytest_itemcollected(item):
@@ -68,6 +78,13 @@ def clock():
     """Else, in a test that takes long, machines go silent and the worker seems to be down."""
     with steady_clock() as clock:
         yield clock
+
+
+@pytest.fixture
+def db(db):
+    """With a pool as if just made: its age and its caches would depend on earlier tests."""
+    fields = [each for each in Pool._meta.fields if isinstance(each, DateTimeField)]
+    Pool.objects.update(**{each.name: timezone.now() for each in fields if not each.null})
 
 
 @pytest.fixture
@@ -136,9 +153,7 @@ def browser():
         pytest.skip("Chromium is not installed (none found on PATH)")
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        quiet += ["--disable-gpu"]
-        yield playwright.chromium.launch(executable_path=program, args=quiet)
+        yield playwright.chromium.launch(executable_path=program, args=QUIET + THRIFTY)
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ from matchmaking.services.simulations_run import simulations_run
 from matchmaking.services.submissions import SubmitRequest, submission_create
 from matchmaking.services.submit_templates import template_save
 from matchmaking.services.uploads import upload_store
+from tests.support.mirrors import stand_in_mirror
 from tests.support.pool import Node, act, cycle, set_policy, submit
 
 # What only the owner and admins may read. Each has this word in it.
@@ -114,6 +115,7 @@ class World:
             starts_at=start, ends_at=start + timedelta(hours=2), reason="New disks"
         )
         Pool.objects.create(name="old", kind=Pool.Kind.SNAPSHOT)
+        stand_in_mirror(admin, "condor")
         Mail.objects.create(user=self.ann, address="ann@example.org", status=Mail.Status.FAILED)
         User.objects.update(email="someone@example.org")
         accounts.user_deactivate(actor=admin, user=self.gone)

@@ -1,15 +1,15 @@
 """A real SMTP server on loopback, which keeps what it is sent."""
 
-import socket
 from email import message_from_bytes, policy
 
 from aiosmtpd.controller import Controller
 
+from tests.support.backends import free_port
+
 
 class MailServer:
     def __init__(self):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.messages, self.recipients = [], []
         self.answer = "250 OK"
         self._controller = Controller(self, "127.0.0.1", self.port, server_hostname="localhost")

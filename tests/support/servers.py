@@ -27,6 +27,12 @@ JOIN_TOKEN = secrets.token_hex(16)
 SIGN_IN = "from matchmaking.services.accounts import console_access; print(*console_access())"
 
 
+def manage(code, env):
+    """Run Python in `manage.py shell`, and return what it prints."""
+    shell = [sys.executable, "manage.py", "shell", "--verbosity=0", "--command", code]
+    return subprocess.check_output(shell, env=env, text=True)
+
+
 class Server:
     """`url`, `admin_link` and `token` are set once it has started."""
 
@@ -60,9 +66,7 @@ class Server:
         return done
 
     def manage(self, code):
-        """Run Python in `manage.py shell`, and return what it prints."""
-        shell = [sys.executable, "manage.py", "shell", "--verbosity=0", "--command", code]
-        return subprocess.check_output(shell, env=self.env, text=True)
+        return manage(code, self.env)
 
     def ads(self, command, *args):
         return json.loads(self.cli(command, *args, "--json").stdout)
@@ -150,14 +154,13 @@ class UpServer(Server):
 
 @cache
 def migrated_database(postgres):
-    """The URL of a database to copy, in which JOIN_TOKEN enrols machines."""
+    """The URL of a database to copy, in which JOIN_TOKEN enrols, and its admin's link and token."""
     url = postgres.new_database()
     with tempfile.TemporaryDirectory() as data:
         env = {"DATABASE_URL": url, "POOLWEB_DATA_DIR": data, "POOLWEB_JOIN_TOKEN": JOIN_TOKEN}
-        subprocess.run(
-            [POOLWEB, "migrate"], env=os.environ | env, check=True, stdout=subprocess.DEVNULL
-        )
-    return url
+        env = os.environ | env | {"DJANGO_SETTINGS_MODULE": "poolweb.settings"}
+        subprocess.run([POOLWEB, "migrate"], env=env, check=True, stdout=subprocess.DEVNULL)
+        return url, *manage(SIGN_IN, env).split()
 
 
 class SeparateServer(Server):
@@ -185,14 +188,14 @@ class SeparateServer(Server):
         """With `agent=None`, the pool has no machine yet."""
         for backend in self.backends.values():
             backend.start()
-        self.env["DATABASE_URL"] = self.postgres.new_database(migrated_database(self.postgres))
+        template, link, self.token = migrated_database(self.postgres)
+        self.env["DATABASE_URL"] = self.postgres.new_database(template)
         for part, port in self.ports.items():
             self.spawn(part, "web", f"--host={self.host}", f"--port={port}")
         for part in self.workers:
             self.spawn(part, "worker")
         for part in self.beats:
             self.spawn(part, "beat")
-        link, self.token = self.manage(SIGN_IN).split()
         self.admin_link = f"{self.url}/link/{link}/"
         self.client_env = self.client_env | {"POOLWEB_URL": self.url, "POOLWEB_TOKEN": self.token}
         for url in self.urls.values():
