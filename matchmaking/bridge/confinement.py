@@ -73,12 +73,17 @@ def _measure(folder: Path, most_bytes: int, most_files: int) -> int:
     return size
 
 
+def landlock_version() -> int:
+    """0 on a kernel without it."""
+    if sys.platform != "linux":
+        return 0
+    return max(0, int(ctypes.CDLL(None).syscall(CREATE_RULESET, None, 0, ASK_VERSION)))
+
+
 def _landlock(folder: Path) -> None:
-    """Does nothing on a kernel without it."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    version = libc.syscall(CREATE_RULESET, None, 0, ASK_VERSION) if sys.platform == "linux" else 0
-    if version < 1:
+    if not (version := landlock_version()):
         return
+    libc = ctypes.CDLL(None, use_errno=True)
     truncate = TRUNCATE if version >= TRUNCATE_SINCE else 0
     handled = struct.pack("Q", EXECUTE | EVERY_CHANGE | truncate)
     allowed = WRITE_FILE | REMOVE_FILE | MAKE_FOLDER | MAKE_FILE | truncate

@@ -26,6 +26,7 @@ from matchmaking.formats.protocol import inner_path
 from matchmaking.formats.submit import Submission, spooled
 from matchmaking.formats.submit.commands import COMMANDS, NO_EFFECT
 from matchmaking.formats.submit.inputs import NO_FILE
+from matchmaking.formats.submit.quoting import job_arguments, job_environment, join_new
 
 _GUARDS = {
     "decides which files are read or written": r"""
@@ -50,6 +51,7 @@ _PASSED = ("transferoutput", "whentotransferoutput", "preserverelativepaths")
 _IDLE = frozenset(COMMANDS[name].attribute.lower() for name in NO_EFFECT if name in COMMANDS)
 _PLATFORM_KEYS = frozenset({"arch", "opsys", "opsysandver", "opsysname"})
 _ACCOUNT_KEYS = ("accountinggroup", "acctgroup", "acctgroupuser")
+_WORDS = ("args", "arguments", "env", "environment")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _HELD = 5
 
@@ -128,7 +130,11 @@ def _attributes(ad: ClassAd, read: Submission) -> dict[str, str]:
 
 def _job(read: Submission, job: ClassAd, lines: Mapping[str, str]) -> dict[str, object]:
     _check_transfers(read, job)
-    attributes = dict(line.split("=", 1) for line in lines.values())
+    attributes = dict(line.split("=", 1) for key, line in lines.items() if key not in _WORDS)
+    # The newer of each pair hides the older in HTCondor, even when it is empty.
+    variables = (f"{name}={value}" for name, value in job_environment(job).items())
+    for name, words in (("Arguments", job_arguments(job)), ("Environment", variables)):
+        attributes[name] = sendable(name, join_new(words), read.place_of(name))
     paths = [each.path_in_scratch for each in read.inputs(job)]
     _check_paths(paths, read.place_of("TransferInput"))
     program, stdin = (job.text(name).rpartition("/")[2] for name in ("Cmd", "In"))

@@ -12,7 +12,8 @@ JOBS_SHOWN = 10
 
 def review_of(preview: SubmitPreview) -> dict[str, object]:
     jobs = [
-        asks_of(job) | {"platform": platform_summary(job)} for job in preview.read.jobs[:JOBS_SHOWN]
+        asks_of(job) | {"platform": platform_summary(job) if "JobPlatformSource" in job else ""}
+        for job in preview.read.jobs[:JOBS_SHOWN]
     ]
     for each in preview.prospects:
         for index in filter(lambda index: index < JOBS_SHOWN, each.jobs[:JOBS_SHOWN]):

@@ -81,7 +81,9 @@ def _commands(job: Job) -> dict[str, str]:
     if job["is_held"]:
         # Spooling ends with a release. This keeps the job from starting before we can hold it.
         key = next(key for key in attributes if key.lower() == "my.requirements")
-        attributes[key] = f"({attributes[key]}) && (MY.NumHolds ?: 0) > 0"
+        attributes[key] = (
+            f"({attributes[key]}) && (MY.LastHoldReasonCode ?: {SPOOLING}) != {SPOOLING}"
+        )
     program = f"{folder}/{job['program']}" if job["program"] else "unused"
     stdin = f"{folder}/{job['stdin']}" if job["stdin"] else "/dev/null"
     return {
