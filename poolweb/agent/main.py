@@ -19,7 +19,7 @@ from poolweb.agent.joining import JOIN_TOKEN_VARIABLE
 from poolweb.agent.machine import measure_hardware
 from poolweb.agent.pulse import Pulse
 from poolweb.agent.reporter import Reporter
-from poolweb.agent.restart import on_restart_signal
+from poolweb.agent.restart import listen_for_restart
 from poolweb.agent.runs import Runs
 from poolweb.agent.scratch import ensure_scratch_parent
 from poolweb.agent.server import RefusedError, Server
@@ -65,7 +65,7 @@ class Agent:
     async def run(self) -> None:
         """Returns with tasks still waiting; what they have not done, the next agent will."""
         on_stop_signal(partial(self._end, restart=False))
-        on_restart_signal(partial(self._end, restart=True), self._options.state_dir / "pid")
+        listen_for_restart(partial(self._end, restart=True), self._options.state_dir / "pid")
         working = asyncio.create_task(self._work())
         stopping = asyncio.create_task(self._wait_for_stop())
         await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)

@@ -9,6 +9,8 @@ else:
 
 Supervisors = supervision.Supervisors
 cpu_seconds_under = supervision.cpu_seconds_under
+ignore_restart_signal = supervision.ignore_restart_signal
 news_of = supervision.news_of
+on_restart_signal = supervision.on_restart_signal
 on_stop_signal = supervision.on_stop_signal
 send_order = supervision.send_order

@@ -139,3 +139,11 @@ def _cpu_seconds(supervisor: int, table: list[Process]) -> float:
             if pid != supervisor:
                 seconds += times.user + times.system
     return seconds
+
+
+def on_restart_signal(restart: Callable[[], None]) -> None:
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, restart)
+
+
+def ignore_restart_signal() -> None:
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)

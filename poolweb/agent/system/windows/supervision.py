@@ -95,3 +95,11 @@ def cpu_seconds_under(supervisor_pids: Iterable[int]) -> dict[int, float]:
         with suppress(OSError), api.opened("OpenJobObjectW", _JOB_OBJECT_QUERY, 0, name) as job:
             seconds[pid] = api.accounting(job).cpu_seconds()
     return seconds
+
+
+def on_restart_signal(restart: Callable[[], None]) -> None:
+    """Windows has no such signal, and no way to replace a process in place."""
+
+
+def ignore_restart_signal() -> None:
+    """There is none."""
