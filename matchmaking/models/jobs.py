@@ -1,10 +1,11 @@
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from django.db import models
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
+from matchmaking.engine.plan import HOPELESS
 from matchmaking.formats import wait_sentences
 from matchmaking.models.accounts import User
 from matchmaking.models.pools import Pool
@@ -20,7 +21,26 @@ class Wait(NamedTuple):
 
 PAUSED = Wait("paused", wait_sentences.PAUSED)
 UNSEEN = Wait("unseen", wait_sentences.UNSEEN)
-UNRECKONED = Wait("unseen", "No reason was reckoned for it at import; its page has the analysis.")
+UNRECKONED = Wait("unseen", "We have reckoned no reason for it; its page has the analysis.")
+
+
+# For the partial indexes, which a query uses only if its own conditions imply theirs.
+HAS_ENDED = Q(status__in=(3, 4))  # Job.FINAL
+IS_HOPELESS = Q(wait_cause__in=sorted(map(str, HOPELESS)))
+HAS_RUN = Q(slot_name__gt="")
+EXITED_BADLY = Q(exit_code__gt=0) | Q(exit_code__lt=0) | Q(exit_signal__isnull=False)
+
+
+class Host(models.Func):
+    """The machine in a slot's name: what follows the last @, if there is one."""
+
+    template = "split_part(%(expressions)s, '@', -1)"
+    output_field = models.TextField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> Any:
+        before = "rtrim(%(expressions)s, replace(%(expressions)s, '@', ''))"
+        template = f"substr(%(expressions)s, length({before}) + 1)"
+        return self.as_sql(compiler, connection, template=template)
 
 
 class Submission(models.Model):
@@ -49,6 +69,7 @@ class Submission(models.Model):
                 name="submit_once",
             ),
         ]
+        indexes = [models.Index(fields=["pool", "owner", "id"], name="submission_owner")]
 
     def __str__(self) -> str:
         return str(self.cluster_id)
@@ -56,7 +77,7 @@ class Submission(models.Model):
     @property
     def is_imported(self) -> bool:
         """Whether HTCondor queued it. Its jobs' stored ads are then whole, state and all."""
-        return self.user_id is None
+        return self.user_id is None or bool(self.schedd)
 
     def is_managed_by(self, user: User) -> bool:
         """Whether the user may change its jobs, and read their files and environment."""
@@ -72,11 +93,12 @@ class JobQuerySet(models.QuerySet["Job"]):
 
     def matchable(self) -> Self:
         """Idle and rested, with no slot promised to it and no run that is being stopped."""
-        from matchmaking.models.runs import Run
+        from matchmaking.models.runs import Preemption, Run
 
+        promise = Preemption.objects.filter(job=OuterRef("pk"))
         live_run = Run.objects.live().filter(job=OuterRef("pk"))
         rested = self.exclude(not_before__gt=timezone.now())
-        return rested.filter(~Exists(live_run), status=Job.Status.IDLE, preemption=None)
+        return rested.filter(~Exists(live_run), ~Exists(promise), status=Job.Status.IDLE)
 
 
 class Job(models.Model):
@@ -133,8 +155,22 @@ class Job(models.Model):
         ordering = ["submission_id", "proc_id"]
         constraints = [models.UniqueConstraint(fields=["submission", "proc_id"], name="proc_id")]
         indexes = [
-            models.Index(fields=["pool", "status", "status_since"], name="job_pool_status"),
+            models.Index(
+                fields=["pool", "status", "status_since", "submission"], name="job_pool_status"
+            ),
+            models.Index(fields=["pool", "status"], condition=IS_HOPELESS, name="job_hopeless"),
             models.Index(fields=["submission", "status"], name="job_submission_status"),
+            # These serve searches of history. No submit writes to them; a match, to the first.
+            models.Index(F("pool"), Host("slot_name"), condition=HAS_RUN, name="job_host"),
+            models.Index(
+                fields=["pool", "exit_code", "status", "submission"],
+                condition=EXITED_BADLY,
+                name="job_failed",
+            ),
+            *(
+                models.Index(fields=["pool", "status", key, "id"], condition=HAS_ENDED, name=name)
+                for key, name in (("wall_seconds", "job_longest"), ("memory_mb", "job_largest"))
+            ),
         ]
 
     def __str__(self) -> str:

@@ -21,6 +21,8 @@ def cycle_record(
     committed: list[Match],
     started_at: datetime,
     next_due_at: datetime,
+    *,
+    is_refill: bool,
 ) -> Cycle:
     """The caller holds the pool's lock."""
     pool = records.pool
@@ -42,7 +44,8 @@ def cycle_record(
         preemptions=preempted.total(),
         rank_preemptions=preempted[Preemption.RANK],
         dropped=len(plan.matches) - len(committed),
-        waiting=waiting,
+        is_refill=is_refill,
+        waiting=before.waiting if is_refill else waiting,
         total_seconds=before.total_seconds + seconds,
         total_matches=before.total_matches + len(committed),
         total_preemptions=before.total_preemptions + preempted.total(),

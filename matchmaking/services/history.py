@@ -86,5 +86,7 @@ def _users_shown(samples: list[Sample], username: str) -> list[str]:
 
 
 def _folded(amounts: dict[str, float], names: Sequence[str]) -> dict[str, float]:
-    rest = sum(amount for name, amount in amounts.items() if name == OTHERS or name not in names)
-    return {name: amounts.get(name, 0) for name in names} | {OTHERS: rest}
+    rest = dict(amounts)
+    return {name: rest.pop(name, 0) for name in names if name != OTHERS} | {
+        OTHERS: sum(rest.values())
+    }

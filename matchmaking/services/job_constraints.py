@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, reduce
+from itertools import compress
 from operator import or_
 from typing import Any
 
-from django.db.models import Q, TextField
-from django.db.models.functions import Cast
+from django.db.models import Q
 
 from matchmaking.classad import (
     BudgetExceeded,
@@ -33,7 +33,17 @@ from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.bulk import BATCH, batches
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.job_constraint_sql import among, decided, narrowed
+from matchmaking.services.job_constraint_sql import (
+    COLUMNS,
+    IS_MEASURED,
+    MEASURED_COLUMNS,
+    OWN_COLUMNS,
+    Columns,
+    OwnText,
+    decided,
+    narrowed,
+    spelled_out,
+)
 from matchmaking.services.playground import BadExpressionError
 
 MAX_LENGTH = 10_000
@@ -68,6 +78,8 @@ STATE_COLUMNS = {
     for name in names.split()
 }
 
+_folded = lru_cache(maxsize=4096)(fold)
+
 
 class TooCostlyError(InvalidError):
     def __init__(self) -> None:
@@ -80,17 +92,28 @@ class TooCostlyError(InvalidError):
 
 def jobs_where(reader: User, pool: Pool, jobs: JobQuerySet, constraint: str) -> JobQuerySet:
     """All of `jobs` that meet it, or TooCostlyError: never some of them."""
-    clauses = []
-    for number, clause in enumerate(clauses_of(_parsed(constraint))):
-        is_early = number < MAX_SQL_TERMS
-        if is_early and (exactly := decided(clause, pool)) is not None:
-            jobs = jobs.filter(exactly)
-        else:
-            jobs = jobs.filter(narrowed(clause)) if is_early else jobs
-            clauses.append(clause)
-    if not clauses:
-        return jobs
-    return jobs.filter(_Search(reader, clauses, pool.now.timestamp()).run(jobs.order_by()))
+    clauses, deadline = list(clauses_of(_parsed(constraint))), time.thread_time() + CPU_SECONDS
+
+    def meeting(within: Q, columns: Columns) -> Q:
+        rest = []
+        for number, clause in enumerate(clauses):
+            is_early = number < MAX_SQL_TERMS
+            if is_early and (exactly := decided(clause, columns)) is not None:
+                within &= exactly
+            else:
+                within &= narrowed(clause) if is_early else Q()
+                rest.append(clause)
+        if not rest:
+            return within
+        search = _Search(reader, rest, pool.now.timestamp(), deadline)
+        return within & search.run(jobs.filter(within).order_by())
+
+    if not pool.runs_jobs:
+        return jobs.filter(meeting(Q(), COLUMNS))
+    if any(decided(it, MEASURED_COLUMNS) and not decided(it, OWN_COLUMNS) for it in clauses):
+        unmeasured = meeting(~IS_MEASURED, OWN_COLUMNS)
+        return jobs.filter(meeting(IS_MEASURED, MEASURED_COLUMNS) | unmeasured)
+    return jobs.filter(meeting(Q(), OWN_COLUMNS))
 
 
 def _parsed(constraint: str) -> Expr:
@@ -122,9 +145,9 @@ class _Kind:
 
 
 class _Search:
-    def __init__(self, reader: User, clauses: list[Expr], now: float) -> None:
-        self.reader, self.clauses, self.now = reader, clauses, now
-        self.deadline = time.thread_time() + CPU_SECONDS
+    def __init__(self, reader: User, clauses: list[Expr], now: float, deadline: float) -> None:
+        self.reader, self.clauses, self.now, self.deadline = reader, clauses, now, deadline
+        self.reads_of: dict[str, frozenset[str] | None] = {}
         self.kind_of: dict[int, _Kind] = {}
         self.unreadable: dict[int, tuple[str, ...]] = {}
         self.unforeseen: list[int] = []  # submissions of which anything at all may be read
@@ -135,52 +158,75 @@ class _Search:
         passing = [key for kind in uniform if self._holds(kind.shared) for key in kind.members]
         varying = [key for kind in kinds if kind.reads_state for key in kind.members]
         reads = {key for kind in kinds for key in kind.reads}
-        overriding = _overriding({key for kind in uniform for key in kind.reads})
-        apart = jobs.alias(text=Cast("ad", TextField())).filter(
-            Q(submission__in=among(varying + self.unforeseen)) | overriding
+        shared_reads = {key for kind in uniform for key in kind.reads}
+        apart = jobs.alias(text=OwnText(shared_reads)).filter(
+            Q(submission__in=spelled_out(varying + self.unforeseen)) | _overriding(shared_reads)
         )
         verdicts = dict(self._verdicts(apart, reads))
         shared = set(passing)
         more = [key for (key, parent), met in verdicts.items() if met and parent not in shared]
         fewer = [key for (key, parent), met in verdicts.items() if not met and parent in shared]
-        return (Q(submission__in=among(passing)) & ~Q(pk__in=among(fewer))) | Q(pk__in=among(more))
+        return (Q(submission__in=spelled_out(passing)) & ~Q(pk__in=spelled_out(fewer))) | Q(
+            pk__in=spelled_out(more)
+        )
 
     def _kinds(self, jobs: JobQuerySet) -> list[_Kind]:
         kinds: dict[object, _Kind] = {}
-        submissions = Submission.objects.filter(pk__in=jobs.values("submission")).order_by()
-        _require_few(submissions[MAX_ROWS:].exists())
-        for key, user, stored in submissions.values_list("pk", "user", "ad").iterator(BATCH):
+        keys = list(jobs.values_list("submission", flat=True).distinct())
+        _require_few(len(keys))
+        submissions = Submission.objects.filter(pk__in=spelled_out(keys)).order_by()
+        is_admin, reader = self.reader.is_admin, self.reader.pk
+        rows = submissions.values_list("pk", "user", "schedd", "ad")
+        for key, user, schedd, stored in rows.iterator(BATCH):
             self._check_time()
-            is_managed = self.reader.is_admin or user == self.reader.pk
+            is_managed = is_admin or user == reader
             hidden = self.unreadable[key] = () if is_managed else PRIVATE_JOB_ATTRIBUTES
-            visible = {name: value for name, value in stored.items() if name.lower() not in hidden}
-            reads = _reads(self.clauses, ClassAd.from_json(visible))
+            reads, part = self._reach(stored, hidden)
             if reads is None:
                 self.unforeseen.append(key)
                 continue
-            part = {name: value for name, value in visible.items() if fold(name) in reads}
-            signature = repr(part), user is None, hidden
+            signature = repr(part), user is None, bool(schedd), hidden
             if signature not in kinds:
-                kinds[signature] = _Kind(reads, Job(submission=Submission(user_id=user, ad=part)))
+                sample = Submission(user_id=user, schedd=schedd, ad=part)
+                kinds[signature] = _Kind(reads, Job(submission=sample))
             self.kind_of[key] = kinds[signature]
             kinds[signature].members.append(key)
         return list(kinds.values())
+
+    def _reach(
+        self, stored: dict[str, object], hidden: tuple[str, ...]
+    ) -> tuple[frozenset[str] | None, dict[str, object]]:
+        """What the clauses read of a stored ad, and that part. The rest is never parsed."""
+        keys = list(map(_folded, stored))
+        part: dict[str, object] = {}
+        while True:
+            if (text := repr(part)) not in self.reads_of:
+                self.reads_of[text] = _reads(self.clauses, ClassAd.from_json(part))
+            if (reads := self.reads_of[text]) is None:
+                return None, part
+            seen = reads.difference(hidden)
+            wider = dict(compress(stored.items(), map(seen.__contains__, keys)))
+            if len(wider) == len(part):
+                return reads, part
+            part = wider
 
     def _verdicts(
         self, jobs: JobQuerySet, reads: set[str]
     ) -> Iterator[tuple[tuple[int, int], bool]]:
         """For each job's key and its submission's."""
-        _require_few(jobs[MAX_ROWS:].exists())
+        found = list(jobs.values_list("pk", flat=True)[: MAX_ROWS + 1])
+        _require_few(len(found))
         columns = ["status", *{each for key in reads for each in STATE_COLUMNS.get(key, ())}]
         singular = []
-        rows = jobs.values_list("pk", "submission", "ad", *columns)
+        chosen = Job.objects.filter(pk__in=spelled_out(found)).order_by()
+        rows = chosen.values_list("pk", "submission", "ad", *columns)
         for number, (key, parent, stored, *state) in enumerate(rows.iterator(BATCH)):
             if number % CLOCK_EVERY == 0:
                 self._check_time()
             met = None
             if kind := self.kind_of.get(parent):
                 seen = kind.reads.difference(self.unreadable[parent])
-                own = {name: value for name, value in stored.items() if fold(name) in seen}
+                own = {name: value for name, value in stored.items() if _folded(name) in seen}
                 signature = (repr(own), *state)
                 if signature not in kind.verdicts:
                     kind.verdicts[signature] = self._verdict(
@@ -227,8 +273,8 @@ class _Search:
             raise TooCostlyError
 
 
-def _require_few(are_too_many: bool) -> None:
-    if are_too_many:
+def _require_few(rows: int) -> None:
+    if rows > MAX_ROWS:
         raise TooCostlyError
 
 

@@ -9,9 +9,9 @@ from django.utils import timezone
 from matchmaking.models import Job, Pool, Run, Submission, Upload
 from matchmaking.models.policy import scopes_of
 from matchmaking.models.usage import OpenCharge
-from matchmaking.services.job_constraint_sql import among
+from matchmaking.services.bulk import among
 from matchmaking.services.outputs import runs_expire
-from matchmaking.services.pools import pool_locked
+from matchmaking.services.pools import any_pool_locked
 from matchmaking.services.uploads import uploads_collect
 
 AT_A_TIME = 500
@@ -22,7 +22,10 @@ def history_expire(*, pool: Pool) -> None:
     """A submission goes as a whole, once its last job is older than HISTORY_RETENTION_DAYS."""
     if not (days := scopes_of(pool).settings.history_days):
         return
-    cutoff = timezone.now() - timedelta(days=min(days, 36500))
+    history_expire_before(pool, timezone.now() - timedelta(days=min(days, 36500)))
+
+
+def history_expire_before(pool: Pool, cutoff: datetime) -> None:
     deadline = time.monotonic() + SECONDS
     while time.monotonic() < deadline and (submissions := _expired(pool, cutoff)):
         _forget_some(pool, submissions)
@@ -48,9 +51,10 @@ def _forget_some(pool: Pool, submissions: list[int]) -> None:
     keys = list(jobs.values_list("pk", flat=True)[:AT_A_TIME])
     inputs = Upload.objects.filter(submissions__in=submissions).values_list("pk", flat=True)
     outputs = Upload.objects.filter(outputs__run__job__in=keys).values_list("pk", flat=True)
-    uploads = {*inputs, *outputs}
+    fetched = Upload.objects.filter(outputs__retrieval__job__in=keys).values_list("pk", flat=True)
+    uploads = {*inputs, *outputs, *fetched}
     runs_expire(Run.objects.filter(job__in=keys))
-    with pool_locked(pool.pk):
+    with any_pool_locked(pool.pk):
         Job.objects.filter(pk__in=keys).only("pk").delete()
         Submission.objects.filter(pk__in=submissions, jobs=None).only("pk").delete()
     uploads_collect(Upload.objects.filter(pk__in=among(uploads)))

@@ -1,17 +1,20 @@
 """Selected jobs in order, and in batches."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
 
+from django.core.exceptions import EmptyResultSet
+from django.db import connection
 from django.db.models import (
     Case,
     Count,
     Exists,
     F,
-    FloatField,
-    Func,
     Max,
     Min,
     OuterRef,
@@ -23,22 +26,25 @@ from django.db.models.functions import Coalesce, Left
 
 from matchmaking.models import Job, Pool, Submission
 from matchmaking.models.jobs import JobQuerySet
+from matchmaking.services.epoch import Epoch
+from matchmaking.services.job_constraint_sql import spelled_out
+from matchmaking.services.job_selection import Selection
 
 JOB_SORTS = (
     *("id", "owner", "name", "submitted", "status"),
     *("since", "run_time", "waited", "priority", "size"),
 )
 BATCH_SORTS = {"id": "cluster_id", "owner": "owner", "name": "name", "submitted": "created_at"}
+# The column by which an index has the ended jobs of each status in this order.
+INDEXED_SORTS = {
+    "status": "status_since",
+    "since": "status_since",
+    "run_time": "wall_seconds",
+    "size": "memory_mb",
+}
+MOST_LEADERS = 3000
+MOST_GATHERED = 60_000
 REASON_LENGTH = 300
-
-
-class Epoch(Func):
-    template = "EXTRACT(EPOCH FROM %(expressions)s)"
-    output_field = FloatField()
-
-    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        template = "((julianday(%(expressions)s) - 2440587.5) * 86400)"
-        return self.as_sql(compiler, connection, template=template, **extra)
 
 
 def jobs_sorted(jobs: JobQuerySet, sort: str, now: datetime) -> JobQuerySet:
@@ -59,8 +65,9 @@ def jobs_sorted(jobs: JobQuerySet, sort: str, now: datetime) -> JobQuerySet:
         "run_time": F("wall_seconds") + Coalesce(Case(this_run), 0.0),
         "waited": Coalesce(Case(waiting, default=until_start), -1.0),
     }
-    key = keys[sort.removeprefix("-")]
-    return jobs.order_by(key.desc(), "-pk") if sort[0] == "-" else jobs.order_by(key.asc(), "pk")
+    name = sort.removeprefix("-")
+    order = [keys[name], *([F("status_since")] if name == "status" else []), F("pk")]
+    return jobs.order_by(*(key.desc() if sort[0] == "-" else key.asc() for key in order))
 
 
 @dataclass(frozen=True)
@@ -81,19 +88,104 @@ class Batch:
         return sum(self.counts[status] for status in Job.FINAL)
 
 
-def batches_of(pool: Pool, jobs: JobQuerySet, sort: str, start: int, size: int) -> list[Batch]:
-    """A stretch of the jobs' submissions. Unsorted, those with queued jobs come first."""
-    found = pool.submissions.filter(Exists(jobs.filter(submission=OuterRef("pk"))))
-    if column := BATCH_SORTS.get(sort.removeprefix("-")):
-        order = ("-" if sort[0] == "-" else "") + column
-        keys = list(found.order_by(order, "-pk").values_list("pk", flat=True)[start : start + size])
-    else:
-        active = jobs.queued().order_by("-submission_id").values_list("submission_id", flat=True)
-        keys = list(active.distinct()[: start + size])
-        rest = found.exclude(pk__in=active.order_by()).values_list("pk", flat=True)
-        skipped = max(0, start - len(keys))
-        keys = [*keys[start:], *rest[skipped : skipped + size]][:size]
-    return _counted(jobs, keys)
+class Share(NamedTuple):
+    """The selected jobs of one submission that have one status."""
+
+    submission: int
+    status: int
+    jobs: int
+
+
+class JobList:
+    """Stretches of the jobs that a selection found.
+
+    Asked for the newest few that pass a filter, a database may walk back through all of history.
+    So unless there are a great many, it is first asked which submissions have any.
+    """
+
+    def __init__(self, pool: Pool, jobs: JobQuerySet, selection: Selection) -> None:
+        self._pool, self._jobs, self._selection = pool, jobs.order_by(), selection
+
+    @cached_property
+    def queued(self) -> list[Share]:
+        return [] if self._selection.is_within_history else _shares(self._jobs.queued())
+
+    @cached_property
+    def _ended(self) -> list[Share] | None:
+        """None if they are too many to gather."""
+        if self._selection.is_within_queue:
+            return []
+        if self._selection.is_broad:
+            return None
+        shares = _shares(self._jobs.finished()[: MOST_GATHERED + 1])
+        return shares if sum(each.jobs for each in shares) <= MOST_GATHERED else None
+
+    def count(self, most: int) -> int:
+        """It stops at `most`, which is no more than MOST_GATHERED."""
+        if self._ended is not None:
+            return min(most, sum(each.jobs for each in (*self.queued, *self._ended)))
+        return self._jobs[:most].count() if self._selection.is_broad else most
+
+    def keys(self, sort: str, start: int, size: int) -> list[int]:
+        """Of the jobs, in the order of `jobs_sorted`."""
+        jobs, stop = self._jobs, start + size
+        if self._ended is None:
+            jobs = self._leaders(sort, stop)
+        elif not sort:
+            shares = sorted([*self.queued, *self._ended], reverse=True)
+            reach = bisect_left(list(accumulate(each.jobs for each in shares)), stop) + 1
+            jobs = jobs.filter(submission__in=spelled_out(_submissions(shares[:reach])))
+        elif self._ended:
+            jobs = jobs.filter(submission__in=spelled_out(_submissions(self.queued, self._ended)))
+        ordered = jobs_sorted(jobs, sort, self._pool.now)
+        return list(ordered.values_list("pk", flat=True)[start:stop])
+
+    def batches(self, sort: str, start: int, size: int) -> list[Batch]:
+        """Unsorted, those with queued jobs come first."""
+        if column := BATCH_SORTS.get(sort.removeprefix("-")):
+            order = ("-" if sort[0] == "-" else "") + column
+            found = self._having(self._jobs, self.queued).order_by(order, "-pk")
+            keys = list(found.values_list("pk", flat=True)[start : start + size])
+        else:
+            active = _submissions(self.queued)
+            keys, skipped = active[start : start + size], max(0, start - len(active))
+            if len(keys) < size:
+                rest = self._having(self._jobs.finished(), []).exclude(pk__in=spelled_out(active))
+                keys += rest.values_list("pk", flat=True)[skipped : skipped + size - len(keys)]
+        return _counted(self._jobs, keys)
+
+    def _having(self, jobs: JobQuerySet, queued: list[Share]) -> QuerySet[Submission]:
+        if self._ended is None:
+            return self._pool.submissions.filter(Exists(jobs.filter(submission=OuterRef("pk"))))
+        return self._pool.submissions.filter(pk__in=spelled_out(_submissions(queued, self._ended)))
+
+    def _leaders(self, sort: str, count: int) -> JobQuerySet:
+        """Jobs among which are the first `count`. They are few where an index has the order."""
+        column = INDEXED_SORTS.get(sort.removeprefix("-"))
+        if not column or count > MOST_LEADERS:
+            return self._jobs
+        order = [f"-{key}" if sort[0] == "-" else key for key in (column, "pk")]
+        parts = [self._jobs.filter(status=status).order_by(*order) for status in Job.FINAL]
+        if not self._selection.is_within_history:
+            parts.append(jobs_sorted(self._jobs.queued(), sort, self._pool.now))
+        keys = (key for part in parts for key in part.values_list("pk", flat=True)[:count])
+        return Job.objects.filter(pk__in=spelled_out(keys))
+
+
+def _shares(jobs: JobQuerySet) -> list[Share]:
+    """Django cannot group the rows of a slice."""
+    try:
+        rows, parameters = jobs.values_list("submission", "status").query.sql_with_params()
+    except EmptyResultSet:
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT *, count(*) FROM ({rows}) AS jobs GROUP BY 1, 2", parameters)
+        return list(map(Share._make, cursor.fetchall()))
+
+
+def _submissions(*shares: list[Share]) -> list[int]:
+    """The newest first."""
+    return sorted({each.submission for each in chain(*shares)}, reverse=True)
 
 
 def _counted(jobs: JobQuerySet, keys: list[int]) -> list[Batch]:

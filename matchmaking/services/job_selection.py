@@ -1,20 +1,23 @@
 """Which jobs a page, a route or a command is about."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db.models import Q
 
 from matchmaking.engine.plan import HOPELESS
 from matchmaking.models import Job, Pool, User
-from matchmaking.models.jobs import JobQuerySet
+from matchmaking.models.jobs import EXITED_BADLY, JobQuerySet
 from matchmaking.services.checks import require_storable
+from matchmaking.services.job_constraint_sql import spelled_out
 from matchmaking.services.job_constraints import jobs_where
+from matchmaking.services.job_hosts import host_mentions, ran_on
 from matchmaking.services.jobs import JOB_NAME, jobs_named
 
 MAX_TEXT_LENGTH = 255
 MAX_WORDS = 10
+WITH_REASONS = (Job.Status.IDLE, Job.Status.HELD, Job.Status.REMOVED)
 
 QUEUE_STATUSES = {
     "queued": Q(status__in=Job.QUEUED),
@@ -25,8 +28,7 @@ QUEUE_STATUSES = {
 HISTORY_STATUSES = {
     "finished": Q(status__in=Job.FINAL),
     "completed": Q(status=Job.Status.COMPLETED),
-    "failed": Q(status=Job.Status.COMPLETED)
-    & (Q(exit_code__gt=0) | Q(exit_code__lt=0) | Q(exit_signal__isnull=False)),
+    "failed": Q(status=Job.Status.COMPLETED) & EXITED_BADLY,
     "removed": Q(status=Job.Status.REMOVED),
 }
 STATUSES = QUEUE_STATUSES | HISTORY_STATUSES
@@ -65,6 +67,16 @@ class Selection:
     def is_within_queue(self) -> bool:
         return self.status in QUEUE_STATUSES or bool(self.cause) or self.hold_code is not None
 
+    @property
+    def is_within_history(self) -> bool:
+        return self.status in HISTORY_STATUSES or bool(self.ended_from or self.ended_before)
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether it has most of its owners' ended jobs."""
+        status = "" if self.status in ("finished", "completed") else self.status
+        return replace(self, owners=(), status=status).is_everything
+
 
 def jobs_selected(
     reader: User, pool: Pool, selection: Selection, within: Q | None = None
@@ -83,7 +95,7 @@ def jobs_selected(
 
 def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
     if wanted.owners:
-        yield Q(submission__owner__in=wanted.owners)
+        yield Q(submission__pool=pool, submission__owner__in=wanted.owners)
     if wanted.submission is not None:
         yield Q(submission__pool=pool, submission__cluster_id=wanted.submission)
     if wanted.status:
@@ -94,7 +106,7 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
     if wanted.hold_code is not None:
         yield Q(status=Job.Status.HELD, hold_code=wanted.hold_code)
     if wanted.machine:
-        yield Q(slot_name=wanted.machine) | Q(slot_name__endswith=f"@{wanted.machine}")
+        yield ran_on(wanted.machine)
     if wanted.exit_code is not None:
         yield Q(exit_code=wanted.exit_code)
     if wanted.ended_from:
@@ -106,11 +118,17 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
 
 
 def _mentioning(pool: Pool, word: str) -> Q:
+    """Submissions are found first, so that an index leads to the jobs of each alternative."""
+
+    def of_batches(condition: Q) -> Q:
+        keys = pool.submissions.filter(condition).order_by().values_list("pk", flat=True)
+        return Q(submission__in=spelled_out(keys))
+
     if name := JOB_NAME.fullmatch(word):
-        numbered = Q(submission__cluster_id=name[1])
+        numbered = of_batches(Q(cluster_id=name[1]))
         if name[2]:
             numbered &= Q(proc_id=name[2])
-        return numbered | Q(submission__name__icontains=word)
+        return numbered | of_batches(Q(name__icontains=word))
     titled = Q(name__icontains=word) | Q(owner__icontains=word) | Q(ad__Cmd__icontains=word)
-    submissions = pool.submissions.filter(titled)
-    return Q(submission__in=submissions) | Q(reason__icontains=word) | Q(slot_name__icontains=word)
+    reasoned = Q(status__in=WITH_REASONS, reason__icontains=word)
+    return of_batches(titled) | reasoned | host_mentions(pool, word)

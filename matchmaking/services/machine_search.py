@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import Case, Count, F, Q, QuerySet, Sum, Value, When
+from django.db.models import Case, Count, F, Func, JSONField, Q, QuerySet, Sum, Value, When
 from django.db.models.fields.json import KT
 
 from matchmaking.models import Machine, Pool, Slot
@@ -36,6 +36,22 @@ SLOT_STATES = (
     *("Full", "Owner", "Drained", "Absent"),
 )
 _FACTS = ("OpSysAndVer", "OpSys", "Arch", "TotalGPUs")
+
+
+class _Facts(Func):
+    """The _FACTS of an ad as a list. Read one by one, each would unpack the ad again."""
+
+    template = (
+        "(SELECT jsonb_build_array({}) FROM jsonb_to_record(%(expressions)s) AS ad({}))".format(
+            ", ".join(f'"{name}"' for name in _FACTS),
+            ", ".join(f'"{name}" jsonb' for name in _FACTS),
+        )
+    )
+    output_field = JSONField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> Any:
+        paths = ", ".join(f"'$.{name}'" for name in _FACTS)
+        return self.as_sql(compiler, connection, template=f"json_extract(%(expressions)s, {paths})")
 
 
 @dataclass(frozen=True)
@@ -180,18 +196,17 @@ def shown_slots(pool: Pool, machines: Iterable[Machine | int] | None = None) -> 
 def loads_of(pool: Pool, machines: MachineQuerySet) -> list[MachineLoad]:
     """By name, in two queries."""
     cases = [When(test, then=Value(key)) for key, test in _status_tests(pool).items()]
-    facts = (KT(f"ad__{name}") for name in _FACTS)
     rows = machines.values_list(
-        "pk", "name", Case(*cases, default=Value("up")), "reported_at", *facts
+        "pk", "name", Case(*cases, default=Value("up")), "reported_at", _Facts("ad")
     )
     loads = {}
-    for key, name, status, reported_at, version, system, arch, gpus in rows:
+    for key, name, status, reported_at, (version, system, arch, gpus) in rows:
         platform = " ".join(str(each) for each in (version or system, arch) if each)
         count = int(gpus) if str(gpus).isdecimal() and len(str(gpus)) < 9 else 0
         loads[key] = MachineLoad(key, name, status, reported_at, platform, count)
     slots = shown_slots(pool, machines).annotate(user=KT("claim__RemoteUser")).order_by()
     alike = slots.values_list("machine", "shown_state", "user")
-    sums = alike.annotate(Count("pk"), Sum("cpus"), Sum("memory_mb"))
+    sums = alike.annotate(count=Count("*"), cores_sum=Sum("cpus"), memory=Sum("memory_mb"))
     place = {state: at for at, state in enumerate(SLOT_STATES)}
     for key, state, user, *amounts in sorted(sums, key=lambda it: (place[it[1]], str(it[2]))):
         if key in loads:

@@ -12,6 +12,7 @@ from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import InvalidError
+from matchmaking.services.job_constraint_sql import spelled_out
 from matchmaking.services.jobs import JOB_NAME
 
 MAX_EXPRESSION = 10_000  # characters; it must fit in a link
@@ -97,9 +98,14 @@ def slots_like(pool: Pool, text: str) -> list[Slot]:
 def jobs_like(pool: Pool, text: str, reader: User) -> list[Job]:
     """A few queued jobs with that number, owner or batch name: the reader's first, idle first."""
     require_storable(text, "job", MAX_NAME)
-    named = Q(submission__owner__icontains=text) | Q(submission__name__icontains=text)
-    is_number = JOB_NAME.fullmatch(text.removesuffix("."))
-    jobs = Job.objects.filter(_numbered(text) if is_number else named, pool=pool).queued()
+    jobs = Job.objects.filter(pool=pool).queued()
+    if JOB_NAME.fullmatch(text.removesuffix(".")):
+        jobs = jobs.filter(_numbered(text))
+    elif text:
+        batches = spelled_out(jobs.order_by().values_list("submission", flat=True).distinct())
+        named = Q(owner__icontains=text) | Q(name__icontains=text)
+        found = pool.submissions.filter(named, pk__in=batches).values_list("pk", flat=True)
+        jobs = jobs.filter(submission__in=spelled_out(found))
     jobs = jobs.select_related("submission").order_by("status", "submission_id", "proc_id")
     jobs = jobs.defer("ad", "inputs", "submission__ad", "submission__inputs", "submission__source")
     own = list(jobs.filter(submission__user=reader)[:CHOICES])

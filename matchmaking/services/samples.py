@@ -9,7 +9,7 @@ from django.utils import timezone
 from matchmaking.models import Job, Pool
 from matchmaking.models.samples import Sample, Span
 from matchmaking.services.census import USERS_KEPT, Levels, largest, levels_of
-from matchmaking.services.pools import pool_locked
+from matchmaking.services.pools import any_pool_locked
 
 # A reading this soon after another comes from a second worker, and would weigh the moment twice.
 LEAST_GAP = timedelta(seconds=10)
@@ -19,7 +19,7 @@ SUMMED = ("completed", "cycles", "matches", "preemptions", "cycle_seconds")
 def sample_take(*, pool: Pool) -> None:
     levels = levels_of(pool)
     # Under the lock no job or cycle can end unseen between two readings.
-    with pool_locked(pool.pk):
+    with any_pool_locked(pool.pk):
         now, latest = timezone.now(), sample_latest(pool)
         if latest and now - latest.at < LEAST_GAP:
             return

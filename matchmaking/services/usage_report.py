@@ -17,8 +17,9 @@ from matchmaking.formats.spreadsheet import csv_text
 from matchmaking.models import Job, Pool
 from matchmaking.models.ads import job_ads
 from matchmaking.models.usage import DAY, QUARTER, OpenCharge, UsageTotal
+from matchmaking.services.bulk import among
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.usage_totals import Charged, stints_of
+from matchmaking.services.usage_totals import Charged, ongoing_sums, stints_of
 
 By = Literal["user", "group"]
 
@@ -133,7 +134,7 @@ def _period(since: datetime | None, until: datetime) -> tuple[int, int]:
 def _from_records(
     pool: Pool, start: int, end: int, by: By, sums: defaultdict[str, Floats]
 ) -> list[Charged]:
-    """Adds the totals to `sums`, and returns the runs that they lack."""
+    """Adds the totals and the live runs to `sums`, and returns the ended runs that those lack."""
     first_day, last_day = math.ceil(start / DAY) * DAY, end // DAY * DAY
     if first_day > last_day:
         first_day = last_day = end
@@ -144,11 +145,17 @@ def _from_records(
         pool=pool,
     )
     charges = OpenCharge.objects.filter(pool=pool)
+    # This spares the database the runs of history, and keeps those that end while we read.
+    lately = Q(run__ended_at=None) | Q(run__ended_at__gt=pool.now - timedelta(minutes=10))
     # A run that is closed between the two reads would count twice or never, so read again then.
     while True:
         keys = set(charges.values_list("pk", flat=True))
         stored = list(totals.values_list(by).annotate(*(Sum(it) for it in MEASURES)))
-        stints = list(stints_of(charges, pool.now))
+        live = set(pool.runs.filter(ended_at=None).order_by().values_list("pk", flat=True))
+        ended = among(keys - live)
+        stints = list(stints_of(charges.filter(pk__in=ended), pool.now))
+        ongoing = charges.filter(lately, run__pool=pool).exclude(pk__in=ended)
+        stored += ongoing_sums(ongoing, by, start, end, pool.now)
         if keys <= set(charges.values_list("pk", flat=True)):
             break
     for name, *measures in stored:

@@ -3,8 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import (
+    Case,
+    Count,
+    Exists,
+    F,
+    FloatField,
+    OuterRef,
+    Q,
+    QuerySet,
+    Sum,
+    Value,
+    When,
+)
+from django.db.models.functions import Greatest, Least
 
 from matchmaking.classad import ClassAd
 from matchmaking.classad.columns import Floats
@@ -12,6 +26,7 @@ from matchmaking.engine.stints import MEASURES, Stint, amount, no_usage
 from matchmaking.models import JobEvent, Pool
 from matchmaking.models.usage import DAY, QUARTER, OpenCharge, UsageTotal
 from matchmaking.services.bulk import BATCH, PlainRow
+from matchmaking.services.epoch import Epoch
 from matchmaking.services.pools import pool_locked
 
 # The pool stays locked while so many are added.
@@ -61,6 +76,37 @@ def stints_of(charges: QuerySet[OpenCharge], now: datetime) -> Iterator[Charged]
         evicted = outcome in ("stopped", "lost") and not withdrawn
         stint = Stint(*times, cores, memory, gpus, cpu, peak, waited, is_first, finished, evicted)
         yield user, group, stint
+
+
+def ongoing_sums(
+    charges: QuerySet[OpenCharge], by: str, since: int, until: int, now: datetime
+) -> QuerySet[Any, Any]:
+    """For each user or group, its name and the sum of `Stint.within` over runs that last until now.
+
+    A full pool has too many of those to fetch.
+    """
+    rows = charges.alias(start=Epoch("run__matched_at"))
+    rows = rows.alias(end=Greatest("start", Value(now.timestamp())))
+    overlap = Least("end", Value(float(until))) - Greatest("start", Value(float(since)))
+    seconds, starts = Greatest(overlap, Value(0.0)), Q(start__gte=since, start__lt=until)
+    part = Case(
+        When(end__gt=F("start"), then=seconds / (F("end") - F("start"))),
+        When(starts, then=1.0),
+        default=0.0,
+    )
+    sums = {
+        "jobs_started": Count("pk", filter=starts & Q(is_first=True)),
+        "runs": Count("pk", filter=starts),
+        "wait_seconds": Sum("waited", filter=starts, default=0.0),
+        "run_seconds": Sum(seconds),
+        "core_seconds": Sum(seconds * F("cores")),
+        "cpu_seconds": Sum(part * F("run__cpu_seconds")),
+        "gpu_seconds": Sum(seconds * F("gpus")),
+        "memory_requested": Sum(seconds * F("memory_mb")),
+        "memory_peak": Sum(seconds * F("run__memory_mb"), output_field=FloatField()),
+    }
+    measures = {f"sum_{name}": sums.get(name, Value(0.0)) for name in MEASURES}
+    return rows.values(by).annotate(**measures).values_list(by, *measures)
 
 
 def totals_add(pool: Pool, charged: Iterable[Charged]) -> None:

@@ -62,9 +62,11 @@ def batch_rows(request: HttpRequest, batches: list[Batch]) -> list[BatchRow]:
     else:
         opened = keys if sum(batch.matching.total() for batch in batches) <= MOST_OPEN else []
 
+    rest = url_with(request, open=None, page=request.GET.get("page"))
+
     def toggle_url(key: str) -> str:
         after = [each for each in opened if each != key] if key in opened else [*opened, key]
-        return url_with(request, open=",".join(after), page=request.GET.get("page"))
+        return f"{rest}{'&' if '?' in rest else '?'}open={'%2C'.join(after)}"
 
     return [
         BatchRow(batch, key in opened, toggle_url(key))

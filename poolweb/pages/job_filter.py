@@ -11,6 +11,7 @@ from matchmaking.engine.plan import Cause
 from matchmaking.models import Pool
 from matchmaking.services.hold_causes import CAUSES
 from matchmaking.services.job_selection import STATUSES, Selection
+from matchmaking.services.owner_mappings import owner_name
 from poolweb.pages.common import Request, filters_of
 from poolweb.pages.lists import Chip, chips_of
 
@@ -77,7 +78,7 @@ def selection_of(request: Request, pool: Pool, names: list[str] | None = None) -
     """It is of the reader's own jobs unless the address or `names` says whose."""
     wanted = wanted_by(request)
     is_directed = names or wanted["who"] or wanted["submission"] is not None
-    owner = wanted["user"] or ("" if is_directed or not pool.takes_actions else str(request.user))
+    owner = wanted["user"] or ("" if is_directed else owner_name(pool, request.user))
     plain = ("submission", "status", "cause", "hold_code", "machine", "exit_code", "constraint")
     return Selection(
         names=names or (),

@@ -1,9 +1,10 @@
 """The list of jobs, in batches or one by one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from django.db.models import Count, TextField, Value, Window
+from django.db.models import TextField, Value, Window
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Coalesce, Left, RowNumber
 from django.http import HttpResponse
@@ -12,13 +13,13 @@ from django.shortcuts import render
 from matchmaking.models import Job, Pool
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS, batches_of, jobs_sorted
+from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS, JobList
 from matchmaking.services.job_selection import HISTORY_STATUSES, Selection, jobs_selected
 from matchmaking.services.playground import BadExpressionError
 from poolweb.pages.batch_rows import JOBS_SHOWN, batch_rows
 from poolweb.pages.common import Request, is_htmx, pool_page
 from poolweb.pages.job_filter import filter_chips, filter_query, selection_of, wanted_by
-from poolweb.pages.lists import Sorting, capped_count, uncounted_page
+from poolweb.pages.lists import COUNT_CAP, Sorting, capped, page_read
 from poolweb.pages.pointer import Pointer
 
 QUEUE_TABS = {"idle": (Job.Status.IDLE,), "running": Job.ON_A_SLOT, "held": (Job.Status.HELD,)}
@@ -83,8 +84,9 @@ def jobs(request: Request, pool: Pool) -> HttpResponse:
         if isinstance(error, BadExpressionError):
             context["pointer"] = Pointer.at("constraint", error.text, error.offset)
         return render(request, "pages/jobs.html", context | {"problem": error}, status=400)
-    context |= _counts(request, pool, selection, found, is_live)
-    context |= (_flat if is_flat else _in_batches)(request, pool, found, sort)
+    listed = JobList(pool, found, selection)
+    context |= _counts(request, pool, selection, listed, is_live)
+    context |= _flat(request, listed, sort) if is_flat else _batched(request, listed, found, sort)
     return render(request, "pages/jobs.html", context)
 
 
@@ -105,15 +107,18 @@ def _is_cheap(selection: Selection, sort: str) -> bool:
 
 
 def _counts(
-    request: Request, pool: Pool, selection: Selection, found: JobQuerySet, is_live: bool
+    request: Request, pool: Pool, selection: Selection, listed: JobList, is_live: bool
 ) -> dict[str, object]:
     """A constraint is evaluated once, so under a status it leaves the other tabs uncounted."""
     knows_tabs = not (selection.status and selection.constraint.strip())
-    whole = found
-    if selection.status and knows_tabs:
-        whole = jobs_selected(request.user, pool, replace(selection, status=""))
-    counts = dict(whole.queued().order_by().values_list("status").annotate(jobs=Count("*")))
-    tabs = {name: sum(counts.get(each, 0) for each in tab) for name, tab in QUEUE_TABS.items()}
+    whole = listed
+    if selection.status not in ("", "queued") and knows_tabs:
+        unfiltered = replace(selection, status="")
+        whole = JobList(pool, jobs_selected(request.user, pool, unfiltered), unfiltered)
+    tabs = {
+        name: sum(each.jobs for each in whole.queued if each.status in statuses)
+        for name, statuses in QUEUE_TABS.items()
+    }
     queued = 0 if selection.status in HISTORY_STATUSES else sum(tabs.values())
     queued = tabs.get(selection.status, queued)
     spares_history = is_live and selection.submission is None and not selection.is_within_queue
@@ -122,32 +127,18 @@ def _counts(
         "tabs": tabs,
         "knows_tabs": knows_tabs,
         "queued": queued,
-        "count": queued if is_of_queue else capped_count(found),
+        "count": queued if is_of_queue else capped(listed.count(COUNT_CAP + 1)),
         "noun": "queued job" if spares_history else "job",
     }
 
 
-def _flat(request: Request, pool: Pool, found: JobQuerySet, sort: str) -> dict[str, object]:
-    page = uncounted_page(request, jobs_sorted(found, sort, pool.now).values_list("pk", flat=True))
+def _flat(request: Request, listed: JobList, sort: str) -> dict[str, object]:
+    page = page_read(request, partial(listed.keys, sort))
     return {"page": page, "jobs": wide_rows(page.object_list)}
 
 
-@dataclass(frozen=True)
-class _Batches:
-    """Reads only the slice that a page asks for."""
-
-    pool: Pool
-    jobs: JobQuerySet
-    sort: str
-
-    def __getitem__(self, part: slice) -> object:
-        start = part.start or 0
-        return batches_of(self.pool, self.jobs, self.sort, start, part.stop - start)
-
-
-def _in_batches(request: Request, pool: Pool, found: JobQuerySet, sort: str) -> dict[str, object]:
-    batches: Any = _Batches(pool, found, sort)
-    page = uncounted_page(request, batches)
+def _batched(request: Request, listed: JobList, found: JobQuerySet, sort: str) -> dict[str, object]:
+    page = page_read(request, partial(listed.batches, sort))
     rows = batch_rows(request, page.object_list)
     keys = [row.key for row in rows if row.is_open]
     place = Window(RowNumber(), partition_by="submission", order_by="proc_id")

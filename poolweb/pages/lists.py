@@ -9,7 +9,7 @@ context = {
 }
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -100,7 +100,10 @@ class Count:
 
 def capped_count(rows: QuerySet[Any, Any], cap: int = COUNT_CAP) -> Count:
     """Stops counting at the cap, and then prints as 10,000+."""
-    number = rows.order_by()[: cap + 1].count()
+    return capped(rows.order_by()[: cap + 1].count(), cap)
+
+
+def capped(number: int, cap: int = COUNT_CAP) -> Count:
     return Count(min(number, cap), number > cap)
 
 
@@ -135,10 +138,16 @@ class UncountedPage(Generic[Row]):
 def uncounted_page(
     request: HttpRequest, rows: QuerySet[Any, Row] | Sequence[Row], size: int = PAGE_SIZE
 ) -> UncountedPage[Row]:
-    """Reads one row more than it shows. A page that has emptied gives way to the first."""
+    return page_read(request, lambda start, most: list(rows[start : start + most]), size)
+
+
+def page_read(
+    request: HttpRequest, read: Callable[[int, int], list[Row]], size: int = PAGE_SIZE
+) -> UncountedPage[Row]:
+    """`read` takes a start and a length. A page that has emptied gives way to the first."""
     asked = request.GET.get("page", "")[:9]
     number = min(max(int(asked), 1), LAST_PAGE) if asked.isdecimal() else 1
-    found = list(rows[(number - 1) * size : number * size + 1])
+    found = read((number - 1) * size, size + 1)
     if not found and number > 1:
-        number, found = 1, list(rows[: size + 1])
+        number, found = 1, read(0, size + 1)
     return UncountedPage(found[:size], number, (number - 1) * size + 1, len(found) > size)

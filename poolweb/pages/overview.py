@@ -10,6 +10,7 @@ from matchmaking.services.attention import Fix, concerns_of
 from matchmaking.services.census import cores_by_state, jobs_by_state, machines_by_state
 from matchmaking.services.history import history_of
 from matchmaking.services.mail import mail_trouble
+from matchmaking.services.owner_mappings import owner_name
 from matchmaking.services.samples import completed_in_a_day
 from poolweb.pages.common import Request, pool_page
 from poolweb.pages.history_charts import chosen_span, usage_charts
@@ -21,7 +22,7 @@ def home(request: Request) -> HttpResponse:
 
 @pool_page
 def overview(request: Request, pool: Pool) -> HttpResponse:
-    history = history_of(pool, chosen_span(request), request.user.username)
+    history = history_of(pool, chosen_span(request), owner_name(pool, request.user))
     cores, machines = cores_by_state(pool), machines_by_state(pool)
     yours = jobs_by_state(pool, of=request.user)
     context = {

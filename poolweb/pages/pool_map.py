@@ -41,6 +41,7 @@ class Key:
 class Legend:
     def __init__(self, loads: list[MachineLoad], search: Search, *, by_user: bool) -> None:
         self._search, self._by_user = search, by_user
+        self._cells: dict[Tally, str] = {}
         slots: Counter[str] = Counter()
         for load in loads:
             for tally in filter(self.draws, load.tallies):
@@ -69,8 +70,10 @@ class Legend:
         return self._by_value.get(value) or self._by_value.get(OTHERS, self._unwanted)
 
     def cells(self, load: MachineLoad) -> str:
-        drawn = filter(self.draws, load.tallies)
-        return "".join([self.key_of(tally).letter * tally.slots for tally in drawn])
+        for tally in load.tallies:
+            if tally not in self._cells:
+                self._cells[tally] = self.key_of(tally).letter * tally.slots * self.draws(tally)
+        return "".join([self._cells[tally] for tally in load.tallies])
 
 
 def _user_entries(slots: Counter[str], wanted: str) -> list[tuple[str, str, int, str]]:

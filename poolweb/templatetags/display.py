@@ -1,17 +1,21 @@
 """Times, amounts and ads as people read them."""
 
 from datetime import datetime
+from html import escape
 from itertools import pairwise
 
 from django import template
+from django.contrib.humanize.templatetags import humanize
 from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.safestring import mark_safe
 
 from matchmaking.classad import ClassAd, unparse
 
 register = template.Library()
 
 DURATION_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+LONGEST_VALUE = 20_000
 
 
 @register.filter
@@ -79,7 +83,23 @@ def megabytes(amount: float) -> str:
     return f"{amount:,.0f} MB"
 
 
-@register.inclusion_tag("parts/ad.html")
-def attributes(ad: ClassAd) -> dict[str, object]:
-    names = sorted(ad, key=str.lower)
-    return {"attributes": [(name, unparse(ad[name], old_syntax=True)) for name in names]}
+@register.filter(is_safe=True)
+def intcomma(number: object) -> str:
+    """In place of Django's, which asks the locale anew for each number of a long table."""
+    return f"{number:,}" if type(number) is int else humanize.intcomma(number)
+
+
+@register.filter
+def clipped(text: str, most: int) -> str:
+    """As `truncatechars`, which goes through even a short text letter by letter."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+@register.simple_tag
+def attributes(ad: ClassAd) -> str:
+    """A machine's page has thousands, for which a template's loop is too slow."""
+    rows = []
+    for name in sorted(ad, key=str.lower):
+        text = clipped(unparse(ad[name], old_syntax=True), LONGEST_VALUE)
+        rows.append(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>")
+    return mark_safe(f'<dl class="ad">{"".join(rows)}</dl>')

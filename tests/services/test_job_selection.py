@@ -6,13 +6,13 @@ import pytest
 from django.utils import timezone
 
 from matchmaking.classad import evaluate, is_true, parse
-from matchmaking.models import Job, Pool, Submission
+from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ads, job_state
-from matchmaking.services import job_constraints
+from matchmaking.services import job_constraints, job_hosts, job_lists
 from matchmaking.services.job_bulk import jobs_tally
 from matchmaking.services.job_constraints import STATE_COLUMNS, TooCostlyError
 from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.job_lists import JOB_SORTS, batches_of, jobs_sorted
+from matchmaking.services.job_lists import JOB_SORTS, JobList, jobs_sorted
 from matchmaking.services.job_selection import Selection, jobs_selected
 from matchmaking.services.jobs import job_hold, job_remove, jobs_named
 from tests.support.pool import act, cycle, submit
@@ -29,6 +29,12 @@ TARGET.ProcId == 1
 Owner == "ANN" && ProcId % 2
 Owner =?= "ANN"
 Owner && true
+Owner != "Ann" || Owner == "nobody"
+Owner > "ann" || Owner == 1
+RemoteWallClockTime > 10 && RemoteUserCpu <= 2 && NumJobCompletions == 1
+MemoryUsage > 60
+MemoryUsage < 80 && Colour >= 1
+Arguments =!= undefined && Colour == 1
 0.5 && Colour
 colour > 2
 Colour == 1 || isUndefined(Colour)
@@ -57,7 +63,7 @@ def mixed(admin, ann, bob, pool, node):
     node.report()
     node.end("1.2", exit_signal=9)
     submit(bob, "+Colour = 1", "request_memory = 200", "environment = KEY=secret", count=4)
-    submit(bob, "+Colour = 1", "request_memory = 300")
+    submit(bob, "+Colour = 1", "request_memory = 300", "+MemoryUsage = 65")
     act(job_hold, ann, "1.4")
     act(job_remove, ann, "1.5")
     Job.objects.filter(proc_id=1).update(memory_mb=70, disk_kb=9, cpu_seconds=2, wall_seconds=50)
@@ -69,6 +75,11 @@ def mixed(admin, ann, bob, pool, node):
 
 def found(reader, **wanted):
     return [job.label for job in jobs_selected(reader, Pool.objects.get(), Selection(**wanted))]
+
+
+def listed(pool, **wanted):
+    selection, reader = Selection(**wanted), User.objects.get(username="admin")
+    return JobList(pool, jobs_selected(reader, pool, selection), selection)
 
 
 def plainly(reader, constraint):
@@ -120,10 +131,42 @@ def test_sorting_agrees_with_what_is_shown(pool, mixed):
 
 def test_batches_with_queued_jobs_come_first_on_every_page(bob, pool, mixed):
     act(job_remove, bob, "2")
-    pages = [batches_of(pool, pool.jobs.all(), "", start, 1) for start in range(4)]
+    pages = [listed(pool).batches("", start, 1) for start in range(4)]
     assert [each.submission.cluster_id for page in pages for each in page] == [3, 1, 2]
-    (held,) = batches_of(pool, pool.jobs.filter(status=Job.Status.HELD), "name", 0, 9)
+    (held,) = listed(pool, status="held").batches("name", 0, 9)
     assert (held.done, held.total, held.matching.total(), held.reason) == (4, 7, 1, "Held by ann.")
+
+
+@pytest.mark.parametrize("most_gathered", [1, 1000])
+def test_every_stretch_of_a_list_is_that_of_the_plain_order(
+    admin, pool, mixed, monkeypatch, most_gathered
+):
+    monkeypatch.setattr(job_lists, "MOST_GATHERED", most_gathered)
+    pool.taken_at = timezone.now()  # so that run times stand still
+    for wanted in ({}, {"status": "finished"}, {"status": "queued"}, {"text": "n"}):
+        jobs = jobs_selected(admin, pool, Selection(**wanted))
+        stretches = listed(pool, **wanted)
+        assert stretches.count(1) == 1
+        for sort in ("", "since", "-status", "-run_time", "size", "-size", "owner"):
+            plain = [job.pk for job in jobs_sorted(jobs, sort, pool.now)]
+            for start in (0, 2, 4):
+                assert stretches.keys(sort, start, 2) == plain[start : start + 2], (wanted, sort)
+        numbers = sorted({job.submission.cluster_id for job in jobs}, reverse=True)
+        for sort in ("", "-id"):
+            batches = stretches.batches(sort, 0, 9)
+            assert [each.submission.cluster_id for each in batches] == numbers
+
+
+@pytest.mark.parametrize("most_listed", [0, 9])
+def test_a_job_is_found_by_its_machine(ann, mixed, monkeypatch, most_listed):
+    monkeypatch.setattr(job_hosts, "MOST_LISTED", most_listed)
+    Job.objects.update(slot_name="")
+    for proc, name in enumerate(["slot1_2@glide@Far.org", "slot2@far.org", "near"]):
+        Job.objects.filter(submission__cluster_id=1, proc_id=proc).update(slot_name=name)
+    assert found(ann, text="FAR.") == ["1.0", "1.1"]
+    assert found(ann, text="slot2@fa") == found(ann, machine="slot2@far.org") == ["1.1"]
+    assert found(ann, machine="Far.org") == found(ann, machine="glide@Far.org") == ["1.0"]
+    assert found(ann, machine="near") == found(ann, text="ear") == ["1.2"]
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_ROWS", 5), ("CPU_SECONDS", -1)])

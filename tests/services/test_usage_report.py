@@ -6,10 +6,11 @@ import pytest
 
 from matchmaking.formats.spreadsheet import csv_text
 from matchmaking.models import Job, JobEvent, Run
+from matchmaking.models.usage import OpenCharge
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs import job_hold
 from matchmaking.services.usage_report import usage_report
-from matchmaking.services.usage_totals import charges_close
+from matchmaking.services.usage_totals import charges_close, ongoing_sums, stints_of
 from tests.support.pool import Node, act, cycle, set_policy, submit
 
 START = datetime(2025, 3, 1, 22, tzinfo=UTC)
@@ -66,6 +67,23 @@ def test_a_later_run_adds_to_the_totals_and_a_live_one_counts_up_to_now(pool, an
     second.update(ended_at=START + HOUR)
     charges_close(pool=pool)
     assert total(pool, 0, 2).core_hours_requested == 5
+
+
+def test_live_runs_add_up_as_they_would_one_by_one(pool, ann, node):
+    submit(ann, "request_memory = 300", count=3)
+    cycle()
+    now = START + 3 * HOUR
+    for run, hours in zip(Run.objects.all(), (0, 2, 3), strict=True):
+        run.matched_at, run.cpu_seconds, run.memory_mb = START + hours * HOUR, 900, 70 + hours
+        run.save()
+    charges = OpenCharge.objects.all()
+    charges.update(gpus=2, waited=40)
+    charges.filter(run=run).update(is_first=False)
+    for hours in [(-2, -1), (0, 1), (1, 2.5), (0, 9), (5, 9)]:
+        since, until = (int((START + each * HOUR).timestamp()) for each in hours)
+        plain = sum(stint.within(since, until) for _, _, stint in stints_of(charges, now))
+        ((name, *sums),) = ongoing_sums(charges, "user", since, until, now)
+        assert (name, sums) == ("ann", pytest.approx(plain.tolist(), abs=1e-3)), hours
 
 
 def test_evictions_lose_work_but_holds_do_not_and_groups_add_up(pool, admin, ann, bob, node):
