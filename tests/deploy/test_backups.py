@@ -107,6 +107,12 @@ def test_every_row_of_every_model_survives_a_move_through_sqlite(upload, start_a
     assert backup_restore(source=io.BytesIO(archive)).live_runs == 1
     for machine in before["matchmaking_machine"]:
         machine["lease_until"] = ANY
+    for pool in before["matchmaking_pool"]:  # A restore makes matching wait for the machines.
+        pool["lease_token"] = pool["lease_until"] = ANY
+    before["matchmaking_awaitedmachine"] = ANY
+    before["matchmaking_preemption"] = []  # A restore cancels them, and tells job and machine.
+    before["matchmaking_job"][0]["version"] += 1
+    before["matchmaking_machine"][0]["has_orders"] = True
     assert all_rows() == before
     assert content_path(upload.sha256).read_bytes() == b"in"
     assert content_path(upload.sha256).stat().st_mode & 0o777 == 0o600
