@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 import django
 from django.core.management import call_command
 
-from tests.support.backends import Postgres
+from tests.support.backends import Postgres, Redis
 
 
 @contextmanager
-def throwaway_database(*, sqlite: bool) -> Iterator[Path]:
+def throwaway_database(*, sqlite: bool, broker: bool = False) -> Iterator[Path]:
     """Gives a temporary folder. Models can be imported only inside the block."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
@@ -28,6 +28,11 @@ def throwaway_database(*, sqlite: bool) -> Iterator[Path]:
             server.start()
             stack.callback(server.stop)
             os.environ["DATABASE_URL"] = server.new_database()
+        if broker:
+            redis = Redis()
+            stack.callback(redis.stop)
+            redis.start()
+            os.environ["REDIS_URL"] = redis.url
         django.setup()
         call_command("migrate", verbosity=0)
         yield folder

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from django.db import connection
 from django.utils import timezone
@@ -15,13 +16,15 @@ from matchmaking.formats.ads.long import read_long
 from matchmaking.formats.protocol import Hardware
 from matchmaking.models import Job, Machine, Pool, Run, Slot, User
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.bulk import save_all
+from matchmaking.services.bulk import rows_insert, save_all
 from matchmaking.services.imports_pool import PoolWriter
 from matchmaking.services.policy import policy_apply
 from matchmaking.services.pools import pool_create
 from matchmaking.services.slot_states import STATE_FIELDS
 from matchmaking.services.slots import machine_configure
+from matchmaking.services.submissions import COLUMNS
 
+DOMAIN = "example.org"  # make-pool's
 # What the server sets in a native pool's slots.
 DERIVED = {
     *("name", "state", "activity", "cpus", "memory", "disk", "gpus", "start", "rank"),
@@ -39,10 +42,10 @@ def as_snapshot(folder: Path, name: str) -> Pool:
 def as_native(folder: Path, name: str, admin: User) -> Pool:
     """Machines that share a START and RANK form a group, and have one slot type for each size."""
     pool = pool_create(name=name, kind=Pool.Kind.NATIVE)
-    _import(pool, folder, "jobs.ads", "userprio.ads")
-    pool.taken_at = None
+    _import(pool, folder, "userprio.ads")
+    pool.taken_at, pool.domain = None, DOMAIN
     pool.save()
-    pool.submissions.update(user=admin)
+    _queue(pool, folder / "jobs.ads", admin)
     lines = (line.partition("=") for line in (folder / "condor_config").read_text().splitlines())
     settings = {name.strip(): text for name, _, text in lines}
     policy_apply(actor=admin, pool=pool, changes=settings, confirmed=True)
@@ -74,6 +77,38 @@ def as_native(folder: Path, name: str, admin: User) -> Pool:
         machine.save()
     _claims_copy(pool, slots, admin)
     return _analysed(pool)
+
+
+def _queue(pool: Pool, path: Path, user: User) -> None:
+    """Stored as a submit would store them. What a cluster's jobs share is parsed only once."""
+    with path.open() as file:
+        jobs = (set(lines) for is_gap, lines in groupby(file, str.isspace) if not is_gap)
+        for _, alike in groupby(jobs, _cluster_line):
+            own = list(alike)
+            common = set.intersection(*own)
+            shared = _parsed(common)
+            batch = pool.submissions.create(
+                cluster_id=shared["ClusterId"],
+                user=user,
+                owner=shared["Owner"],
+                name=shared["JobBatchName"],
+                ad=_stored(shared),
+            )
+            ads = (_stored(_parsed(lines - common)) for lines in own)
+            rows = ({"proc_id": proc, "ad": ad} for proc, ad in enumerate(ads))
+            rows_insert(Job(pool=pool, submission=batch, priority=shared["JobPrio"]), rows)
+
+
+def _cluster_line(lines: set[str]) -> str:
+    return next(line for line in lines if line[0] == "C" and line.startswith("ClusterId"))
+
+
+def _parsed(lines: set[str]) -> dict[str, Any]:
+    return next(iter(read_long("".join(sorted(lines)), "jobs.ads")), ClassAd()).to_json()
+
+
+def _stored(ad: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in ad.items() if name.lower() not in COLUMNS}
 
 
 def _claims_copy(pool: Pool, ads: Sequence[ClassAd], admin: User) -> None:
@@ -108,10 +143,10 @@ def _holder(slot: ClassAd) -> str:
     return slot.text("RemoteUser")
 
 
-def agents_report(pool: Pool) -> None:
-    """Changes every machine's row, as half a minute of reports would."""
+def agents_report(pool: Pool, one_in: int = 1) -> None:
+    """Changes every machine's row, as half a minute of reports would, or the longest unheard."""
     if pool.runs_jobs:
-        machines = list(pool.machines.all())
+        machines = list(pool.machines.order_by("reported_at")[: pool.machines.count() // one_in])
         for machine in machines:
             machine.ad["KeyboardIdle"] += 30
             machine.reported_at = timezone.now()

@@ -36,21 +36,21 @@ def collector_paused() -> Iterator[None]:
 
 
 @collector_paused()
-def negotiate(snapshot: Snapshot, policy: Policy, now: float) -> Plan:
+def negotiate(snapshot: Snapshot, policy: Policy, now: float, *, explains: bool = True) -> Plan:
     """What eval() reads of a job is known only afterwards, so such a cycle is run again."""
     guessed: frozenset[str] = frozenset()
     for _ in range(MOST_GUESSES):
         market = Market(snapshot, policy, now, guessed)
-        plan = _cycle(market, now)
+        plan = _cycle(market, now, explains)
         if EVERY_NAME in guessed or market.slots.table.glimpsed <= guessed:
             return plan
         guessed |= market.slots.table.glimpsed
-    return _cycle(Market(snapshot, policy, now, frozenset([EVERY_NAME])), now)
+    return _cycle(Market(snapshot, policy, now, frozenset([EVERY_NAME])), now, explains)
 
 
-def _cycle(market: Market, now: float) -> Plan:
+def _cycle(market: Market, now: float, explains: bool) -> Plan:
     serve_everyone(market, now)
-    return Plan(market.matches, explain_waiting(market), market.granted)
+    return Plan(market.matches, explain_waiting(market) if explains else [], market.granted)
 
 
 def serve_everyone(market: Market, now: float) -> None:

@@ -22,7 +22,9 @@ TIE = "tie"
 OF_A_CLAIM = ("remote", "preempting", "accountinggroup")  # how the names begin
 
 
-def placements(snapshot: Snapshot, policy: Policy, plan: Plan, revision: int) -> Iterator[Placement]:
+def placements(
+    snapshot: Snapshot, policy: Policy, plan: Plan, revision: int
+) -> Iterator[Placement]:
     """One for each match, from the offer that it took. Nothing is judged again."""
     accounts, slots, ranks = Accounts(snapshot, policy, 0), snapshot.slots, cache(_ranks)
     gone: set[int] = set()

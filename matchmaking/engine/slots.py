@@ -25,11 +25,14 @@ class Slots:
         )
         self.resources = self._resources()
         self.weights = filled(_weights(self._advertised), len(self))
-        self.accounts = Accounts(snapshot, policy, float(self.weights.sum()))
+        total = float(self.weights.sum()) + sum(snapshot.unlisted.values())
+        self.accounts = Accounts(snapshot, policy, total)
         self.closed = np.zeros(len(self), np.bool_)
         self.closed[list(snapshot.closed)] = True
         self.open = ~self.closed
         self.holders = self._count_claims()
+        for name, weight in snapshot.unlisted.items():
+            self.accounts.submitter(name).charge(weight)
         self.holder_numbers = self._by_holder([it.number for it in self.holders.values()])
         self.holder_groups = self._by_holder([it.group.number for it in self.holders.values()])
         self.claimed: Mask = self.holder_numbers != NOBODY

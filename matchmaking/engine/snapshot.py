@@ -1,7 +1,7 @@
 """What a negotiation cycle reads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from matchmaking.classad import ClassAd
 
@@ -20,7 +20,8 @@ class Standing:
 class Snapshot:
     """A pool at one moment, under HTCondor's attribute names.
 
-    Usage is counted from the claimed slots, so running jobs may be left out of `jobs`.
+    Usage is counted from the claimed slots, so running jobs may be left out of `jobs`. A claimed
+    slot may be left out too, and counted as `unlisted`.
     """
 
     slots: Sequence[ClassAd]
@@ -28,3 +29,4 @@ class Snapshot:
     standings: Mapping[str, Standing]  # by submitter, as "ann@example.org"
     domain: str  # completes a job's AccountingGroup or Owner to its submitter's name
     closed: Sequence[int] = ()  # slots that count in the total and as usage, but take no job
+    unlisted: Mapping[str, float] = field(default_factory=dict)  # claimed weight, by submitter

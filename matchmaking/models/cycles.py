@@ -14,6 +14,7 @@ class Cycle(models.Model):
     started_at = models.DateTimeField()
     seconds = models.FloatField()
     next_due_at = models.DateTimeField(default=timezone.now)
+    is_refill = models.BooleanField(default=False, help_text="Its `waiting` is the cycle's before.")
     policy_number = models.PositiveIntegerField()
     slots = models.PositiveIntegerField()
     idle_jobs = models.PositiveIntegerField()

@@ -34,6 +34,7 @@ class Pool(models.Model):
     usage_settled_at = models.DateTimeField(default=timezone.now)
 
     cycle_wanted = models.BooleanField(default=False)
+    refill_wanted = models.BooleanField(default=False, help_text="A cycle for freed slots only.")
     cycle_due_at = models.DateTimeField(default=timezone.now)
     rules_due_at = models.DateTimeField(default=timezone.now)
     lease_token = models.CharField(max_length=32, blank=True)

@@ -4,10 +4,10 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import DatabaseError, connection
-from django.db.models import Min
+from django.db.models import Min, Q
 from django.utils import timezone
 
 from matchmaking.engine.negotiate import collector_paused
@@ -19,7 +19,8 @@ from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.commit import plan_commit
 from matchmaking.services.cycle_log import cycle_record
 from matchmaking.services.pools import cycle_request, pool_locked
-from matchmaking.services.reservations import reservations_update
+from matchmaking.services.refills import refill_plan, refill_records
+from matchmaking.services.reservations import reservations_end, reservations_update
 from matchmaking.services.restore_waits import RESTORE
 from matchmaking.services.snapshots import records_read
 from matchmaking.services.usage import usage_settle
@@ -40,9 +41,10 @@ def cycle_demand(*, actor: User, pool: Pool) -> None:
 
 def cycle_run_wanted(*, pool_id: int) -> None:
     """Run cycles until none is wanted. If another worker is at it, that one sees the request."""
-    while token := _lease_take(pool_id):
+    while lease := _lease_take(pool_id):
+        token, is_refill = lease
         with _lease_kept(pool_id, token):
-            cycle_run(pool_id=pool_id, token=token)
+            cycle_run(pool_id=pool_id, token=token, is_refill=is_refill)
 
 
 @contextmanager
@@ -63,20 +65,22 @@ def _lease_kept(pool_id: int, token: str) -> Iterator[None]:
         leased.update(lease_token="", lease_until=timezone.now())
 
 
-def _lease_take(pool_id: int) -> str | None:
+def _lease_take(pool_id: int) -> tuple[str, bool] | None:
+    """Gives the token, and whether only a refill is wanted."""
     now, token = timezone.now(), secrets.token_hex(10)
-    wanted = Pool.objects.filter(pk=pool_id, cycle_wanted=True)
+    wanted = Pool.objects.filter(Q(cycle_wanted=True) | Q(refill_wanted=True), pk=pool_id)
+    if (holder := wanted.values_list("lease_token", flat=True).first()) is None:
+        return None
     free = wanted.filter(lease_token="") | wanted.filter(lease_until__lte=now)
     if connection.vendor == "postgresql":
-        holder = wanted.values_list("lease_token", flat=True).first() or ""
         if _has_hung_up(holder):
             free |= wanted.filter(lease_token=holder)
         token += f"@{connection.connection.info.backend_pid}"
+    taking = {"refill_wanted": False, "lease_token": token, "lease_until": now + LEASE}
+    if free.filter(cycle_wanted=False, cycle_due_at__gt=now).update(**taking):
+        return token, True
     # Due until the commit says otherwise, so the next tick makes up for a cycle that dies.
-    taken = free.update(
-        cycle_wanted=False, cycle_due_at=now, lease_token=token, lease_until=now + LEASE
-    )
-    return token if taken else None
+    return (token, False) if free.update(**taking, cycle_wanted=False, cycle_due_at=now) else None
 
 
 def _has_hung_up(token: str) -> bool:
@@ -94,7 +98,7 @@ def leases_break() -> None:
 
 
 @collector_paused()
-def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
+def cycle_run(*, pool_id: int, token: str, is_refill: bool = False) -> Cycle | None:
     """Returns None where the whole plan was void."""
     with pool_locked(pool_id) as pool:
         started_at = timezone.now()
@@ -102,7 +106,9 @@ def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
         usage_settle(pool, scopes, started_at)
 
     records = records_read(pool, started_at)
-    snapshot, plan = records.plan(scopes)
+    if is_refill:
+        records = refill_records(records)
+    snapshot, plan = refill_plan(records, scopes) if is_refill else records.plan(scopes)
 
     with pool_locked(pool_id) as present:
         if present.lease_token != token or present.policy_number != pool.policy_number:
@@ -111,12 +117,20 @@ def cycle_run(*, pool_id: int, token: str) -> Cycle | None:
         with without_waiting():
             committed = plan_commit(records, snapshot, plan, scopes, now)
             reasons_note(records, plan.waiting)
-        reservations_update(records, snapshot, plan, scopes, now)
         if len(committed) < len(plan.matches):
             cycle_request(present)
-        present.cycle_due_at = now + timedelta(seconds=scopes.settings.cycle_seconds)
-        resting = Job.objects.filter(pool=pool, status=Job.Status.IDLE, not_before__gt=started_at)
-        if rested_at := resting.aggregate(first=Min("not_before"))["first"]:
-            present.cycle_due_at = min(present.cycle_due_at, rested_at)
-        present.save(update_fields=["cycle_due_at"])
-        return cycle_record(records, plan, committed, started_at, present.cycle_due_at)
+        if is_refill:
+            reservations_end(records, committed)
+        else:
+            reservations_update(records, snapshot, plan, scopes, now)
+            interval = timedelta(seconds=scopes.settings.cycle_seconds)
+            _schedule_next(present, started_at, now + interval)
+        due_at = present.cycle_due_at
+        return cycle_record(records, plan, committed, started_at, due_at, is_refill=is_refill)
+
+
+def _schedule_next(pool: Pool, started_at: datetime, latest: datetime) -> None:
+    """Sooner, if a job's rest ends before then."""
+    resting = Job.objects.filter(pool=pool, status=Job.Status.IDLE, not_before__gt=started_at)
+    pool.cycle_due_at = min(latest, resting.aggregate(first=Min("not_before"))["first"] or latest)
+    pool.save(update_fields=["cycle_due_at"])

@@ -69,3 +69,10 @@ def cycle_request(pool: Pool) -> None:
     is_new = Pool.objects.filter(pk=pool.pk, cycle_wanted=False).update(cycle_wanted=True)
     if is_new and not pool.is_simulated:
         task_send_on_commit("negotiate", pool.pk)
+
+
+def refill_request(pool: Pool) -> None:
+    """Ask for a cycle where nothing has happened but that a slot came free."""
+    unasked = Pool.objects.filter(pk=pool.pk, cycle_wanted=False, refill_wanted=False)
+    if unasked.update(refill_wanted=True) and not pool.is_simulated:
+        task_send_on_commit("negotiate", pool.pk)

@@ -1,8 +1,9 @@
 """Keeping one machine's resources for a big job as they come free. Callers hold the pool's lock."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from matchmaking.engine.plan import BLOCKED, Plan
+from matchmaking.engine.plan import BLOCKED, Match, Plan
 from matchmaking.engine.reservations import Wish, reservations_due
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
@@ -19,11 +20,20 @@ def reservations_update(
 ) -> None:
     """After a plan's commit: end those that are done or pointless, and make those that are due."""
     kept = _still_needed(records, snapshot, plan, scopes)
-    ended = [each.pk for each in records.reservations if each not in kept]
-    if Reservation.objects.filter(pk__in=ended).delete()[0]:
-        cycle_request(records.pool)
+    _end(records, [each for each in records.reservations if each not in kept])
     for wish in reservations_wished(records, snapshot, plan, scopes):
         _reserve(records, wish, now)
+
+
+def reservations_end(records: PoolRecords, committed: Sequence[Match]) -> None:
+    """After a refill, which can tell only that a job has got its slot."""
+    started = {records.jobs.key(match.job) for match in committed}
+    _end(records, [each for each in records.reservations if each.job_id in started])
+
+
+def _end(records: PoolRecords, ended: Sequence[Reservation]) -> None:
+    if Reservation.objects.filter(pk__in=[each.pk for each in ended]).delete()[0]:
+        cycle_request(records.pool)
 
 
 def reservations_wished(

@@ -15,7 +15,7 @@ from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.job_status import jobs_hold, jobs_move, verdict_apply
 from matchmaking.services.machine_health import machine_rest
 from matchmaking.services.outputs import outputs_name
-from matchmaking.services.pools import cycle_request
+from matchmaking.services.pools import cycle_request, refill_request
 from matchmaking.services.preemptions import preemptions_cancel, slot_hand_over
 from matchmaking.services.slots import slot_release
 
@@ -92,11 +92,17 @@ def run_finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
         cause = run.stop_reason or result.message or "Its agent ended it."
         message = f"Left {run.slot_name} and went back to the queue. {cause}"
         jobs_move(job, Job.Status.IDLE, JobEvent.Kind.EVICTED, message, now, _details(run))
-    job_rest(run.job, now, was_short=now - run.matched_at < SHORT_RUN)
+    if job_rest(run.job, now, was_short=now - run.matched_at < SHORT_RUN):
+        cycle_request(run.pool)
+    else:
+        refill_request(run.pool)
 
 
-def job_rest(job: Job, now: datetime, *, was_short: bool = True) -> None:
-    """Cycles are prompt, so a job that comes straight back again and again would spin the pool."""
+def job_rest(job: Job, now: datetime, *, was_short: bool = True) -> bool:
+    """Cycles are prompt, so a job that comes straight back again and again would spin the pool.
+
+    Returns whether it is idle.
+    """
     short_runs = job.short_runs + 1 if was_short else 0
     fields: dict[str, object] = {"short_runs": short_runs}
     if short_runs > FREE_SHORT_RUNS:
@@ -106,7 +112,7 @@ def job_rest(job: Job, now: datetime, *, was_short: bool = True) -> None:
             f"It came back to the queue within a minute {short_runs} times in a row, "
             f"so it rests for {seconds} seconds."
         )
-    Job.objects.filter(pk=job.pk, status=Job.Status.IDLE).update(**fields)
+    return bool(Job.objects.filter(pk=job.pk, status=Job.Status.IDLE).update(**fields))
 
 
 def _exited(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
@@ -139,7 +145,7 @@ def _close(run: Run, outcome: str, scopes: Scopes, now: datetime) -> None:
     victim = run.job.submission.owner if successor else ""
     if successor and not slot_hand_over(run.pool, freed, successor, victim, scopes, now):
         job_rest(successor, now)
-    cycle_request(run.pool)
+        cycle_request(run.pool)
 
 
 def _job_of(run: Run) -> JobQuerySet:

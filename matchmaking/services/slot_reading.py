@@ -1,6 +1,8 @@
 """Reading a pool's slots, with their machines."""
 
 import json
+from itertools import compress
+from operator import ne
 from typing import NamedTuple
 
 from django.db.models import F, TextField
@@ -15,6 +17,7 @@ from matchmaking.services.kept_rows import KeptRows, Row, columns_of
 # A machine's other columns are fetched if they are asked for.
 _NARROW = ("id", "pool_id", "name", "layout_is_stale")
 _TEXTS = (Cast("ad", TextField()), Cast("hardware", TextField()))
+_NESTED = frozenset([list, dict])
 _OF_A_SLOT = columns_of(Slot)
 
 
@@ -95,14 +98,15 @@ def _ad_again(old: _KnownMachine | None, text: str) -> tuple[dict[str, object], 
     if old and text == old.ad_text:
         return old.stored, old.ad
     stored = json.loads(text)
-    if not old or list(stored) != list(old.stored) or len(stored) != len(old.ad.own):
+    if not old or _outline(stored) != _outline(old.stored) or len(stored) != len(old.ad.own):
         return stored, ClassAd.from_json(stored)
-    # To Python 1 equals 1.0 and True, so only whole numbers and text are surely the same.
-    changed = {
-        name: value
-        for (name, value), was in zip(stored.items(), old.stored.values(), strict=True)
-        if value is not was and not (type(value) is type(was) in (int, str) and value == was)
-    }
+    changed = dict(compress(stored.items(), map(ne, stored.values(), old.stored.values())))
+    changed |= compress(stored.items(), map(_NESTED.__contains__, map(type, stored.values())))
     ad = old.ad.copy()
     ad.own.update(ClassAd.from_json(changed).own)
     return stored, ad
+
+
+def _outline(stored: dict[str, object]) -> list[object]:
+    """To Python 1 equals 1.0 and True, so values are compared only where their types agree."""
+    return [*stored, *map(type, stored.values())]

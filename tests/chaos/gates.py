@@ -84,7 +84,8 @@ def cycle_frozen(server, start):
 
 
 def wait_for_quiet(server):
-    quiet = "SELECT 1 FROM matchmaking_pool WHERE lease_token = '' AND NOT cycle_wanted"
+    wanted = "cycle_wanted OR refill_wanted"
+    quiet = f"SELECT 1 FROM matchmaking_pool WHERE lease_token = '' AND NOT ({wanted})"
     wait_for(lambda: query(server, quiet), "the cycles to end")
 
 

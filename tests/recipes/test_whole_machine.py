@@ -7,6 +7,7 @@ from django.db.models import F
 
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Job, Reservation, Submitter
+from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.draining import machine_drain
 from matchmaking.services.jobs import job_hold, job_remove
 from matchmaking.services.submitters import submitter_update
@@ -128,6 +129,19 @@ def test_a_big_job_starts_after_its_delay_despite_a_stream_of_small_ones(
     assert "reserved for it" in job("2.0").reason
     assert any("2.0" in end_a_small_job(stream) for _ in range(4))
     assert not Reservation.objects.filter(job=job("2.0")).exists()
+
+
+def test_refills_keep_a_reservation_until_its_job_starts(pool, bob, stream):
+    submit(bob, "request_cpus = 3")
+    cores(stream)
+    let_pass(10)
+    end_a_small_job(stream)
+    for left in (1, 1, 0):
+        stream.end(min(stream.runs))
+        cycle_run_wanted(pool_id=pool.pk)
+        assert Reservation.objects.count() == left
+    assert job("2.0").status == Job.Status.RUNNING
+    assert [each.matches for each in pool.cycles.filter(is_refill=True)] == [1, 0, 0]
 
 
 def test_scattered_gpus_are_gathered(ann, bob, box):

@@ -1,8 +1,11 @@
 """What a process keeps between reads is always what a fresh read would give."""
 
+from dataclasses import replace
+
 import pytest
 from django.db.models import F
 
+from matchmaking.engine.negotiate import negotiate
 from matchmaking.models import Job, Machine, Slot, Submission
 from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.models.policy import scopes_of
@@ -76,3 +79,16 @@ def test_rows_that_have_not_changed_are_not_made_again(pool, ann, node):
     after = assert_read_is_fresh(pool)
     assert after.slots[0] is before.slots[0]
     assert [a.ad is b.ad for a, b in zip(after.jobs, before.jobs, strict=True)] == [True, False]
+
+
+@pytest.mark.parametrize("read", ["true", "TARGET.Size % 3 == 0", 'eval("TARGET.Size") > 250'])
+def test_stretches_are_matched_as_their_jobs_would_be_one_by_one(pool, admin, ann, bob, node, read):
+    set_policy(admin, START=read)
+    submit(ann, "+Size = $(Process)", "priority = $(Process) % 100 / 99", count=300)
+    submit(bob, "+Size = 300", "arguments = $(Process)", count=3)
+    Job.objects.filter(proc_id=1).update(ad={"Size": 300, "RequestCpus": 9})
+    Job.objects.filter(proc_id__in=(0, 3, 260)).update(starts=1)
+    snapshot, plan = assert_read_is_fresh(pool).plan(scopes := scopes_of(pool))
+    listed = replace(snapshot, jobs=list(snapshot.jobs))
+    assert plan == negotiate(listed, scopes.negotiator, pool.now.timestamp())
+    assert len(plan.matches) == 2

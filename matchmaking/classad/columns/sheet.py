@@ -98,7 +98,7 @@ class Sheet:
         return self._cells[name]
 
     def _held(self, name: str) -> list[Stored | None]:
-        if self._parents is None:
+        if self._parents is None or name not in self._parents._names:
             return list(map(dict.get, self._owns, repeat(name)))
         inherited = map(self._parents._held(name).__getitem__, self._parent_of)
         return list(map(dict.get, self._owns, repeat(name), inherited))
