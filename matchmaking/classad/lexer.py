@@ -25,10 +25,11 @@ class Token(NamedTuple):
 
 
 def _token_pattern(string: str) -> re.Pattern[str]:
+    # `(?>`, since Python before 3.11.5 loses its place in a possessive repeat of `(?:`.
     return re.compile(
-        rf"""(?:\s++|//[^\n]*+|/\*.*?\*/)*+(?:
+        rf"""(?>\s++|//[^\n]*+|/\*.*?\*/)*+(?:
           (?P<name>[A-Za-z_]\w*+)
-        | (?P<number>\.?\d(?:[eE][+-]\d|(?!(?i:is|isnt)\b)\w|\.)*+)
+        | (?P<number>\.?\d(?>[eE][+-]\d|(?!(?i:is|isnt)\b)\w|\.)*+)
         | (?P<string>{string})
         | (?P<quoted>'(?:[^'\\]++|\\.)*+')
         | (?P<operator>=\?=|=!=|>>>|<<|>>|[<>=!]=|&&|\|\||\?:|/(?!\*)|[-+*%<>=!~&|^?:.,;(){{}}\[\]])

@@ -9,7 +9,8 @@ from matchmaking.classad.values import ERROR, UNDEFINED, Value, to_bytes
 
 # In the V2 form, white space separates words, single quotes protect it, and '' is a quote.
 _QUOTED = re.compile(r"'((?:[^']|'')*+)'")
-_WORD = re.compile(rf"(?:[^ \t\r\n']|{_QUOTED.pattern})++")
+# `(?>`, since Python before 3.11.5 loses its place in a possessive repeat of `(?:`.
+_WORD = re.compile(rf"(?>[^ \t\r\n']|{_QUOTED.pattern})++")
 _TO_QUOTE = re.compile(r"[ \t\r\n']+")
 _PLAIN_WORD = re.compile(r"[^ \t\r\n]+")
 _V1_SEPARATORS = "!#$%&*+,-/:;<>?@^`|~"

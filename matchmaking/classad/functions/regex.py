@@ -14,7 +14,8 @@ from matchmaking.classad.errors import MAX_REGEX_SECONDS, SLOW_REGEX, BudgetExce
 from matchmaking.classad.values import to_bytes
 
 _FLAGS = {"i": pcre2.I, "m": pcre2.M, "s": pcre2.S, "x": pcre2.X}
-_SETTINGS = re.compile(rb"(?:\(\*(?!F\)|FAIL|ACCEPT|COMMIT|PRUNE|SKIP|THEN)[A-Z_]++(?:=\d++)?\))*+")
+# `(?>`, since Python before 3.11.5 loses its place in a possessive repeat of `(?:`.
+_SETTINGS = re.compile(rb"(?>\(\*(?!F\)|FAIL|ACCEPT|COMMIT|PRUNE|SKIP|THEN)[A-Z_]++(?:=\d++)?\))*+")
 _SHORT_SUBJECT = 512
 _QUICK_STEPS = 1000
 _PATIENT_STEPS = 2_000_000
