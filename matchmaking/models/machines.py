@@ -78,8 +78,8 @@ class Machine(models.Model):
     fault = models.TextField(blank=True, help_text="Why it has no slots, or failed its last job.")
     resting_until = models.DateTimeField(null=True, blank=True)
     rests = models.PositiveIntegerField(default=0, help_text="Since a job last went well.")
-    quick_failures = models.PositiveIntegerField(default=0, help_text="In a row, of its jobs.")
-    quick_failure_at = models.DateTimeField(null=True, blank=True)
+    failures = models.PositiveIntegerField(default=0, help_text="In a row, of its jobs.")
+    failed_at = models.DateTimeField(null=True, blank=True)
     is_out_of_disk = models.BooleanField(default=False)
     maintenance = models.ForeignKey(
         MaintenanceWindow, models.SET_NULL, null=True, blank=True, related_name="machines"
@@ -150,9 +150,11 @@ class Slot(models.Model):
         KILLING = "Killing"
         BENCHMARKING = "Benchmarking"
 
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="slots")
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="slots", db_index=False)
     machine = models.ForeignKey(Machine, models.CASCADE, related_name="slots")
-    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    parent = models.ForeignKey(
+        "self", models.CASCADE, null=True, related_name="children", db_index=False
+    )
     name = models.CharField(max_length=255)
     number = models.PositiveIntegerField(help_text="SlotID")
     type_number = models.PositiveIntegerField(default=0, help_text="The N of SLOT_TYPE_N.")
@@ -175,6 +177,7 @@ class Slot(models.Model):
     class Meta:
         ordering = ["machine_id", "number", "id"]
         constraints = [models.UniqueConstraint(fields=["pool", "name"], name="slot_name")]
+        indexes = [models.Index(fields=["parent"], condition=~Q(parent=None), name="slot_parent")]
 
     def __str__(self) -> str:
         return self.name

@@ -46,7 +46,7 @@ class Run(models.Model):
         """What it says of its machine."""
 
         GOOD = "good"
-        FAILED_AT_ONCE = "failed-at-once"  # and nobody knows whose fault that was
+        FAILED = "failed"  # and nobody knows whose fault that was
         MACHINE_BLAMED = "machine-blamed"
         JOB_BLAMED = "job-blamed"
         FILLED_DISK = "filled-disk"
@@ -58,7 +58,7 @@ class Run(models.Model):
     slot_name = models.CharField(max_length=255)
     submitter = models.ForeignKey(Submitter, models.RESTRICT, related_name="runs")
     weight = models.FloatField()
-    token = models.CharField(max_length=32, unique=True, default=new_run_token)
+    token = models.CharField(max_length=32, default=new_run_token)
     placement = models.JSONField(null=True, blank=True, help_text="Why it got this slot.")
 
     phase = models.CharField(max_length=16, choices=Phase, default=Phase.MATCHED)
@@ -89,6 +89,7 @@ class Run(models.Model):
     class Meta:
         ordering = ["id"]
         constraints = [
+            models.UniqueConstraint(fields=["token"], name="run_token"),
             models.UniqueConstraint(
                 fields=["job"], condition=Q(ended_at=None), name="one_live_run_to_a_job"
             ),

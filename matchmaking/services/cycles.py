@@ -24,7 +24,7 @@ from matchmaking.services.reservations import reservations_end, reservations_upd
 from matchmaking.services.restore_waits import RESTORE
 from matchmaking.services.snapshots import records_read
 from matchmaking.services.usage import usage_settle
-from matchmaking.services.wait_reasons import reasons_note
+from matchmaking.services.wait_reasons import reasons_noted_meanwhile
 
 # How long a frozen worker, or one on a machine that has gone, can hold up matching.
 LEASE = timedelta(seconds=30)
@@ -114,9 +114,8 @@ def cycle_run(*, pool_id: int, token: str, is_refill: bool = False) -> Cycle | N
         if present.lease_token != token or present.policy_number != pool.policy_number:
             return None
         now = timezone.now()
-        with without_waiting():
+        with reasons_noted_meanwhile(records, plan.waiting), without_waiting():
             committed = plan_commit(records, snapshot, plan, scopes, now)
-            reasons_note(records, plan.waiting)
         if len(committed) < len(plan.matches):
             cycle_request(present)
         if is_refill:

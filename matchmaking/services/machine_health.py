@@ -38,7 +38,7 @@ DOUBTFUL_HOLDS = (
     HoldCode.IWD_ERROR,
     HoldCode.FAILED_TO_ACCESS_USER_ACCOUNT,
 )
-HEALTHY = {"fault": "", "resting_until": None, "rests": 0, "quick_failures": 0}
+HEALTHY = {"fault": "", "resting_until": None, "rests": 0, "failures": 0}
 
 
 def machine_rest(machine: Machine, fault: str, scopes: Scopes, now: datetime) -> None:
@@ -72,7 +72,7 @@ def disk_heed(machine: Machine, disk_fault: str, now: datetime) -> None:
 def _did_well(machine: Machine, now: datetime) -> None:
     """A rest is served in full, whatever jobs from before it do. The caller saves it."""
     if not (machine.fault and _is_resting(machine, now)):
-        machine.fault, machine.rests, machine.quick_failures = "", 0, 0
+        machine.fault, machine.rests, machine.failures = "", 0, 0
 
 
 def _is_resting(machine: Machine, now: datetime) -> bool:
@@ -89,9 +89,9 @@ def run_assess(run: Run, result: Result, now: datetime) -> None:
             run.showing = Run.Showing.JOB_BLAMED
             machines_pardon(Machine.objects.filter(pk__in=blamed, is_out_of_disk=False))
         else:
-            run.showing = Run.Showing.FAILED_AT_ONCE
-            run.machine.quick_failures += 1
-            run.machine.quick_failure_at = now
+            run.showing = Run.Showing.FAILED
+            run.machine.failures += 1
+            run.machine.failed_at = now
 
 
 def _success_code(job: Job) -> object:
@@ -115,7 +115,7 @@ def _wrongly_blamed(run: Run, now: datetime) -> set[int]:
 
 def black_holes_find(pool: Pool, scopes: Scopes, now: datetime) -> None:
     """Evidence also comes with time: a job that runs on elsewhere, or a slot that is free."""
-    suspects = pool.machines.filter(quick_failures__gt=0, quick_failure_at__gt=now - SUSPECT_FOR)
+    suspects = pool.machines.filter(failures__gt=0, failed_at__gt=now - SUSPECT_FOR)
     for machine in suspects.order_by("?")[:SUSPECTS_AT_A_TIME]:
         _judge(machine, scopes, now)
 
@@ -125,15 +125,15 @@ def results_weigh(reporter: Machine, ended: Collection[int], scopes: Scopes, now
 
     In the report's own transaction, so that nobody sees a batch end that is about to go on.
     """
-    suspects = reporter.pool.machines.filter(quick_failures__gt=0).order_by("?")
+    suspects = reporter.pool.machines.filter(failures__gt=0).order_by("?")
     if not suspects.exists():
         return
-    likely = suspects.filter(Q(quick_failures__gte=FAILURES_IN_A_ROW) | Q(rests__gt=0))
+    likely = suspects.filter(Q(failures__gte=FAILURES_IN_A_ROW) | Q(rests__gt=0))
     # A success here may be what tells against another machine.
     chosen = list((likely.filter(pk=reporter.pk) or likely)[:SUSPECTS_AT_A_TIME])
     going = Job.objects.filter(status__in=(Job.Status.IDLE, *Job.ON_A_SLOT))
     if over := [batch for batch in ended if not going.filter(submission=batch).exists()]:
-        failed = Run.objects.filter(job__submission__in=over, showing=Run.Showing.FAILED_AT_ONCE)
+        failed = Run.objects.filter(job__submission__in=over, showing=Run.Showing.FAILED)
         chosen += suspects.filter(pk__in=failed.values("machine"))[:SUSPECTS_AT_A_TIME]
     for machine in dict.fromkeys(chosen):
         _judge(machine, scopes, now)
@@ -168,6 +168,6 @@ def _blame(case: Case, scopes: Scopes, now: datetime) -> None:
     if not (machine.fault and _is_resting(machine, now)):
         machines_note([machine.pk], MachineEvent.Kind.FAILED, fault, now)
     machine_rest(machine, fault, scopes, now)
-    Machine.objects.filter(pk=machine.pk).update(quick_failures=0)
+    Machine.objects.filter(pk=machine.pk).update(failures=0)
     jobs_give_back(run_ids, machine, now)
     cycle_request(machine.pool)

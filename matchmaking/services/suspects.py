@@ -27,7 +27,7 @@ BATCHES_COMPARED = 10
 RUNS_COMPARED = 200
 LONGEST_STREAK = 100_000
 
-FAILURES = (Run.Showing.FAILED_AT_ONCE, Run.Showing.JOB_BLAMED)
+FAILURES = (Run.Showing.FAILED, Run.Showing.JOB_BLAMED)
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ class Case:
 
 
 def case_against(machine: Machine, now: datetime) -> Case:
-    failed = machine.runs.filter(showing=Run.Showing.FAILED_AT_ONCE).order_by("-ended_at", "-pk")
+    failed = machine.runs.filter(showing=Run.Showing.FAILED).order_by("-ended_at", "-pk")
     rows = failed.values_list("pk", "job__submission", "wall_seconds")
-    streak = list(rows[: min(machine.quick_failures, LONGEST_STREAK)])
+    streak = list(rows[: min(machine.failures, LONGEST_STREAK)])
     runs, longest = defaultdict[int, list[int]](list), defaultdict[int, float](float)
     for run, batch, seconds in streak:
         runs[batch].append(run)
@@ -107,7 +107,7 @@ def case_against(machine: Machine, now: datetime) -> Case:
 def runs_in_doubt() -> RunQuerySet:
     """Failures that may yet be blamed on their machines."""
     lately = Run.objects.filter(ended_at__gt=timezone.now() - OWED_FOR, has_expired=False)
-    return lately.filter(showing=Run.Showing.FAILED_AT_ONCE, machine__quick_failures__gt=0)
+    return lately.filter(showing=Run.Showing.FAILED, machine__failures__gt=0)
 
 
 def went_well(failed_after_seconds: float, now: datetime) -> Q:

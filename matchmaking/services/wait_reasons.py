@@ -1,7 +1,11 @@
 """Storing with each waiting job the reason that the cycle gave."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+from django.db import connection, transaction
 
 from matchmaking.engine.plan import Cause, Waiting
 from matchmaking.engine.waiting import ALL_BUSY
@@ -14,9 +18,46 @@ from matchmaking.services.snapshots import PoolRecords
 # Past so many jobs, that news is not worth a write to each: their slots are busy, as before.
 MOST_TOLD_OF_A_WINNER = 500
 _IN_LINE = (Cause.BUSY, Cause.OTHERS_AHEAD)
+LEAST_WRITTEN_APART = 5000
+
+Changes = dict[tuple[str, str], set[int]]  # jobs' keys, by their new cause and sentence
 
 
 def reasons_note(records: PoolRecords, waiting: Sequence[Waiting]) -> None:
+    _write(_changes(records, waiting))
+
+
+@contextmanager
+def reasons_noted_meanwhile(records: PoolRecords, waiting: Sequence[Waiting]) -> Iterator[None]:
+    """A great many go by a connection of their own, beside the block's writes to other jobs.
+
+    The caller holds the pool's lock, so nobody else changes these jobs.
+    """
+    changes = _changes(records, waiting)
+    if connection.vendor != "postgresql" or sum(map(len, changes.values())) < LEAST_WRITTEN_APART:
+        yield
+        _write(changes)
+        return
+    with ThreadPoolExecutor(1, "reasons") as thread:
+        writing = thread.submit(_write_apart, changes)
+        yield
+        writing.result()
+
+
+def _write_apart(changes: Changes) -> None:
+    with closing(connection), transaction.atomic(), connection.cursor() as cursor:
+        # PostgreSQL cannot see that the lock's holder waits for us, so it would miss a deadlock.
+        cursor.execute("SET LOCAL lock_timeout = '10s'")
+        _write(changes)
+
+
+def _write(changes: Changes) -> None:
+    for (cause, sentence), job_ids in changes.items():
+        idle = Job.objects.filter(pk__in=among(sorted(job_ids)), status=Job.Status.IDLE)
+        idle.update(wait_cause=cause, reason=sentence)
+
+
+def _changes(records: PoolRecords, waiting: Sequence[Waiting]) -> Changes:
     parts = [
         (each.cause, storable(each.sentence), stretch, keys)
         for each in waiting
@@ -35,6 +76,4 @@ def reasons_note(records: PoolRecords, waiting: Sequence[Waiting]) -> None:
         if sentence != stretch.reason:
             changed[cause, sentence].update(keys)
     reserved = {each.job_id for each in records.reservations}
-    for (cause_now, sentence), job_ids in changed.items():
-        idle = Job.objects.filter(pk__in=among(sorted(job_ids - reserved)), status=Job.Status.IDLE)
-        idle.update(wait_cause=cause_now, reason=sentence)
+    return {reason: job_ids - reserved for reason, job_ids in changed.items()}

@@ -78,6 +78,16 @@ def test_the_tick_makes_up_for_a_refill_whose_worker_died(pool, ann, node):
     assert wanted_cycles(pool) == [(True, 1)]
 
 
+@pytest.mark.django_db(transaction=True)
+def test_many_reasons_are_written_beside_the_matches(pool, ann, node, monkeypatch):
+    monkeypatch.setattr(wait_reasons, "LEAST_WRITTEN_APART", 3)
+    submit(ann, count=4)
+    submit(ann, "requirements = false")
+    assert cycle().matches == 2
+    causes = [each.wait_cause for each in pool.jobs.all()]
+    assert causes == ["", "", "others-ahead", "others-ahead", "nothing-fits"]
+
+
 @pytest.mark.parametrize(("most", "cause"), [(5, "others-ahead"), (4, "busy")])
 def test_a_long_queue_is_not_told_of_each_winner(pool, ann, node, monkeypatch, most, cause):
     monkeypatch.setattr(wait_reasons, "MOST_TOLD_OF_A_WINNER", most)
