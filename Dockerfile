@@ -1,8 +1,8 @@
 FROM python:3.11-slim
 
 WORKDIR /opt/poolweb
-COPY requirements.txt .
-RUN pip install --no-cache-dir --requirement requirements.txt
+COPY requirements.txt requirements-htcondor.txt ./
+RUN pip install --no-cache-dir --requirement requirements.txt --requirement requirements-htcondor.txt
 COPY . .
 RUN pip install --no-cache-dir --no-deps . \
     && useradd --system poolweb \

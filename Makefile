@@ -43,6 +43,6 @@ bench: .venv/.installed
 	@$(INSTALL) --no-deps --editable .
 	@touch $@
 
-.venv/.installed-dev: .venv/.installed requirements-dev.txt
+.venv/.installed-dev: .venv/.installed requirements-dev.txt requirements-htcondor.txt
 	@$(INSTALL) --requirement requirements-dev.txt
 	@touch $@
