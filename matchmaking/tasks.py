@@ -57,7 +57,7 @@ def apply_periodic_rules(pool_id: int) -> None:
 @shared_task
 def do_chores() -> None:
     for pool in Pool.objects.exclude(kind=Pool.Kind.SIMULATED):
-        if pool.is_live:
+        if pool.runs_jobs:
             chores_run(pool_id=pool.pk)
 
 

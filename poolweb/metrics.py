@@ -43,8 +43,9 @@ class Pools(Collector):
 
     def collect(self) -> list[Metric]:
         families: dict[str, CounterMetricFamily | GaugeMetricFamily] = {}
-        for pool in (each for each in Pool.objects.all() if each.runs_jobs):
-            for name, text, values, label in (*_state(pool, self._reader), *_negotiator(pool)):
+        for pool in (each for each in Pool.objects.all() if each.is_live):
+            own = _negotiator(pool) if pool.runs_jobs else ()
+            for name, text, values, label in (*_state(pool, self._reader), *own):
                 kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
                 labels = ["pool", label] if label else ["pool"]
                 family = families.setdefault(name, kind(f"poolweb_{name}", text, labels=labels))

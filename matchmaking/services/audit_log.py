@@ -25,6 +25,8 @@ DEEDS: Mapping[str, str] = {
     "connection.token": "replaced the token of the HTCondor pool {subject}",
     "connection.unmap": "took away the HTCondor owner of {subject}",
     "cycle.request": "asked for a negotiation cycle",
+    "htcondor.refused": "asked HTCondor to {subject}, and was refused",
+    "htcondor.unanswered": "asked HTCondor to {subject}, and got no answer",
     "job.discard-output": "discarded the output of {jobs}, from {subject}",
     "job.edit": "edited {jobs}: {subject}",
     "job.hold": "held {jobs}: {subject}",

@@ -7,7 +7,6 @@ from matchmaking.services.alerts import alerts_raise
 from matchmaking.services.batch_mail import batches_mail
 from matchmaking.services.job_history import history_expire
 from matchmaking.services.maintenance import maintenance_advance
-from matchmaking.services.mirror_chores import mirror_sample
 from matchmaking.services.samples import sample_take
 from matchmaking.services.shares import shares_sample
 
@@ -22,12 +21,11 @@ CHORES = (
     history_expire,
     alerts_raise,
 )
-MIRROR_CHORES = (mirror_sample,)
 
 
 def chores_run(*, pool_id: int) -> None:
     """One that fails does not hold up the others."""
-    for chore in MIRROR_CHORES if Pool.objects.get(pk=pool_id).is_mirror else CHORES:
+    for chore in CHORES:
         try:
             chore(pool=Pool.objects.get(pk=pool_id))
         except Exception:

@@ -100,7 +100,7 @@ class _Check:
         yield Finding("Read history", where, *(() if found["HISTORY"] else lack))
         for ability, lacks in (
             ("Hold, release, remove and edit", self._lacks_to_act(found)),
-            ("Submit for users", self._lacks_to_act(found) or self._lacks_to_submit(found)),
+            ("Submit for users", self._lacks_to_act(found) + self._lacks_to_submit(found)),
         ):
             yield _action(ability, where, lacks)
 
@@ -113,7 +113,7 @@ class _Check:
             problem = f"It has no record of {self.account}, who must once submit a job there."
             remedy = (
                 f"# Once, as the Unix account {self.account}:\n"
-                "# echo queue | condor_submit executable=/bin/true hold=true -\n"
+                "# echo queue | condor_submit executable=/bin/true hold=true -terse -\n"
                 f"# condor_rm {self.account}"
             )
             lacks.append((problem, remedy))
@@ -166,7 +166,8 @@ class _Check:
                 return "It rejects the token: altered, expired, revoked, or of another key.", create
             case "method":
                 setting = "SEC_DEFAULT_AUTHENTICATION_METHODS"
-                return "It does not take IDTOKENS.", f"{setting} = $({setting}), IDTOKENS"
+                other = f"# Likewise SEC_{level}_AUTHENTICATION_METHODS, if it is set."
+                return "It does not take IDTOKENS.", f"{setting} = $({setting}), IDTOKENS\n{other}"
             case "failed":
                 return obstacle["message"], ""
         return "Nothing answers. Check the address, the firewall, and that it is running.", ""

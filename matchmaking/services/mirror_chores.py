@@ -1,14 +1,27 @@
-"""A mirror's part of what is looked after twice a minute."""
+"""A mirror's charts and old history. Its own process does these, so that no worker waits on it."""
+
+from datetime import timedelta
+
+from django.utils import timezone
 
 from matchmaking.models import Pool
+from matchmaking.services.htcondor import connection_of
+from matchmaking.services.job_history import history_expire_before
 from matchmaking.services.samples import sample_take
 from matchmaking.services.shares import shares_sample
 
+REST = timedelta(seconds=30)
+REST_WHILE_FILLING = timedelta(seconds=2)
 
-def mirror_sample(*, pool: Pool) -> None:
-    """With nothing fresh, the charts get a gap rather than a flat line."""
+
+def mirror_chores_run(pool: Pool) -> timedelta:
+    """Returns how long to rest. With nothing fresh, the charts get a gap, not a flat line."""
     daemons = list(pool.daemons.all())
-    is_filling = any(not (each.read_at or each.error) for each in daemons)
-    if not is_filling and not all(each.is_stale for each in daemons):
+    if any(not (each.read_at or each.is_stale) for each in daemons):
+        return REST_WHILE_FILLING
+    if not all(each.is_stale for each in daemons):
         sample_take(pool=pool)
         shares_sample(pool=pool)
+    if days := connection_of(pool).history_days:
+        history_expire_before(pool, timezone.now() - timedelta(days=days))
+    return REST

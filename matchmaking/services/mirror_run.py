@@ -22,6 +22,7 @@ from matchmaking.models.connections import tokens_folder
 from matchmaking.services.background import child_start
 from matchmaking.services.connection_check import connection_check
 from matchmaking.services.errors import NotFoundError
+from matchmaking.services.mirror_chores import mirror_chores_run
 from matchmaking.services.mirror_follow_ups import FOLLOW_UPS, FollowUp
 from matchmaking.services.mirror_readers import Reader
 
@@ -92,6 +93,7 @@ class _Mirror:
         self._pool_id = pool_id
         self._readings: dict[int, _Duty] = {}
         self._check = _Duty(connection_check)
+        self._chores = _Duty(mirror_chores_run)
         self._follow_ups = [_Duty(partial(_follow, each)) for each in FOLLOW_UPS]
 
     def start_what_is_due(self) -> None:
@@ -99,6 +101,8 @@ class _Mirror:
         if link.is_being_checked and self._check.is_rested:
             self._check.start(link.pool)
         self._start_readings(link)
+        if self._chores.is_rested:
+            self._chores.start(link.pool)
         if ends := [each.ended_at for each in self._readings.values() if each.ended_at]:
             for duty in self._follow_ups:
                 if duty.is_rested and duty.has_missed(max(ends)):

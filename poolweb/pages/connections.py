@@ -103,6 +103,7 @@ def _facts(pool: Pool, link: Connection) -> dict[str, Any]:
         "connection": link,
         "findings": findings_grouped(link),
         "daemons": pool.daemons.all(),
+        "holds_policy": pool.startds.exclude(forms={}).exists(),
         "mappings": pool.owner_mappings.select_related("user"),
         "unmapped": unmapped.order_by("username")[:MOST_SUGGESTED],
     }

@@ -320,6 +320,7 @@ API = [
     post(ADMINS, "/api~/policy", RANK),
     post(ADMINS, "/api~/policy/preview", RANK),  # A preview settles usage, as a cycle does.
     get(USERS, "/api~/policy/effective"),
+    get(USERS, "/api~/policy/machines"),
     get(USERS, "/api~/policy/revisions"),
     post(ADMINS, "/api~/policy/revisions/1/restore", {"confirmed": True}),
     post(ADMINS, "/api~/policy/import", {"text": "RANK = 3"}),

@@ -1,8 +1,10 @@
 """The mirror and the check, against real daemons."""
 
 from collections import Counter
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from matchmaking import bridge
 from matchmaking.models import Job, Slot
@@ -15,7 +17,8 @@ from matchmaking.services.mirror import (
     mirror_refresh,
     priorities_refresh,
 )
-from matchmaking.services.mirror_chores import mirror_sample
+from matchmaking.services.mirror_chores import mirror_chores_run
+from matchmaking.services.samples import sample_latest
 from tests.support.htcondor import HOSTS, NODES
 
 
@@ -45,7 +48,9 @@ def test_the_mirror_follows_both_schedds_and_its_pages_show_it(condor, mirror, a
     assert job.submission.user == ann
     assert mirror.jobs.filter(status=Job.Status.IDLE)[0].reason.startswith("By our reckoning")
 
-    mirror_sample(pool=mirror)
+    mirror.daemons.update(due_at=timezone.now() + timedelta(hours=1))
+    mirror_chores_run(mirror)
+    assert sample_latest(mirror).levels["jobs_by_state"] == {"running": 1, "idle": 2, "held": 1}
     client.force_login(admin)
     for path in (
         *("", "jobs/?who=everyone", "jobs/holds/", "machines/", "slots/", "priorities/", "usage/"),

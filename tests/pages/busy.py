@@ -1,15 +1,18 @@
 """A small pool with something for every page of the catalogue to show."""
 
+from dataclasses import asdict
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from matchmaking.models import Import, Simulation, User
+from matchmaking.models import Connection, Import, Simulation, User
 from matchmaking.services.accounts import token_create
+from matchmaking.services.connection_check import Finding
 from matchmaking.services.machine_groups import GroupDefinition, group_change
 from matchmaking.services.simulations import simulation_start
 from matchmaking.services.simulations_run import simulations_run
+from tests.support.mirrors import stand_in_mirror
 from tests.support.pool import cycle, set_policy, submit
 
 # For rows that the catalogue names by key. PostgreSQL's sequences outlive a test.
@@ -32,3 +35,6 @@ def busy(admin, ann, pool, node):
     simulation_start(actor=admin, pool=pool, changes={"RANK": "1"}, hours=1)
     simulations_run()
     Simulation.objects.update(id=KEY)
+    lack = Finding("Drain", "machine a", "It has no permission.", "ALLOW_ADMINISTRATOR = poolweb")
+    findings = [asdict(Finding("Read machines", "collector")), asdict(lack)]
+    Connection.objects.filter(pool=stand_in_mirror(admin, "condor")).update(findings=findings)

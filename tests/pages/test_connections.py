@@ -23,6 +23,7 @@ from matchmaking.services.mirror import mirror_refresh
 from matchmaking.services.mirror_jobs import jobs_store
 from matchmaking.services.mirror_slots import slots_store
 from matchmaking.services.pools import cycle_request, pool_locked
+from tests.pages.reading import words
 from tests.support.mirrors import COLLECTOR, SIGNATURE, id_token, job_ad, slot_ad, stand_in_mirror
 
 PAGE = "/pools/campus/connection/"
@@ -65,7 +66,7 @@ def test_the_token_is_in_one_private_file_and_nowhere_else(client, admin, tmp_pa
     assert str(bridge.BridgeError(f"Bad {newer} here")) == "Bad [token] here"
 
 
-@pytest.mark.django_db(transaction=True, serialized_rollback=False)
+@pytest.mark.django_db(transaction=True)
 def test_a_backup_has_no_token_and_the_mirror_then_asks_for_it(mirror, tmp_path):
     backup_write(target=(saved := io.BytesIO()))
     with tarfile.open(fileobj=io.BytesIO(saved.getvalue())) as archive:
@@ -144,8 +145,8 @@ def test_old_data_are_marked_on_pages_and_in_their_refreshes(client, mirror, ann
     mirror.daemons.filter(kind="schedd").update(due_at=now - timedelta(hours=1))
     client.force_login(ann)
     for path, headers in (("", {}), ("machines/", {"HX-Request": "true"}), ("policy/", {})):
-        text = client.get(f"/pools/campus/{path}", headers=headers).text
-        assert "The jobs from schedd gone.example.org are 5 h" in text.replace("\xa0", " ")
+        text = words(client.get(f"/pools/campus/{path}", headers=headers))
+        assert "The jobs from schedd gone.example.org are 5 h" in text
     assert "is not being read" in client.get("/pools/campus/").text
 
 

@@ -190,6 +190,7 @@ def test_times_are_in_the_readers_zone(ann, busy):
 
 def test_a_read_only_pool_can_be_switched_to_and_offers_no_actions(admin, busy):
     client = as_user(admin)
+    Pool.objects.exclude(name="main").delete()
     assert "Pool: main" not in words(client.get(f"{MAIN}/"))
     Pool.objects.update(kind=Pool.Kind.SNAPSHOT)
     Pool.objects.create(name="second")

@@ -9,11 +9,12 @@ from matchmaking.models import Job, Slot
 from matchmaking.models.ads import job_ad as stored_ad
 from matchmaking.services import mirror_jobs
 from matchmaking.services.connections import schedd_forget
+from matchmaking.services.mirror_chores import mirror_chores_run
 from matchmaking.services.mirror_jobs import LOST, JobMirror, jobs_store
 from matchmaking.services.mirror_priorities import priorities_store
 from matchmaking.services.mirror_slots import SlotMirror, slots_store
 from matchmaking.services.owner_mappings import owner_map
-from matchmaking.services.samples import completed_in_a_day, sample_take
+from matchmaking.services.samples import completed_in_a_day, sample_latest, sample_take
 from tests.support.mirrors import job_ad, lines, slot_ad, stand_in_mirror
 
 HELD, COMPLETED = Job.Status.HELD, Job.Status.COMPLETED
@@ -139,6 +140,13 @@ def test_a_completion_that_is_heard_of_after_a_sample_is_counted_once(mirror, re
     read(ended)
     read(ended | {"LeaveJobInQueue": False})
     assert completed_in_a_day(mirror) == 1
+
+
+def test_chores_expire_old_history_and_leave_a_gap_while_nothing_answers(mirror, read):
+    read(job_ad(status=4, EnteredCurrentStatus=1_700_000_100), job_ad(cluster=2))
+    mirror.daemons.update(error="No answer.")
+    mirror_chores_run(mirror)
+    assert (statuses(mirror), sample_latest(mirror)) == ({"2.0": 1}, None)
 
 
 def test_slots_and_machines_last_as_long_as_their_names(mirror):
