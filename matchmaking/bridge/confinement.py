@@ -1,4 +1,4 @@
-"""Running a download in a process that can write only in one folder, and only so much."""
+"""Running a file transfer in a process that can reach only one folder."""
 
 import ctypes
 import multiprocessing
@@ -9,6 +9,7 @@ import struct
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -17,43 +18,62 @@ from matchmaking.bridge.errors import BridgeError
 # From linux/landlock.h and linux/prctl.h.
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 ASK_VERSION, PATH_BENEATH, NO_NEW_PRIVILEGES = 1, 1, 38
-EXECUTE, WRITE_FILE, REMOVE_FILE, MAKE_FOLDER, MAKE_FILE = 1, 1 << 1, 1 << 5, 1 << 7, 1 << 8
-EVERY_CHANGE = WRITE_FILE | sum(1 << bit for bit in range(4, 13))
+WRITE_FILE, READ_FILE, READ_FOLDER = 1 << 1, 1 << 2, 1 << 3
+REMOVE_FILE, MAKE_FOLDER, MAKE_FILE = 1 << 5, 1 << 7, 1 << 8
+EVERY_ACCESS = (1 << 13) - 1
+READING = READ_FILE | READ_FOLDER
 TRUNCATE, TRUNCATE_SINCE = 1 << 14, 3
 WATCH_SECONDS = 0.05
+
+Work = Callable[[], object]
 
 
 class OverLimitError(BridgeError):
     pass
 
 
-def run_confined(work: Callable[[], object], folder: Path, most_bytes: int, most_files: int) -> int:
+def upload_confined(work: Work, folder: Path) -> None:
+    """The work can read only in `folder`, so it cannot send the token or anything else."""
+    _run(partial(_landlock, folder, READING, EVERY_ACCESS), work, lambda: None)
+
+
+def download_confined(work: Work, folder: Path, most_bytes: int, most_files: int) -> int:
     """Returns the bytes written. The work starts in `folder`, and is stopped at either limit."""
+
+    def restrict() -> None:
+        os.chdir(folder)
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes + 1, most_bytes + 1))
+        writing = WRITE_FILE | REMOVE_FILE | MAKE_FOLDER | MAKE_FILE | TRUNCATE
+        _landlock(folder, writing, EVERY_ACCESS & ~READING)
+
+    measure = partial(_measure, folder, most_bytes, most_files)
+    _run(restrict, work, measure)
+    return measure()
+
+
+def _run(restrict: Work, work: Work, watch: Work) -> None:
     forks = multiprocessing.get_context("fork")
     answers, sender = forks.Pipe(duplex=False)
-    worker = forks.Process(target=_work, args=(work, folder, most_bytes, sender))
+    worker = forks.Process(target=_work, args=(restrict, work, sender))
     worker.start()
     sender.close()
     try:
         while not answers.poll(WATCH_SECONDS):
-            _measure(folder, most_bytes, most_files)
-        size = _measure(folder, most_bytes, most_files)
+            watch()
         if failure := answers.recv():
+            watch()  # A limit is the likelier cause.
             raise BridgeError(failure)
     except EOFError:
         raise BridgeError("HTCondor's library crashed.") from None
     finally:
         worker.kill()
         worker.join()
-    return size
 
 
-def _work(work: Callable[[], object], folder: Path, most_bytes: int, sender: Connection) -> None:
+def _work(restrict: Work, work: Work, sender: Connection) -> None:
     try:
-        os.chdir(folder)
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes + 1, most_bytes + 1))
-        _landlock(folder)
+        restrict()
         work()
     except Exception as error:
         sender.send(str(error) or type(error).__name__)
@@ -80,15 +100,15 @@ def landlock_version() -> int:
     return max(0, int(ctypes.CDLL(None).syscall(CREATE_RULESET, None, 0, ASK_VERSION)))
 
 
-def _landlock(folder: Path) -> None:
+def _landlock(folder: Path, allowed: int, denied: int) -> None:
+    """Denies some kinds of access everywhere, but for those allowed in the folder."""
     if not (version := landlock_version()):
         return
     libc = ctypes.CDLL(None, use_errno=True)
-    truncate = TRUNCATE if version >= TRUNCATE_SINCE else 0
-    handled = struct.pack("Q", EXECUTE | EVERY_CHANGE | truncate)
-    allowed = WRITE_FILE | REMOVE_FILE | MAKE_FOLDER | MAKE_FILE | truncate
+    denied |= TRUNCATE if version >= TRUNCATE_SINCE else 0
+    handled = struct.pack("Q", denied)
     ruleset = libc.syscall(CREATE_RULESET, handled, len(handled), 0)
-    rule = struct.pack("=Qi", allowed, os.open(folder, os.O_RDONLY))
+    rule = struct.pack("=Qi", allowed & denied, os.open(folder, os.O_RDONLY))
     if (
         libc.syscall(ADD_RULE, ruleset, PATH_BENEATH, rule, 0)
         or libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0)

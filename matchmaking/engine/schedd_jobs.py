@@ -34,6 +34,7 @@ _GUARDS = {
         | (should|whento)transfer\w+ | preserverelativepaths | output(destination|directory)
         | (transfer|submit_|spooled|stagein|stageout|encrypt|dontencrypt|checkpoint)\w*
         | (userlog|ulog|dagmannodes|starter|tooldaemon|datareuse|jobmaterialize)\w*
+        | (commoninput|_x_|_condor_|protectedurl)\w* | failurefiles
         | stream(in|out|err) | orig(cmd|iwd) | remoteiwd | leavejobinqueue""",
     "says whose job it is, or gives it credentials": r"""
         uiddomain | ntdomain | submitter | runasowner | notifyuser | sendcredential

@@ -62,6 +62,7 @@ def _emptied_ad(slot: ClassAd) -> ClassAd:
     """The same for a slot of HTCondor's, which only its ad describes."""
     totals = (name for name in slot if name.lower().startswith("totalslot"))
     whole = {name[len("totalslot") :]: slot[name] for name in totals if name != "TotalSlots"}
+    whole["WithinResourceLimits"] = slot.get("WithinResourceLimits", True)  # A static one lacks it.
     return ClassAd(whole | {"State": "Unclaimed", "Activity": "Idle"}, slot)
 
 

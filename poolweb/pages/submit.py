@@ -65,6 +65,8 @@ def submit(request: Request, pool: Pool) -> HttpResponse:
                 context = _review(request, pool, wanted) | {"asks": "preview" not in request.POST}
             except FormatError as error:
                 form.blame(error)
+    if not pool.runs_jobs:
+        form.offer_no_sockets()
     for name in form.locked_controls:
         form.fields[name].widget.attrs["disabled"] = True
     templates = templates_of(request.user).defer("text", "script").order_by("-saved_at")

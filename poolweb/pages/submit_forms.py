@@ -9,7 +9,7 @@ import secrets
 import shlex
 from collections.abc import Mapping
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.core.files import File
@@ -176,6 +176,10 @@ class SubmitForm(forms.Form):
     def locked_controls(self) -> list[str]:
         locked = self.reading.locked
         return [*locked.keys() - {"executable"}, *PROGRAM_FIELDS * ("executable" in locked)]
+
+    def offer_no_sockets(self) -> None:
+        menu = cast("forms.Select", self.fields["scope"].widget)
+        menu.choices = [choice for choice in menu.choices if choice[0] != "socket"]
 
     def clean_shown(self) -> dict[str, str]:
         try:

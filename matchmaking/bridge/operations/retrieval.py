@@ -8,7 +8,7 @@ from typing import Any
 
 import classad2
 
-from matchmaking.bridge.confinement import OverLimitError, run_confined
+from matchmaking.bridge.confinement import OverLimitError, download_confined
 from matchmaking.bridge.errors import BridgeError
 from matchmaking.bridge.operations.spooling import COMPLETED, FETCHED, HERE, marked
 from matchmaking.bridge.session import Session
@@ -44,7 +44,7 @@ def retrieve(
                 _require_our_paths(job)
                 (own := Path(folder, str(proc_id))).mkdir()
                 work = partial(queue.retrieve, f"{one} && ClusterId == {job['ClusterId']}")
-                most_bytes -= run_confined(work, own, most_bytes, most_files)
+                most_bytes -= download_confined(work, own, most_bytes, most_files)
         except BridgeError as error:
             outcome |= {"failure": str(error), "is_too_large": isinstance(error, OverLimitError)}
         outcomes.append(outcome)

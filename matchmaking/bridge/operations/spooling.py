@@ -3,11 +3,14 @@
 import os
 import re
 import time
+from functools import partial
+from pathlib import Path
 from typing import Any, TypedDict
 
 import classad2
 import htcondor2
 
+from matchmaking.bridge.confinement import upload_confined
 from matchmaking.bridge.errors import BridgeError
 from matchmaking.bridge.operations.queues import parsed
 from matchmaking.bridge.session import Session, ad_json
@@ -60,7 +63,8 @@ def submit(
     try:
         if queue.query(f"{cluster} && !({ours})", ["ProcId"], limit=1):
             raise BridgeError(f"The schedd did not make {owner} the jobs' owner.")
-        queue.spool(result)
+        queue.reschedule()  # It leaves a live session, so that spooling need not read the token.
+        upload_confined(partial(queue.spool, result), Path(folder))
     except (htcondor2.HTCondorException, BridgeError):
         queue.act(htcondor2.JobAction.Remove, cluster, reason="Its submit was broken off.")
         raise
@@ -108,13 +112,13 @@ def _description(jobs: list[dict[str, str]]) -> tuple[Any, list[dict[str, str]]]
     """What the jobs share, and a row for each with the rest."""
     keys = {key.lower(): key for job in jobs for key in job}
     lowered = [{key.lower(): text for key, text in job.items()} for job in jobs]
-    commands, rows = {}, [{"poolweb_row": str(number)} for number in range(len(jobs))]
+    commands, rows = {}, [{"number": str(number)} for number in range(len(jobs))]
     for number, (lower, key) in enumerate(keys.items()):
         texts = [job.get(lower, "undefined") for job in lowered]
         literals = {text: _literal(key, text) for text in set(texts)}
-        commands[key] = literals[texts[0]] if len(literals) == 1 else f"$(poolweb_{number})"
+        commands[key] = literals[texts[0]] if len(literals) == 1 else f"$(column{number})"
         for row, text in zip(rows, texts, strict=True) if len(literals) > 1 else ():
-            row[f"poolweb_{number}"] = literals[text]
+            row[f"column{number}"] = literals[text]
     return htcondor2.Submit(commands), rows
 
 

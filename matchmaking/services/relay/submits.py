@@ -1,6 +1,7 @@
 """Queueing a checked submission at a schedd, once however often it is asked for."""
 
 import json
+import re
 import secrets
 import shutil
 import time
@@ -22,7 +23,13 @@ from matchmaking.models.files import content_path
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.errors import ConflictError, TooLargeError
-from matchmaking.services.htcondor import HTCondorError, UnansweredError, htcondor_call, owner_of
+from matchmaking.services.htcondor import (
+    HTCondorError,
+    UnansweredError,
+    connection_of,
+    htcondor_call,
+    owner_of,
+)
 from matchmaking.services.job_previews import submit_outlook
 from matchmaking.services.mirror import jobs_store
 from matchmaking.services.relay.admission import schedd_for
@@ -140,7 +147,23 @@ def _send(
         folders = _stage(top, read, request.manifest)
         placed = [job | {"folder": folder} for job, folder in zip(jobs, folders, strict=True)]
         order = {**handover.address, "folder": str(top), "jobs": placed}
-        return list(htcondor_call(handover.pool, "spooling.submit", order, seconds))
+        try:
+            return list(htcondor_call(handover.pool, "spooling.submit", order, seconds))
+        except UnansweredError:
+            raise
+        except HTCondorError as error:
+            raise HTCondorError(f"{str(error).rstrip('.')}.{_cure(handover, str(error))}") from None
+
+
+def _cure(handover: Handover, refusal: str) -> str:
+    """Other refusals, such as those of SUBMIT_REQUIREMENT_NAMES, come in the site's own words."""
+    if not re.search("owner|user|permi|denied|authoriz", refusal, re.I):
+        return ""
+    return (
+        f" The schedd must have {connection_of(handover.pool).identity} in ALLOW_WRITE and "
+        f"QUEUE_SUPER_USERS, and an account {handover.owner} that "
+        "QUEUE_SUPER_USER_MAY_IMPERSONATE matches."
+    )
 
 
 def _stage(top: Path, read: submit.Submission, manifest: submit.Manifest) -> list[str]:
