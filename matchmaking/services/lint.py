@@ -1,5 +1,6 @@
 """Lint against a pool's real attributes and its queue."""
 
+from dataclasses import replace
 from functools import partial
 
 from matchmaking.engine.lint import (
@@ -18,7 +19,7 @@ from matchmaking.models import Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin, require_storable
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.live_policy import check_live
+from matchmaking.services.live_policy import check_live, usual_own
 from matchmaking.services.policy import MAX_SETTING_LENGTH, SETTING_NAME, Changes, scope_named
 from matchmaking.services.pool_samples import Sample, pool_sample, slots_sample
 
@@ -49,8 +50,11 @@ def policy_lint(
     edited = {name: text for name, text in changes.items() if text is not None}
     sample = pool_sample(pool)
     demand = _demand(pool, sample, scopes, scope)
+    if pool.is_mirror:
+        wider.insert(0, usual_own(pool, None if scope.is_pool else _members(scopes, scope)))
     found = lint_settings([*wider, kept], edited, sample.vocabulary, demand)
     if pool.is_mirror:
+        found = {name: list(map(_without_recipe, each)) for name, each in found.items()}
         check = partial(check_live, pool)
     else:
         check = partial(check_scopes, machines=_hardware(pool, scopes, scope))
@@ -83,6 +87,10 @@ def _demand(pool: Pool, sample: Sample, scopes: Scopes, scope: PolicyScope) -> D
         pool, rows.filter(number=scope.slot) if scope.slot else rows, scopes
     )
     return Demand(slots, sample.jobs, sample.queued, is_all)
+
+
+def _without_recipe(finding: Finding) -> Finding:
+    return replace(finding, fix=None) if finding.fix and finding.fix.recipe else finding
 
 
 def _hardware(pool: Pool, scopes: Scopes, scope: PolicyScope) -> dict[str, Hardware]:

@@ -1,7 +1,7 @@
 """The policy of a mirror: what may be in it, and how its machines stand."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -17,6 +17,7 @@ from matchmaking.models import NegotiatorConfig, Pool, Startd
 from matchmaking.services.pool_samples import pool_sample
 
 ITS_OWN = "its own configuration"
+ASSUMED = "The preview shows it with the edit all the same."
 NAMED_IN_A_WARNING = 3
 
 
@@ -82,7 +83,26 @@ def machine_results(
     pool: Pool, scopes: Scopes, scope: PolicyScope = WHOLE_POOL
 ) -> list[MachineResult]:
     """By name."""
-    return [_result(row, scopes) for row in _startds_in(pool, scopes, scope)]
+    alike: dict[object, tuple[PresentValue, ...]] = {}
+    results = []
+    for row in _startds_in(pool, scopes, scope):
+        has_settings = row.machine in scopes.machines or row.machine in scopes.slots
+        groups = tuple(it.name for it in scopes.grouping if row.machine in it.members)
+        texts = (tuple(each.items()) for each in (row.wanted, row.sent, row.present, row.own))
+        if (key := (has_settings and row.machine, groups, *texts)) not in alike:
+            alike[key] = _values(row, scopes)
+        rest = row.result, row.detail, alike[key], row.slot_types, row.read_at
+        results.append(MachineResult(row.name, row.machine, *rest))
+    return results
+
+
+def usual_own(pool: Pool, machines: Collection[str] | None) -> dict[str, str]:
+    """The commonest of the own values, of these machines or of all."""
+    rows = (
+        pool.startds.order_by() if machines is None else pool.startds.filter(machine__in=machines)
+    )
+    counts = Counter(item for own in rows.values_list("own", flat=True) for item in own.items())
+    return {name: f"({text})" for (name, text), _ in reversed(counts.most_common())}
 
 
 def result_counts(results: Iterable[MachineResult]) -> dict[str, int]:
@@ -108,9 +128,11 @@ def _has_attribute(pool: Pool, key: str) -> bool:
 
 def _doubts(row: Startd, names: list[str], is_sent: bool) -> Iterable[str]:
     if not row.present or row.result == Startd.Result.UNREACHABLE:
-        yield "its startd has not answered. The preview assumes that it takes the edit."
+        yield f"its startd has not answered. {ASSUMED}"
     elif is_sent and (obstacle := next(filter(None, map(row.obstacles.get, names)), "")):
-        yield f"it will refuse the edit, which the preview assumes that it takes. {obstacle}"
+        yield f"it will refuse the edit. {obstacle} {ASSUMED}"
+    elif is_sent and row.result in (Startd.Result.REFUSED, Startd.Result.IGNORED):
+        yield f"it has not taken the last edit. {row.detail} {ASSUMED}"
     for setting, template in sorted(row.slot_types.items()):
         if (name := setting.rpartition("_")[2]) in names and OWN[name] not in template:
             yield f"its {setting} does not use $({name}), so those slots stay as they are."
@@ -129,14 +151,11 @@ def _startds_in(pool: Pool, scopes: Scopes, scope: PolicyScope) -> Iterable[Star
     return rows.filter(machine=scope.machine) if scope.machine else rows
 
 
-def _result(row: Startd, scopes: Scopes) -> MachineResult:
-    values = tuple(
+def _values(row: Startd, scopes: Scopes) -> tuple[PresentValue, ...]:
+    return tuple(
         PresentValue(name, row.present[name], _origin(row, name, scopes), row.own[name])
         for name in OWN
         if name in row.present
-    )
-    return MachineResult(
-        row.name, row.machine, row.result, row.detail, values, row.slot_types, row.read_at
     )
 
 

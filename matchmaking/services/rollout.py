@@ -95,7 +95,8 @@ class _Visit:
             names = " and ".join(answer["unparsed"])
             self.end(Result.REFUSED, f"Not sent: HTCondor cannot parse {names} as it is there.")
         elif refused:
-            self.end(Result.REFUSED, _refusal(answer["is_admin"], identity))
+            why = row.obstacles[refused[0]] or _refusal(answer["is_admin"], identity)
+            self.end(Result.REFUSED, why)
         elif names := " and ".join(lacking(config, row.wanted)):
             self.end(Result.IGNORED, f"It accepted {names}, yet still has another value.")
         else:

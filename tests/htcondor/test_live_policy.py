@@ -13,6 +13,7 @@ from matchmaking.services import rollout
 from matchmaking.services.accounts import token_create
 from matchmaking.services.connections import connection_change
 from matchmaking.services.errors import ConflictError, InvalidError
+from matchmaking.services.lint import policy_lint
 from matchmaking.services.machine_groups import GroupDefinition, group_change
 from matchmaking.services.mirror import mirror_refresh
 from matchmaking.services.negotiator_config import negotiator_config_read
@@ -106,18 +107,24 @@ def bench(condor, mirror, admin, monkeypatch):
 def test_edits_extend_each_machines_own_value_as_previewed_and_give_it_back(bench, condor, admin):
     pool, client = bench.pool, as_user(admin)
     with bench.configured(f"START = {OWN}", "node2", lambda row: row.own["START"] == OWN):
+        only_dave = {"START": '$(START) && TARGET.Owner == "dave"'}
+        linted = policy_lint(actor=admin, pool=pool, changes=only_dave, machine=NODE2)
+        assert [each.code for each in linted["START"]] == ["never-true"]
+        pool.machines.filter(name=NODE1).delete()  # It joins after the edit.
         first = bench.apply({"START": "false"})
+        assert bench.real("START") == ["True", "false"]
+        mirror_refresh(pool)
+        policy_roll_out(pool=pool)
         assert bench.real("START") == ["false", "false"]
         assert bench.results() == ["until-restart"] * 2
 
-        jobs = [f"{condor.submit(user=user)}.0" for user in ("alice", "bob", "dave")]
+        on_node2 = f'requirements = Machine == "{NODE2}"'
+        alices, *_ = [condor.submit(on_node2, user=user) for user in ("alice", "bob", "dave")]
         mirror_refresh(pool)
         edit = {"START": f"$(START) &&\n{NO_BOB}", "RANK": "$(RANK) + 1"}
-        # Unbracketed, node2's own `a || b` would let in more; and `false` hides it at present.
         assert bench.preview(edit, machine=NODE2).starting == []
-        assert sorted(bench.preview(edit).starting) == sorted([jobs[0], jobs[2]])
-        places = {each.job: each.slot for each in bench.preview(edit).matches}
-        assert places[jobs[2]].endswith(NODE1)
+        # The pool's `false` hides node2's own START, which keeps dave out.
+        assert bench.preview(edit).starting == [f"{alices}.0"]
         condor.run("condor_rm", "-all")
 
         bench.apply(edit)
@@ -161,11 +168,15 @@ def test_a_lasting_value_survives_a_restart_and_the_other_is_set_again(bench, co
     assert bench.results() == ["lasting", "until-restart"]
     assert bench.real("START") == [wanted, wanted]
 
+    bench.pool.machines.filter(name=NODE1).delete()
+    policy_roll_out(pool=bench.pool)
+    assert bench.results()[0] == "away"
     for node in NODES:
         condor.daemon("startd", node).kill()
     condor.wait_for(lambda: bench.real("START") == [wanted, "True"], "the startds' return")
     bench.follow_until(lambda: bench.real("START") == [wanted, wanted], "the edit's return")
     assert bench.pool.startds.last().detail == rollout.SET_AGAIN
+    bench.follow_until(lambda: bench.results()[0] == "lasting", "node1's return")
 
 
 def test_a_machine_that_refuses_or_is_frozen_says_why_and_holds_up_no_other(
