@@ -7,18 +7,25 @@ import sys
 import click
 
 from benchmarks.database import throwaway_database
-from benchmarks.pages_server import Row, Visitor, percentile, web_server
+from benchmarks.pages_server import (
+    FEWEST_FETCHES,
+    REFRESH_SECONDS,
+    Row,
+    Visitor,
+    percentile,
+    web_server,
+)
 from benchmarks.workloads import LEAST_SCALE, write_pool
 from tests.support.backends import Postgres, Redis
 
 TARGET_MS, TARGET_CORES = 150, 0.5
-DASHBOARDS_OPEN, REFRESH_SECONDS = 20, 3
+DASHBOARDS_OPEN = 20
 ROW = "{:>7}{:>7}{:>8}{:>6}  {}"
 
 
 @click.command()
 @click.option("--scale", type=click.FloatRange(LEAST_SCALE), default=1.0, help="Of `campus`.")
-@click.option("--fetches", type=click.IntRange(4), default=20, help="Of each address.")
+@click.option("--fetches", type=click.IntRange(FEWEST_FETCHES), default=20, help="Of each address.")
 @click.option("--only", default="", help="Fetch only the addresses that this pattern finds.")
 def main(scale: float, fetches: int, only: str) -> None:
     """Time the pages of a real web server on PostgreSQL. Exits 1 if a target is missed."""
@@ -44,6 +51,7 @@ def measure(fetches: int, only: str) -> list[str]:
     examples = Examples.of(pool)
     with agents_reporting(pool), web_server() as server:
         visitors = [Visitor(server, name) for name in ("admin", examples.user)]
+        visitors[0].fetch("/sign-in/", {})  # The server imports its views at its first request.
         click.echo(ROW.format("MEDIAN", "95TH", "SLOWEST", "CPU", "MILLISECONDS FOR"))
         for address in filter(re.compile(only).search, addresses(examples)):
             rows.append(row := Row.fetched(address, visitors, fetches))

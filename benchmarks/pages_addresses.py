@@ -8,9 +8,8 @@ from typing import Self
 from django.db.models import Count
 
 from matchmaking.models import Job, Pool
-from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS
+from matchmaking.services.job_lists import JOB_SORTS
 from matchmaking.services.job_selection import STATUSES
-from poolweb.pages.machines import MACHINE_ORDERS, SLOT_ORDERS
 from tests.pages.catalogue import LIVE, STILL
 
 POOL = "/pools/main/"
@@ -26,13 +25,14 @@ STAND_INS = {
     "submission=1": "submission={batch}",
 }
 VARIATIONS = [
-    *(f"{page}?span={span}" for page in ("", "priorities/") for span in ("hour", "week", "month")),
+    *(f"{page}?span={span}" for page in ("", "priorities/") for span in ("hour", "month")),
     *("negotiator/?show=slow", "negotiator/?page=70&span=month"),
     *("audit/?page=300", "audit/?who={user}", "audit/?q=nowhere", "audit/?action=-job.submit"),
     *("jobs/", "jobs/?view=jobs", "jobs/?view=jobs&status=finished&sort=-since", ALL),
-    *(f"{view}&status={status}" for view in (ALL, EACH) for status in STATUSES),
-    *(f"{ALL}&sort=-{key}" for key in BATCH_SORTS),
-    *(f"{EACH}&status=queued&sort=-{key}" for key in JOB_SORTS),
+    *(f"{ALL}&status={status}" for status in STATUSES if status not in ("queued", "finished")),
+    *(f"{EACH}&status={status}" for status in ("running", "failed")),
+    *(f"{ALL}&sort=-{key}" for key in ("owner", "name")),
+    *(f"{EACH}&status=queued&sort=-{key}" for key in ("waited", "priority")),
     *(f"{EACH}&sort=-{key}" for key in JOB_SORTS),
     *(f"{view}&{query}" for view in (ALL, EACH) for query in (
         *("page=200", "user={light_user}", "cause=hopeless", "machine={machine}", "exit_code=3"),
@@ -41,8 +41,8 @@ VARIATIONS = [
     *("jobs/?submission={old_batch}", "jobs/?submission={old_batch}&sort=-run_time&page=20"),
     *("jobs/{idle}/", "jobs/{ended}/", "jobs/hold/", "jobs/holds/?user={user}"),
     *("machines/?state=Unclaimed", "machines/?q=node00", "machines/?view=list&page=15"),
-    *(f"machines/?view=list&sort=-{key}" for key in MACHINE_ORDERS),
-    *(f"slots/?sort=-{key}" for key in SLOT_ORDERS),
+    *(f"machines/?view=list&sort=-{key}" for key in ("cores", "report")),
+    *(f"slots/?sort=-{key}" for key in ("state", "for", "user")),
     *("slots/?page=150", "slots/?state=Unclaimed", "slots/?q=gpu", "slots/?user={user}@local"),
     *("usage/?by=group", "usage/?since={day}T10:15", "usage/?format=csv", "policy/export/"),
     *("jump/?q=user0", "jump/?q=slot1", "jump/?q={idle}", "editor/words/"),

@@ -18,7 +18,7 @@ from benchmarks.stored_pools import as_native
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import Import, Job, Pool, Run, User
 from matchmaking.models.machines import REPORT_INTERVAL
-from matchmaking.models.samples import Span
+from matchmaking.models.samples import Sample, Span
 from matchmaking.models.shares import ShareSample
 from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.samples import sample_take
@@ -73,7 +73,8 @@ def _samples_add(pool: Pool) -> None:
     """Every step of every chart is as the present one."""
     sample_take(pool=pool)
     shares_sample(pool=pool)
-    for sample in [*pool.samples.all(), *ShareSample.objects.all()]:
+    samples: list[Sample | ShareSample] = [*pool.samples.all(), *ShareSample.objects.all()]
+    for sample in samples:
         span = Span(sample.span)
         for _ in range(span.length // span.step):
             sample.pk, sample.at = None, sample.at - span.step

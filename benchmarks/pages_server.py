@@ -3,6 +3,7 @@
 import math
 import os
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -21,6 +22,10 @@ from tests.support.waiting import wait_for
 
 AS_PAGE: dict[str, str] = {}
 AS_FRAGMENT = {"HX-Request": "true"}
+AS_REFRESH = AS_FRAGMENT | {"HX-Trigger": "live"}  # Only these may share a reading.
+REFRESH_SECONDS = 3
+# An address that is always so slow is left early. Its times are repeated, to weigh as much.
+FEWEST_FETCHES, HOPELESS_MS = 4, 300
 
 
 @dataclass(frozen=True)
@@ -84,19 +89,27 @@ class Row:
 
     @classmethod
     def refreshed(cls, address: str, visitors: Sequence[Visitor], count: int) -> Self:
-        turns = (each.fetch(address, AS_FRAGMENT) for each in cycle(visitors))
-        return cls._timed(address, visitors[0].server, turns, count)
+        """As by `count` open pages, each at its own moment."""
+
+        def turns() -> Iterator[httpx.Response]:
+            for visitor in cycle(visitors):
+                due = time.monotonic() + REFRESH_SECONDS / count
+                yield visitor.fetch(address, AS_REFRESH)
+                time.sleep(max(0, due - time.monotonic()))
+
+        return cls._timed(address, visitors[0].server, turns(), count)
 
     @classmethod
     def _timed(
         cls, address: str, server: Server, turns: Iterator[httpx.Response], count: int
     ) -> Self:
-        before = server.cpu_seconds()
-        times = [
-            1000 * each.elapsed.total_seconds() if each.is_success else math.inf
-            for each in islice(turns, count)
-        ]
-        return cls(address, times, 1000 * (server.cpu_seconds() - before) / count)
+        before, times = server.cpu_seconds(), []
+        for each in islice(turns, count):
+            times.append(1000 * each.elapsed.total_seconds() if each.is_success else math.inf)
+            if len(times) >= FEWEST_FETCHES and min(times) > HOPELESS_MS:
+                break
+        cpu = 1000 * (server.cpu_seconds() - before) / len(times)
+        return cls(address, list(islice(cycle(times), count)), cpu)
 
 
 def _turns(address: str, visitors: Sequence[Visitor]) -> Iterator[httpx.Response]:

@@ -10,5 +10,5 @@ class Epoch(Func):
     output_field = FloatField()
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        template = "((julianday(%(expressions)s) - 2440587.5) * 86400)"
+        template = "round((julianday(%(expressions)s) - 2440587.5) * 86400, 3)"
         return self.as_sql(compiler, connection, template=template, **extra)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import accumulate, chain
@@ -79,7 +79,7 @@ class Batch:
     last_proc: int
     reason: str  # of a held job, else of an idle one
 
-    @property
+    @cached_property
     def total(self) -> int:
         return self.counts.total()
 
@@ -152,7 +152,8 @@ class JobList:
             if len(keys) < size:
                 rest = self._having(self._jobs.finished(), []).exclude(pk__in=spelled_out(active))
                 keys += rest.values_list("pk", flat=True)[skipped : skipped + size - len(keys)]
-        return _counted(self._jobs, keys)
+        are_whole = replace(self._selection, owners=()).is_everything
+        return _counted(self._jobs, keys, are_whole=are_whole)
 
     def _having(self, jobs: JobQuerySet, queued: list[Share]) -> QuerySet[Submission]:
         if self._ended is None:
@@ -188,11 +189,12 @@ def _submissions(*shares: list[Share]) -> list[int]:
     return sorted({each.submission for each in chain(*shares)}, reverse=True)
 
 
-def _counted(jobs: JobQuerySet, keys: list[int]) -> list[Batch]:
-    counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
+def _counted(jobs: JobQuerySet, keys: list[int], *, are_whole: bool) -> list[Batch]:
+    """`are_whole` if `jobs` has all of each submission or none."""
     matching: defaultdict[int, Counter[int]] = defaultdict(Counter)
     procs: defaultdict[int, list[int]] = defaultdict(list)
-    for key, status, count in _by_status(Job.objects.all(), keys):
+    counts = matching if are_whole else defaultdict(Counter)
+    for key, status, count in () if are_whole else _by_status(Job.objects.all(), keys):
         counts[key][status] = count
     spans = _by_status(jobs, keys).annotate(Min("proc_id"), Max("proc_id"))
     for key, status, count, *ends in spans:

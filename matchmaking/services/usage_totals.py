@@ -80,7 +80,7 @@ def stints_of(charges: QuerySet[OpenCharge], now: datetime) -> Iterator[Charged]
 
 def ongoing_sums(
     charges: QuerySet[OpenCharge], by: str, since: int, until: int, now: datetime
-) -> QuerySet[Any, Any]:
+) -> list[Any]:
     """For each user or group, its name and the sum of `Stint.within` over runs that last until now.
 
     A full pool has too many of those to fetch.
@@ -106,7 +106,7 @@ def ongoing_sums(
         "memory_peak": Sum(seconds * F("run__memory_mb"), output_field=FloatField()),
     }
     measures = {f"sum_{name}": sums.get(name, Value(0.0)) for name in MEASURES}
-    return rows.values(by).annotate(**measures).values_list(by, *measures)
+    return list(rows.values(by).annotate(**measures).values_list(by, *measures))
 
 
 def totals_add(pool: Pool, charged: Iterable[Charged]) -> None:

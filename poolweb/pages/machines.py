@@ -25,6 +25,7 @@ from matchmaking.services.machine_search import (
 from poolweb.pages.common import PAGE_SIZE, Request, pool_page
 from poolweb.pages.lists import chips_of, sorting_of
 from poolweb.pages.pool_map import folded, pool_map
+from poolweb.pages.shared_readings import shared
 
 CHIPS = {
     "q": "Name",
@@ -57,7 +58,7 @@ def machines(request: Request, pool: Pool) -> HttpResponse:
     search, is_list = _search(request), request.GET.get("view") == "list"
     context = _filters(request, pool, search, "list" if is_list else "map")
     try:
-        found = machines_found(pool, search)
+        found = shared(request, machines_found, pool, search)
     except InvalidError as error:
         found, context["problem"] = [], error
     if is_list:

@@ -14,6 +14,7 @@ from matchmaking.services.owner_mappings import owner_name
 from matchmaking.services.samples import completed_in_a_day
 from poolweb.pages.common import Request, pool_page
 from poolweb.pages.history_charts import chosen_span, usage_charts
+from poolweb.pages.shared_readings import shared
 
 
 def home(request: Request) -> HttpResponse:
@@ -23,13 +24,13 @@ def home(request: Request) -> HttpResponse:
 @pool_page
 def overview(request: Request, pool: Pool) -> HttpResponse:
     history = history_of(pool, chosen_span(request), owner_name(pool, request.user))
-    cores, machines = cores_by_state(pool), machines_by_state(pool)
+    cores, machines = (shared(request, read, pool) for read in (cores_by_state, machines_by_state))
     yours = jobs_by_state(pool, of=request.user)
     context = {
         "pool": pool,
-        "queue": jobs_by_state(pool),
+        "queue": shared(request, jobs_by_state, pool),
         "yours": yours if any(yours.values()) else None,
-        "completed": completed_in_a_day(pool),
+        "completed": shared(request, completed_in_a_day, pool),
         "cores": {"busy": cores["busy"], "total": sum(cores.values()) - cores["absent"]},
         "machines": {"up": machines["up"], "total": sum(machines.values())},
         "concerns": [(each, fix_url(pool, each.fix)) for each in concerns_of(pool, request.user)],

@@ -3,6 +3,7 @@
 from datetime import datetime
 from html import escape
 from itertools import pairwise
+from typing import SupportsInt
 
 from django import template
 from django.contrib.humanize.templatetags import humanize
@@ -84,7 +85,7 @@ def megabytes(amount: float) -> str:
 
 
 @register.filter(is_safe=True)
-def intcomma(number: object) -> str:
+def intcomma(number: SupportsInt | str | None) -> str:
     """In place of Django's, which asks the locale anew for each number of a long table."""
     return f"{number:,}" if type(number) is int else humanize.intcomma(number)
 
