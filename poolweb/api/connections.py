@@ -83,8 +83,9 @@ def _detail(actor: User, pool: Pool) -> ConnectionDetail:
 @router.post("connections")
 def connect(request: UserRequest, new: NewConnection) -> ConnectionDetail:
     """Makes a read-only pool at once. Read its connection until `is_being_checked` is false."""
-    terms = new.model_dump() | {"token": new.token.get_secret_value()}
-    return _detail(request.auth, connections.connection_create(actor=request.auth, **terms))
+    terms, token = new.model_dump(exclude={"token"}), new.token.get_secret_value()
+    pool = connections.connection_create(actor=request.auth, token=token, **terms)
+    return _detail(request.auth, pool)
 
 
 @router.get("pools/{pool}/connection")

@@ -64,7 +64,7 @@ def check(client: Client) -> None:
 @click.option("--refresh-seconds", type=int, help="Between readings.")
 @click.option("--history-days", type=int, help="Of history to keep; 0 is for ever.")
 @with_client
-def change(client: Client, **changes: object) -> None:
+def change(client: Client, /, **changes: object) -> None:
     """Allow actions, or change how it is mirrored."""
     _print_state(_call(client, "PATCH", json=changes))
 

@@ -19,6 +19,8 @@ from matchmaking.services.mirror import (
 )
 from matchmaking.services.mirror_chores import mirror_chores_run
 from matchmaking.services.samples import sample_latest
+from matchmaking.services.simulations import simulation_start
+from matchmaking.services.simulations_run import simulations_run
 from tests.support.htcondor import HOSTS, NODES
 
 
@@ -61,6 +63,11 @@ def test_the_mirror_follows_both_schedds_and_its_pages_show_it(condor, mirror, a
         assert (path, page.status_code) == (path, 200)
         assert "own reckoning" in page.text
         assert condor.token.rpartition(".")[2] not in page.text
+
+    simulation = simulation_start(actor=admin, pool=mirror, changes={"START": "false"}, hours=1)
+    simulations_run()
+    simulation.refresh_from_db()
+    assert (simulation.state, simulation.error) == ("done", "")
 
     # What an action reads back, with no full reading.
     condor.run("condor_rm", held, node="node2")

@@ -9,6 +9,7 @@ from matchmaking.models import Job, Slot
 from matchmaking.models.ads import job_ad as stored_ad
 from matchmaking.services import mirror_jobs
 from matchmaking.services.connections import schedd_forget
+from matchmaking.services.job_selection import Selection, jobs_selected
 from matchmaking.services.mirror_chores import mirror_chores_run
 from matchmaking.services.mirror_jobs import LOST, JobMirror, jobs_store
 from matchmaking.services.mirror_priorities import priorities_store
@@ -114,7 +115,10 @@ def test_forgetting_a_schedd_ends_its_queued_jobs_alone(mirror, read, admin):
 def test_only_the_mapped_user_reads_a_jobs_environment(mirror, read, admin, ann, bob):
     def readers():
         job = mirror.jobs.get()
-        return [str(it) for it in (admin, ann, bob) if "Environment" in stored_ad(job, it)]
+        users, probe = (admin, ann, bob), Selection(constraint='regexp("KEY", Environment)')
+        reading = [it for it in users if "Environment" in stored_ad(job, it)]
+        assert [it for it in users if jobs_selected(it, mirror, probe).exists()] == reading
+        return list(map(str, reading))
 
     read(job_ad(Environment="KEY=hush", ClaimId="<secret>"))
     assert "ClaimId" not in stored_ad(mirror.jobs.get())

@@ -117,7 +117,7 @@ STARTD.SETTABLE_ATTRS_ADMINISTRATOR = START, RANK
 """
 
 
-def why_unavailable():
+def why_unavailable() -> str | None:
     if find_spec("htcondor2") is None:
         return "HTCondor's Python package is not installed (the extra `htcondor`)"
     if not (ROOT / "usr/sbin/condor_master").exists():
@@ -128,7 +128,7 @@ def why_unavailable():
 
 
 class CondorPool:
-    def __init__(self, config=""):
+    def __init__(self, config: str = "") -> None:
         self.home = f"/pools/test-{secrets.token_hex(4)}"  # as the daemons see it
         self.folder = ROOT / self.home.lstrip("/")
         self.work = self.folder / "work"  # where commands run; anyone may write there
