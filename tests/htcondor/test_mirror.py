@@ -30,10 +30,11 @@ def test_the_mirror_follows_both_schedds_and_its_pages_show_it(condor, mirror, a
     )
     hopeless = condor.submit("request_memory = 99999", user="bob", node="node2", count=2)
     held = condor.submit("hold = true", user="dave", node="node2")
-    condor.wait_for(
-        lambda: any(it.get("DynamicSlot") and it["Activity"] == "Busy" for it in condor.slots()),
-        "a busy dynamic slot",
-    )
+
+    def dynamic_slots():
+        return [(it.get("JobId"), it["Activity"]) for it in condor.slots() if it.get("DynamicSlot")]
+
+    condor.wait_for(lambda: dynamic_slots() == [(f"{running}.0", "Busy")], "its dynamic slot")
     mirror_refresh(mirror)
 
     assert not [each.error for each in mirror.daemons.all() if each.error]

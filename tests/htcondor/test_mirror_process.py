@@ -1,6 +1,7 @@
 """The commands, and the mirror's own process under web, worker and beat."""
 
 import json
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -27,8 +28,10 @@ def test_a_frozen_schedd_stops_no_other_and_disconnecting_ends_the_process(serve
         return sorted(each["GlobalJobId"].partition("#")[0] for each in jobs)
 
     def mirrors():
-        children = psutil.Process(server.processes["worker"].pid).children(recursive=True)
-        return [each for each in children if "run_mirror" in each.as_dict(["cmdline"])["cmdline"]]
+        for child in psutil.Process(server.processes["worker"].pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if "run_mirror" in child.cmdline():
+                    yield child
 
     condor.submit("hold = true", node="node2")
     (server.work / "token").write_text(condor.token)
@@ -44,7 +47,7 @@ def test_a_frozen_schedd_stops_no_other_and_disconnecting_ends_the_process(serve
 
     shown = json.loads(server.cli("connection", "show", "--pool", "campus", "--json").stdout)
     assert (shown["identity"], shown["allows_actions"]) == ("poolweb@example.org", False)
-    running = mirrors()
+    running = list(mirrors())
     assert running
     server.cli("connection", "delete", "--pool", "campus", "--yes")
     wait_for(lambda: not any(each.is_running() for each in running), "the mirror's process to end")

@@ -38,7 +38,7 @@ def signed_in(client, admin, settings, tmp_path):
 
 @pytest.fixture
 def mirror(admin):
-    return stand_in_mirror(admin)
+    return stand_in_mirror(admin, keeps_token=True)
 
 
 def tokens_in(folder):

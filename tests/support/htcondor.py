@@ -219,7 +219,7 @@ class CondorPool:
         """The process of "schedd", "startd", "collector" or "negotiator"."""
         for process in psutil.Process(self._keepers[node].pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
-                if process.parent().name() == "condor_master" and (
+                if psutil.Process(process.ppid()).name() == "condor_master" and (
                     process.name()[:15] == f"condor_{name}"[:15]
                 ):
                     return process

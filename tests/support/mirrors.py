@@ -19,8 +19,11 @@ def id_token(**claims):
     return ".".join([*(each.rstrip("=") for each in encoded), SIGNATURE])
 
 
-def stand_in_mirror(admin, name="campus"):
+def stand_in_mirror(admin, name="campus", keeps_token=False):
+    """Without its token, as after a restore, it can call nobody."""
     pool = connection_create(actor=admin, name=name, collector=COLLECTOR, token=id_token())
+    if not keeps_token:
+        (pool.connection.tokens / "token").unlink()
     Daemon.objects.create(pool=pool, kind="schedd", name="gone.example.org", is_listed=False)
     if cy := User.objects.filter(username="cy").first():
         owner_map(actor=admin, pool=pool, user=cy, owner="carol")
