@@ -192,14 +192,17 @@ def test_a_machine_that_refuses_or_is_frozen_says_why_and_holds_up_no_other(
         bench.apply({"START": "false"})
         assert result() == ("refused", needed)
         assert bench.real("START") == ["false", "True"]
+        bench.apply({"START": None})
 
-    strangers = "ALLOW_ADMINISTRATOR = condor@*\nSTART = true"
-    with bench.configured(strangers, "node2", lambda row: "poolweb@example.org" in row.detail):
-        assert result()[0] == "refused"
+    strangers = "ALLOW_ADMINISTRATOR = condor@*\nSTART = Cpus > 0"
+    with bench.configured(strangers, "node2", lambda row: row.own["START"] == "Cpus > 0"):
+        bench.apply({"START": "false"}, machine=NODE2)
+        needed = "ALLOW_ADMINISTRATOR = $(ALLOW_ADMINISTRATOR) poolweb@example.org"
+        assert result() == ("refused", f"It needs {needed}, then condor_reconfig.")
+        bench.apply({"START": None}, machine=NODE2)
 
     # The comment would swallow our closing bracket.
     commented = "START = true // always"
-    bench.apply({"START": None})
     with bench.configured(commented, "node2", lambda row: "always" in row.own["START"]):
         bench.apply({"START": f"$(START) && {NO_BOB}"})
         assert result() == ("refused", "Not sent: HTCondor cannot parse START as it is there.")
