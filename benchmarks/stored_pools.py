@@ -18,6 +18,7 @@ from matchmaking.models import Job, Machine, Pool, Run, Slot, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import rows_insert, save_all
 from matchmaking.services.imports_pool import PoolWriter
+from matchmaking.services.imports_rows import CLAIM_ATTRIBUTES
 from matchmaking.services.policy import policy_apply
 from matchmaking.services.pools import pool_create
 from matchmaking.services.slot_states import STATE_FIELDS
@@ -28,7 +29,8 @@ DOMAIN = "example.org"  # make-pool's
 # What the server sets in a native pool's slots.
 DERIVED = {
     *("name", "state", "activity", "cpus", "memory", "disk", "gpus", "start", "rank"),
-    *("slotid", "slottype", "slottypeid", "totalslotcpus", "totalslotmemory", "currentrank"),
+    *("slotid", "slottype", "slottypeid", "totalslotcpus", "totalslotmemory"),
+    *CLAIM_ATTRIBUTES,
 }
 
 

@@ -116,7 +116,7 @@ def cycle_run(*, pool_id: int, token: str, is_refill: bool = False) -> Cycle | N
         now = timezone.now()
         with reasons_noted_meanwhile(records, plan.waiting), without_waiting():
             committed = plan_commit(records, snapshot, plan, scopes, now)
-        if len(committed) < len(plan.matches):
+        if len(committed) < len(plan.matches) and (committed or not _last_was_futile(present)):
             cycle_request(present)
         if is_refill:
             reservations_end(records, committed)
@@ -126,6 +126,12 @@ def cycle_run(*, pool_id: int, token: str, is_refill: bool = False) -> Cycle | N
             _schedule_next(present, started_at, now + interval)
         due_at = present.cycle_due_at
         return cycle_record(records, plan, committed, started_at, due_at, is_refill=is_refill)
+
+
+def _last_was_futile(pool: Pool) -> bool:
+    """Were its matches never to hold, asking again at once would spin the worker."""
+    last = pool.cycles.first()
+    return last is not None and last.dropped > 0 and not last.matches
 
 
 def _schedule_next(pool: Pool, started_at: datetime, latest: datetime) -> None:

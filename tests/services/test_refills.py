@@ -78,6 +78,13 @@ def test_the_tick_makes_up_for_a_refill_whose_worker_died(pool, ann, node):
     assert wanted_cycles(pool) == [(True, 1)]
 
 
+def test_a_match_that_never_holds_does_not_spin_the_worker(pool, admin, ann, node):
+    set_policy(admin, STARTD_ATTRS="RemoteUser", RemoteUser='"nobody@local"', RANK="1")
+    submit(ann)
+    cycle()
+    assert [(each.matches, each.dropped) for each in pool.cycles.all()] == [(0, 1), (0, 1)]
+
+
 @pytest.mark.django_db(transaction=True)
 def test_many_reasons_are_written_beside_the_matches(pool, ann, node, monkeypatch):
     monkeypatch.setattr(wait_reasons, "LEAST_WRITTEN_APART", 3)
