@@ -50,6 +50,7 @@ class CycleOut(Schema):
     number: int
     started_at: datetime
     seconds: float
+    is_refill: bool = Field(description="It only gave out freed slots, and repeats `waiting`")
     policy_number: int
     slots: int
     idle_jobs: int
