@@ -42,7 +42,9 @@ def download_confined(work: Work, folder: Path, most_bytes: int, most_files: int
 
     def restrict() -> None:
         os.chdir(folder)
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        # It dies at the limit, or the library would delete the evidence.
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes + 1, most_bytes + 1))
         writing = WRITE_FILE | REMOVE_FILE | MAKE_FOLDER | MAKE_FILE | TRUNCATE
         _landlock(folder, writing, EVERY_ACCESS & ~READING)
@@ -62,9 +64,9 @@ def _run(restrict: Work, work: Work, watch: Work) -> None:
         while not answers.poll(WATCH_SECONDS):
             watch()
         if failure := answers.recv():
-            watch()  # A limit is the likelier cause.
             raise BridgeError(failure)
     except EOFError:
+        watch()
         raise BridgeError("HTCondor's library crashed.") from None
     finally:
         worker.kill()

@@ -98,6 +98,8 @@ def confine_to_platform(read: Submission, platforms: Counter[tuple[str, str]]) -
                 each.key for each in references(as_expr(own)).attributes
             ):
                 ad["Requirements"] = _with_clause(own, clause, read.place_of("Requirements"))
+                if clause not in read.added_clauses:
+                    read.added_clauses.append(clause)
 
 
 def _with_clause(requirements: Stored, clause: str, place: Place) -> Stored:

@@ -8,9 +8,9 @@ from django.db.models import Q
 
 from matchmaking.models import Job, Pool, User
 from matchmaking.models.jobs import JobQuerySet
+from matchmaking.services.bulk import among
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.job_changes import MOVABLE
-from matchmaking.services.job_constraint_sql import among
 from matchmaking.services.job_selection import Selection, jobs_selected
 from matchmaking.services.jobs import jobs_permitted, names_qualified, require_standing
 
@@ -56,14 +56,15 @@ def jobs_tally(
     jobs = jobs_selected(actor, pool, selection, within)
     if selection.names:
         jobs_permitted(actor, pool, jobs)
-    rows = list(jobs.order_by("pk").values_list("pk", "status", "submission__user"))
-    own = [(key, status) for key, status, user in rows if actor.is_admin or user == actor.pk]
-    movable = {key: status for key, status in own if status in MOVABLE[verb]}
+    mine = jobs if actor.is_admin else jobs.filter(submission__user=actor.pk)
+    own = sorted(mine.order_by().values_list("pk", "status"))
+    statuses, on_a_slot = frozenset(MOVABLE[verb]), frozenset(Job.ON_A_SLOT)
+    movable = {key: status for key, status in own if status in statuses}
     return Tally(
         keys=list(movable),
-        running=sum(status in Job.ON_A_SLOT for status in movable.values()),
+        running=sum(status in on_a_slot for status in movable.values()),
         unchanged=len(own) - len(movable) if counted is None else 0,
-        not_yours=len(rows) - len(own),
+        not_yours=0 if actor.is_admin else jobs.exclude(submission__user=actor.pk).count(),
         lapsed=0 if counted is None else len(counted) - len(movable),
     )
 

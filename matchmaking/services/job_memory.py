@@ -10,9 +10,9 @@ from matchmaking.classad import as_number
 from matchmaking.models import Job, Pool, User
 from matchmaking.models.ads import job_ads
 from matchmaking.models.jobs import JobQuerySet
+from matchmaking.services.bulk import among
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.job_changes import EditPlan, Move
-from matchmaking.services.job_constraint_sql import among
 from matchmaking.services.job_edits import edits_carry_out, edits_plan
 from matchmaking.services.jobs import Outcome, jobs_permitted, move_carry_out, release_by
 from matchmaking.services.pools import pool_locked

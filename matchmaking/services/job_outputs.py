@@ -48,7 +48,7 @@ def _absence(pool: Pool, job: Job, is_ours: bool, problems: dict[int, str]) -> s
     if not is_ours:
         return "It was not submitted here, so its output is where its submit file says."
     if job.status == Job.Status.REMOVED:
-        return "HTCondor keeps no output of a removed job."
+        return "A removed job returns no output from HTCondor."
     if job.status != Job.Status.COMPLETED:
         return "Its output comes from HTCondor once it has completed."
     if not pool.takes_actions:

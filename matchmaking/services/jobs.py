@@ -100,7 +100,7 @@ def _act(actor: User, pool: Pool, jobs: JobQuerySet, move: Move) -> Outcome:
     return Outcome(changed=changed, unchanged=max(0, total - changed))
 
 
-@relayed(relay.move)
+@relayed(relay.carry_out)
 def move_carry_out(pool: Pool, actor: User, jobs: JobQuerySet, move: Move) -> int:
     with pool_locked(pool.pk):
         movable, now = jobs.filter(status__in=move.statuses), timezone.now()

@@ -55,12 +55,12 @@ def submit(
     click.echo(
         json.dumps(receipt) if as_json else f"{jobs} job(s) submitted to cluster {cluster_id}."
     )
+    at = f"@{schedd}" if (schedd := receipt.get("schedd")) else ""
     if wait:
         # The paths come from the submit file, never from the server.
-        at = f"@{receipt['schedd']}" if receipt["schedd"] else ""
         wait_for_end(pool, cluster_id, at, lambda: read(cluster_id=cluster_id).jobs)
     else:
-        where = f"--pool {pool} " if receipt["schedd"] else ""
+        where = f"--pool {pool} " if at else ""
         click.echo(
             f"When they have ended, `poolweb fetch {where}{cluster_id}` brings the output.",
             err=True,

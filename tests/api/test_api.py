@@ -48,7 +48,7 @@ def test_a_browsers_session_is_no_api_token(client, admin, pool):
 def test_submit_list_and_hold(ann, node):
     client = as_user(ann)
     submitted = post(client, f"{MAIN}/submissions", text="executable = /bin/true\nqueue 3")
-    assert submitted.json() == {"cluster_id": 1, "jobs": 3, "warnings": []}
+    assert submitted.json() == {"cluster_id": 1, "schedd": "", "jobs": 3, "warnings": []}
     assert post(client, f"{MAIN}/jobs/hold", jobs=["1.1"]).json()["changed"] == 1
     first = client.get(f"{MAIN}/jobs", {"limit": 2}).json()
     second = client.get(f"{MAIN}/jobs", {"limit": 2, "after": first["next"]}).json()

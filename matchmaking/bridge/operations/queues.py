@@ -31,13 +31,13 @@ def move(
     batches: list[Batch],
 ) -> dict[str, Any]:
     """Holds, releases or removes the jobs that have one of the statuses."""
-    queue, action = session.schedd(schedd), getattr(htcondor2.JobAction, verb.title())
+    queue = session.schedd(schedd)
     movable = f"member(JobStatus, {{{', '.join(map(str, statuses))}}})"
     answer: dict[str, Any] = {"jobs": [], "moved": [], "refused": 0}
     for chosen in (each for batch in batches for each in _constraints(batch)):
         before = _by_name(queue.query(f"{chosen} && {movable}"))
         if before:
-            queue.act(action, f"{chosen} && {movable}", reason)
+            act(queue, verb, f"{chosen} && {movable}", reason)
         after = _by_name(queue.query(chosen))
         for name, job in before.items():
             if name not in after and verb == "remove":
@@ -51,6 +51,11 @@ def move(
     if verb == "release":
         queue.reschedule()
     return answer
+
+
+def act(queue: Any, verb: str, jobs: str | list[str], reason: str) -> None:
+    """The library drops a reason that comes without a code."""
+    queue.act(getattr(htcondor2.JobAction, verb.title()), jobs, (reason, 0))
 
 
 def _by_name(jobs: list[Any]) -> dict[str, dict[str, Any]]:

@@ -12,7 +12,7 @@ import htcondor2
 
 from matchmaking.bridge.confinement import upload_confined
 from matchmaking.bridge.errors import BridgeError
-from matchmaking.bridge.operations.queues import parsed
+from matchmaking.bridge.operations.queues import act, parsed
 from matchmaking.bridge.session import Session, ad_json
 from matchmaking.bridge.spool_terms import KEPT_DAYS, MARK, SOME_CLUSTER, SPOOLING, STREAM_FILES
 
@@ -45,7 +45,7 @@ def find(session: Session, schedd: str, owner: str, mark: str) -> list[dict[str,
     queue, ours = session.schedd(schedd), marked(owner, mark)
     jobs = queue.query(f"{ours} && JobStatus != {REMOVED}")
     if any(job.get("HoldReasonCode") == SPOOLING and "StageInFinish" not in job for job in jobs):
-        queue.act(htcondor2.JobAction.Remove, ours, reason="Its input files did not arrive.")
+        act(queue, "remove", ours, "Its input files did not arrive.")
         return []
     return [ad_json(job) for job in jobs]
 
@@ -66,11 +66,11 @@ def submit(
         queue.reschedule()  # It leaves a live session, so that spooling need not read the token.
         upload_confined(partial(queue.spool, result), Path(folder))
     except (htcondor2.HTCondorException, BridgeError):
-        queue.act(htcondor2.JobAction.Remove, cluster, reason="Its submit was broken off.")
+        act(queue, "remove", cluster, "Its submit was broken off.")
         raise
     _await_release(queue, cluster)
     if held := [f"{result.cluster()}.{n}" for n, job in enumerate(jobs) if job["is_held"]]:
-        queue.act(htcondor2.JobAction.Hold, held, reason="Submitted on hold.")
+        act(queue, "hold", held, "Submitted on hold.")
     queue.reschedule()
     return [ad_json(job) for job in queue.query(cluster)]
 

@@ -18,8 +18,8 @@ from matchmaking.services.mirror import jobs_store
 from matchmaking.services.relay.seam import SECONDS, asking
 from matchmaking.services.relay.timelines import hold_details
 
-MAX_JOBS = 20_000
-SECONDS_A_JOB = 0.005
+MAX_JOBS = 10_000
+SECONDS_A_JOB = 0.02
 EVENTS = {
     "hold": JobEvent.Kind.HELD,
     "release": JobEvent.Kind.RELEASED,
@@ -29,34 +29,34 @@ EVENTS = {
 Changes = Mapping[Job, Mapping[str, str]]
 
 
-def move(pool: Pool, actor: User, jobs: JobQuerySet, wanted: Move) -> int:
+def carry_out(pool: Pool, actor: User, jobs: JobQuerySet, move: Move) -> int:
     count = 0
-    movable = jobs.filter(status__in=wanted.statuses).select_related("submission")
+    movable = jobs.filter(status__in=move.statuses).select_related("submission")
     rows = _few(movable.defer("ad", "submission__ad", "submission__source"))
     for schedd, chosen in _by_schedd(rows).items():
         request: dict[str, object] = {
             "schedd": schedd,
-            "verb": wanted.verb,
-            "statuses": wanted.statuses,
+            "verb": move.verb,
+            "statuses": move.statuses,
         }
-        request["reason"] = wanted.sentence
+        request["reason"] = move.sentence
         request["batches"] = _batches(pool, actor, {job: {} for job in chosen})
-        with asking(actor, pool, f"{wanted.verb} {subject_of(chosen)}"):
+        with asking(actor, pool, f"{move.verb} {subject_of(chosen)}"):
             answer = htcondor_call(pool, "queues.move", request, _seconds(chosen))
             jobs_store(pool, schedd, answer["jobs"])
             names = set(answer["moved"])
             moved = [job for job in chosen if job.label in names]
-            _note(moved, wanted)
-            move_audit(actor, pool, wanted, subject_of(moved), len(moved))
+            _note(moved, move)
+            move_audit(actor, pool, move, subject_of(moved), len(moved))
             count += len(moved)
             if answer["refused"]:
                 raise HTCondorError(_refusal(pool, schedd, answer["refused"], count))
     return count
 
 
-def _note(jobs: list[Job], wanted: Move) -> None:
-    details = hold_details(HoldCode.USER_REQUEST, 0) if wanted.verb == "hold" else {}
-    kind, message = EVENTS[wanted.verb], wanted.sentence
+def _note(jobs: list[Job], move: Move) -> None:
+    details = hold_details(HoldCode.USER_REQUEST, 0) if move.verb == "hold" else {}
+    kind, message = EVENTS[move.verb], move.sentence
     events = (JobEvent(job=job, kind=kind, message=message, details=details) for job in jobs)
     JobEvent.objects.bulk_create(events, BATCH)
 
@@ -93,9 +93,9 @@ def edit(pool: Pool, actor: User, plan: EditPlan) -> int:
     return count
 
 
-def edit_and_move(pool: Pool, actor: User, plan: EditPlan, jobs: JobQuerySet, wanted: Move) -> int:
+def edit_and_move(pool: Pool, actor: User, plan: EditPlan, jobs: JobQuerySet, move: Move) -> int:
     edit(pool, actor, plan)
-    return move(pool, actor, jobs, wanted)
+    return carry_out(pool, actor, jobs, move)
 
 
 def _texts(edit: ClassAd) -> dict[str, str]:

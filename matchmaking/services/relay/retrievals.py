@@ -100,7 +100,11 @@ def _retrieve(handover: Handover, jobs: dict[int, Job]) -> None:
     room = min(max(0, storage_quota(user) - user.stored_bytes), MAX_BYTES)
     most_bytes = min(room, max(0, spare_bytes() // 2))  # It is copied once more.
     with private_folder() as folder:
-        request = {**handover.address, "proc_ids": list(jobs), "folder": str(folder)}
+        request: dict[str, object] = {
+            **handover.address,
+            "proc_ids": list(jobs),
+            "folder": str(folder),
+        }
         request |= {"most_bytes": most_bytes, "most_files": protocol.MAX_OUTPUT_FILES}
         for each in htcondor_call(handover.pool, "retrieval.retrieve", request, DOWNLOAD_SECONDS):
             problem, files = _problem(each, user, room, most_bytes), []

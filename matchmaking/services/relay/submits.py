@@ -47,7 +47,7 @@ from matchmaking.services.submit_reading import (
 # The schedd takes a copy of every input for each job, while the request waits.
 MAX_FILES = 50_000
 MAX_BYTES = 2 * 2**30
-SECONDS_A_JOB, SECONDS_A_FILE, BYTES_A_SECOND = 0.02, 0.002, 20 * 2**20
+SECONDS_A_JOB, SECONDS_A_FILE, BYTES_A_SECOND = 0.05, 0.002, 20 * 2**20
 OTHER_CLUSTER = 546_372_819
 # A second click on Submit waits this long for the first.
 PATIENCE_SECONDS = 8

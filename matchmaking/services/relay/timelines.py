@@ -19,8 +19,9 @@ def timelines_extend(submission: Submission) -> None:
     """A state that came and went between two readings leaves no event."""
     last = JobEvent.objects.filter(job=OuterRef("pk")).order_by("-pk").values("kind")[:1]
     with any_pool_locked(submission.pool_id):
-        jobs = submission.jobs.defer("ad").annotate(last_kind=Subquery(last))
-        events = [_news(job, job.last_kind or "") for job in jobs.filter(retrieval=None)]
+        jobs = submission.jobs.filter(retrieval=None)
+        lasts = dict(jobs.values_list("pk", Subquery(last)))
+        events = [_news(job, lasts[job.pk] or "") for job in jobs.defer("ad")]
         JobEvent.objects.bulk_create(filter(None, events), BATCH)
 
 
