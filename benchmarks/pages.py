@@ -47,7 +47,7 @@ def measure(fetches: int, only: str) -> list[str]:
     from benchmarks.pages_pool import agents_reporting
     from matchmaking.models import Pool
 
-    pool, rows = Pool.objects.get(), []
+    pool, rows = Pool.objects.get(name="main"), []
     examples = Examples.of(pool)
     with agents_reporting(pool), web_server() as server:
         visitors = [Visitor(server, name) for name in ("admin", examples.user)]

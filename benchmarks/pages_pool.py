@@ -24,6 +24,7 @@ from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.samples import sample_take
 from matchmaking.services.shares import shares_sample
 from tests.pages.busy import KEY
+from tests.support.mirrors import stand_in_mirror
 
 HELD_ONE_IN = 200
 TURNS = REPORT_INTERVAL.seconds  # one a second, in each of which some of the machines report
@@ -82,13 +83,14 @@ def _samples_add(pool: Pool) -> None:
 
 
 def _catalogued_rows_add(pool: Pool, admin: User) -> None:
-    """Those that the catalogue names by key."""
+    """Those that the catalogue names, besides the pool's own."""
     start = timezone.now() + timedelta(days=300)
     end = start + timedelta(hours=2)
     pool.maintenance_windows.create(pk=KEY, starts_at=start, ends_at=end, reason="New disks")
     User.objects.create_user("cy", pk=KEY)
     Import.objects.create(pk=KEY, user=admin, name="campus", files=["condor_q.json"])
     pool.simulations.create(pk=KEY, user=admin, changes={"RANK": "1"}, hours=1, default_minutes=60)
+    stand_in_mirror(admin, "condor")  # type: ignore[no-untyped-call]
 
 
 @contextmanager
@@ -116,7 +118,7 @@ def agents_reporting(pool: Pool) -> Iterator[None]:
 
 def _report(pool: Pool, turn: int) -> None:
     now = timezone.now()
-    Pool.objects.update(ticked_at=now)
+    Pool.objects.filter(pk=pool.pk).update(ticked_at=now)
     machines = pool.machines.alias(turn=Mod("pk", TURNS)).filter(turn=Value(turn))
     keys = list(machines.values_list("pk", flat=True))
     idle = "ad || jsonb_build_object('KeyboardIdle', (ad->'KeyboardIdle')::bigint + 30)"

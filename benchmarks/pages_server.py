@@ -26,6 +26,8 @@ AS_REFRESH = AS_FRAGMENT | {"HX-Trigger": "live"}  # Only these may share a read
 REFRESH_SECONDS = 3
 # An address that is always so slow is left early. Its times are repeated, to weigh as much.
 FEWEST_FETCHES, HOPELESS_MS = 4, 300
+OWN_BACKENDS = """SELECT pid FROM pg_stat_activity
+WHERE backend_type = 'client backend' AND application_name != 'web'"""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,10 @@ class Server:
     def cpu_seconds(self) -> float:
         """With those of PostgreSQL's processes, living and ended, but for the benchmark's own."""
         with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_backend_pid()")
-            own = psutil.Process(cursor.fetchone()[0])
-        database, seconds = psutil.Process(own.ppid()), 0.0
-        for each in {self.process, database, *database.children()} - {own}:
+            cursor.execute(OWN_BACKENDS)
+            own = [psutil.Process(pid) for (pid,) in cursor.fetchall()]
+        database, seconds = psutil.Process(own[0].ppid()), 0.0
+        for each in {self.process, database, *database.children()}.difference(own):
             with suppress(psutil.NoSuchProcess):
                 seconds += sum(each.cpu_times()[:4])
         return seconds
@@ -52,7 +54,7 @@ def web_server() -> Iterator[Server]:
         stack.callback(redis.stop)
         redis.start()
         command = [str(POOLWEB), "web", f"--port={port}"]
-        environment = os.environ | {"REDIS_URL": redis.url}
+        environment = os.environ | {"REDIS_URL": redis.url, "PGAPPNAME": "web"}
         process = stack.enter_context(subprocess.Popen(command, env=environment))
         stack.callback(process.terminate)
         wait_for(lambda: is_listening(port), "the web server to start")

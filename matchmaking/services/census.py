@@ -31,13 +31,11 @@ _JOB_STATE_OF: Mapping[int, str] = {
 
 
 def levels_of(pool: Pool) -> Levels:
-    runs = Run.objects.live().filter(pool=pool).order_by()
-    cores = runs.values_list("job__submission__owner").annotate(Sum("slot__cpus"))
     jobs = _queue(pool).values_list("submission__owner").annotate(Count("pk"))
     return {
         "cores_by_state": dict(cores_by_state(pool)),
         "jobs_by_state": dict(jobs_by_state(pool)),
-        "cores_by_user": largest(dict(cores), USERS_KEPT),
+        "cores_by_user": largest(_cores_by_user(pool), USERS_KEPT),
         "jobs_by_user": largest(dict(jobs), USERS_KEPT),
     }
 
@@ -73,6 +71,19 @@ def jobs_by_state(pool: Pool, of: User | None = None) -> dict[str, int]:
 def machines_by_state(pool: Pool) -> dict[str, int]:
     up = _present(pool).count()
     return {"up": up, "absent": pool.machines.count() - up}
+
+
+def _cores_by_user(pool: Pool) -> dict[str, int]:
+    """Only our own pools have runs. In HTCondor's, a slot names its user."""
+    if pool.runs_jobs:
+        runs = Run.objects.live().filter(pool=pool).order_by()
+        return dict(runs.values_list("job__submission__owner").annotate(Sum("slot__cpus")))
+    claimed = pool.slots.filter(state__in=(Slot.State.CLAIMED, Slot.State.PREEMPTING)).order_by()
+    cores: Counter[str] = Counter()
+    for user, count in claimed.values_list("claim__RemoteUser").annotate(Sum("cpus")):
+        if user:
+            cores[str(user).partition("@")[0]] += count
+    return dict(cores)
 
 
 def _queue(pool: Pool) -> JobQuerySet:

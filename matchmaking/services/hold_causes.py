@@ -48,6 +48,7 @@ def is_about_memory(code: int, reason: str) -> bool:
 @dataclass(frozen=True)
 class HeldBatch:
     cluster_id: int
+    schedd: str
     name: str
     owner: str
     jobs: int
@@ -82,7 +83,11 @@ def hold_causes(jobs: JobQuerySet) -> list[HoldCause]:
         for code, count, batches in totals.order_by("-jobs", "hold_code")[:BATCHES_READ]
     }
     rows = held.values_list(
-        "hold_code", "submission__cluster_id", "submission__name", "submission__owner"
+        "hold_code",
+        "submission__cluster_id",
+        "submission__schedd",
+        "submission__name",
+        "submission__owner",
     ).annotate(
         jobs=Count("*"),
         since=Min("status_since"),
@@ -90,9 +95,9 @@ def hold_causes(jobs: JobQuerySet) -> list[HoldCause]:
         used=Max("memory_mb"),
     )
     for code, *row in rows.order_by("-jobs", "submission__cluster_id")[:BATCHES_READ]:
-        cluster_id, name, owner, count, since, reason, used = row
+        cluster_id, schedd, name, owner, count, since, reason, used = row
         if code in causes and len(causes[code].largest) < BATCHES_SHOWN:
             lacks = is_about_memory(code, reason)
-            batch = HeldBatch(cluster_id, name, owner, count, since, reason, used, lacks)
+            batch = HeldBatch(cluster_id, schedd, name, owner, count, since, reason, used, lacks)
             causes[code].largest.append(batch)
     return list(causes.values())

@@ -41,6 +41,7 @@ class Selection:
     names: Sequence[str] = ()  # 12.3, or 12 for a submission
     owners: Sequence[str] = ()
     submission: int | None = None
+    schedd: str = ""  # Each of an HTCondor pool's numbers its submissions by itself.
     status: str = ""  # one of STATUSES
     cause: str = ""  # of waiting, or "hopeless"
     hold_code: int | None = None
@@ -53,7 +54,8 @@ class Selection:
 
     @property
     def is_everything(self) -> bool:
-        texts = (self.status, self.cause, self.machine, self.text.strip(), self.constraint.strip())
+        texts = (self.schedd, self.status, self.cause, self.machine)
+        typed = (self.text.strip(), self.constraint.strip())
         others = (
             self.submission,
             self.hold_code,
@@ -61,7 +63,9 @@ class Selection:
             self.ended_from,
             self.ended_before,
         )
-        return not any((self.names, self.owners, *texts)) and all(each is None for each in others)
+        return not any((self.names, self.owners, *texts, *typed)) and all(
+            each is None for each in others
+        )
 
     @property
     def is_within_queue(self) -> bool:
@@ -82,7 +86,7 @@ def jobs_selected(
     reader: User, pool: Pool, selection: Selection, within: Q | None = None
 ) -> JobQuerySet:
     """Nothing that the reader may not see has any effect on the answer."""
-    for name in ("cause", "machine", "text"):
+    for name in ("schedd", "cause", "machine", "text"):
         require_storable(getattr(selection, name), name, MAX_TEXT_LENGTH)
     for owner in selection.owners:
         require_storable(owner, "owner", MAX_TEXT_LENGTH)
@@ -98,6 +102,8 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
         yield Q(submission__pool=pool, submission__owner__in=wanted.owners)
     if wanted.submission is not None:
         yield Q(submission__pool=pool, submission__cluster_id=wanted.submission)
+    if wanted.schedd:
+        yield Q(submission__schedd=wanted.schedd)
     if wanted.status:
         yield STATUSES[wanted.status]
     if wanted.cause:

@@ -31,6 +31,11 @@ FROM_DUMPS = (
     "add condor_history's to see ended jobs. Earlier runs and evictions are unknown, and only "
     "jobs that started once have a wait."
 )
+FROM_A_MIRROR = (
+    "HTCondor keeps no record of single runs. This counts the last run of each job that the "
+    "mirror has. Earlier runs and evictions are unknown, and only jobs that started once have a "
+    "wait."
+)
 CUT_SHORT = f" Only the period's last {MOST_DUMPED_JOBS:,} jobs are counted: choose a shorter one."
 
 
@@ -167,7 +172,8 @@ def _from_dumps(pool: Pool, since: datetime, until: datetime) -> tuple[list[Char
     ran = Q(status__in=Job.ON_A_SLOT) | Q(status__in=Job.FINAL, status_since__gte=since)
     found = pool.jobs.filter(ran, started_at__lt=until).order_by("-status_since")
     jobs = list(found.prefetch_related("submission")[: MOST_DUMPED_JOBS + 1])
-    caveat = FROM_DUMPS + (CUT_SHORT if len(jobs) > MOST_DUMPED_JOBS else "")
+    caveat = FROM_A_MIRROR if pool.is_live else FROM_DUMPS
+    caveat += CUT_SHORT if len(jobs) > MOST_DUMPED_JOBS else ""
     return list(_last_runs(jobs[:MOST_DUMPED_JOBS], pool.now)), caveat
 
 

@@ -18,13 +18,14 @@ NAMES = "12.3, or 12 for a whole submission"
 
 class Filters(Schema):
     owner: list[str] = Field([], max_length=100)
+    schedd: str = Field("", description="In an HTCondor pool, the one that has it")
     cause: str = Field("", description="Why it waits; `hopeless` for all that never start")
     hold_code: int | None = None
     machine: str = Field("", description="Where it runs or last ran")
     exit_code: int | None = None
     ended_from: AwareDatetime | None = None
     ended_before: AwareDatetime | None = None
-    q: str = Field("", description="Words of its number, name, owner, program, reason or slot")
+    q: str = Field("", description="Words of its number, name, owner, program, reason or machine")
     constraint: str = Field("", description="A ClassAd expression")
 
     def selection(self, names: list[str], state: State) -> Selection:

@@ -18,6 +18,7 @@ from poolweb.pages.lists import Chip, chips_of
 LABELS = {
     "user": "Owner",
     "submission": "Batch",
+    "schedd": "Schedd",
     "status": "Status",
     "cause": "Waiting",
     "hold_code": "Hold",
@@ -57,6 +58,7 @@ class JobFilter(forms.Form):
     view = forms.ChoiceField(choices=[("batches", "batches"), ("jobs", "jobs")], required=False)
     status = forms.ChoiceField(choices=[(name, name) for name in STATUSES], required=False)
     submission = forms.IntegerField(min_value=0, required=False)
+    schedd = forms.CharField(max_length=200, required=False)
     user = forms.CharField(max_length=200, required=False)
     cause = forms.CharField(max_length=20, required=False)
     hold_code = forms.IntegerField(min_value=0, required=False)
@@ -86,6 +88,7 @@ def selection_of(request: Request, pool: Pool, names: list[str] | None = None) -
         ended_from=wanted["from"] and _midnight(wanted["from"]),
         ended_before=wanted["to"] and _midnight(wanted["to"] + timedelta(days=1)),
         text=wanted["q"],
+        schedd=wanted["schedd"],
         **{name: wanted[name] for name in plain},
     )
 

@@ -75,7 +75,10 @@ def jobs(request: Request, pool: Pool) -> HttpResponse:
         context["live_frame"] = "parts/job_results.html"
     if selection.submission is not None:
         named = pool.submissions.filter(cluster_id=selection.submission)
-        context["submission"] = named.only("pool", "cluster_id", "name", "owner", "user").first()
+        named = named.filter(schedd=selection.schedd) if selection.schedd else named
+        context["submission"] = named.only(
+            "pool", "cluster_id", "name", "owner", "user", "schedd"
+        ).first()
     try:
         found = jobs_selected(request.user, pool, selection)
     except InvalidError as error:

@@ -4,6 +4,7 @@ from datetime import datetime
 from html import escape
 from itertools import pairwise
 from typing import SupportsInt
+from urllib.parse import urlencode
 
 from django import template
 from django.contrib.humanize.templatetags import humanize
@@ -88,6 +89,12 @@ def megabytes(amount: float) -> str:
 def intcomma(number: SupportsInt | str | None) -> str:
     """In place of Django's, which asks the locale anew for each number of a long table."""
     return f"{number:,}" if type(number) is int else humanize.intcomma(number)
+
+
+@register.filter
+def and_schedd(name: str) -> str:
+    """For an address that names a batch. It takes a schedd's name, or a GlobalJobId."""
+    return f"&{urlencode({'schedd': str(name).partition('#')[0]})}" if name else ""
 
 
 @register.filter
