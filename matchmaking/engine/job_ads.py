@@ -1,7 +1,8 @@
 """A queue's ads in stretches of alike jobs, so that a cycle need not look at each one."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol, overload
 
@@ -24,6 +25,22 @@ class Alike(Protocol):
 class Span(NamedTuple):
     jobs: range
     differing: frozenset[str]
+
+
+class _Mapped:
+    def __init__(self, source: Alike, change: Callable[[ClassAd], ClassAd]) -> None:
+        self._source = source
+        self._ad = cache(lambda place: change(source.ad(place)))
+
+    @property
+    def differing(self) -> frozenset[str]:
+        return self._source.differing
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def ad(self, place: int) -> ClassAd:
+        return self._ad(place)
 
 
 class JobAds(Sequence[ClassAd]):
@@ -57,6 +74,12 @@ class JobAds(Sequence[ClassAd]):
     def detach(self, at: int) -> None:
         """Gives a job an ad of its own, which may be written to."""
         self._detached[at] = self[at].copy()
+
+    def mapped(self, change: Callable[[ClassAd], ClassAd]) -> "JobAds":
+        """Each ad is changed when it is asked for. Alike jobs must stay alike."""
+        changed = JobAds([_Mapped(each, change) for each in self._stretches])
+        changed._detached = {at: change(ad) for at, ad in self._detached.items()}
+        return changed
 
     def spans(self) -> Iterator[Span]:
         """The stretches, cut so that a detached job stands alone."""

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from matchmaking.engine.idle_slots import Idleness, Reason, Stage, explain_idle
+from matchmaking.engine.job_ads import JobAds
 from matchmaking.engine.privacy import Redactor
 from matchmaking.engine.slot_funnel import FailingClause
 from matchmaking.engine.snapshot import Snapshot
@@ -83,7 +84,10 @@ def _as_seen_by(reader: User, snapshot: Snapshot) -> Snapshot:
     if reader.is_admin:
         return snapshot
     public = Redactor().public
-    jobs = [ad if ad.lookup("owner") == reader.username else public(ad) for ad in snapshot.jobs]
+    assert isinstance(snapshot.jobs, JobAds)
+    jobs = snapshot.jobs.mapped(
+        lambda ad: ad if ad.lookup("owner") == reader.username else public(ad)
+    )
     return replace(snapshot, jobs=jobs)
 
 
