@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
+from matchmaking.formats.wording import counted
 from matchmaking.models import AuditRecord, Pool, User
 from matchmaking.services.checks import require_admin, require_storable
 
@@ -123,5 +124,5 @@ def deed_of(record: AuditRecord) -> str:
     if len(subject) > MAX_SUBJECT_LENGTH:
         subject = subject[:MAX_SUBJECT_LENGTH] + " ..."
     deed = DEEDS.get(record.action, "did {action} to {subject}")
-    jobs = "1 job" if count == 1 else f"{count:,} jobs"
+    jobs = counted(count, "job")
     return deed.format(action=record.action, subject=subject, jobs=jobs).removesuffix(".") + "."

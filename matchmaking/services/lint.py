@@ -20,7 +20,12 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin, require_storable
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.live_policy import check_live, usual_own
-from matchmaking.services.policy import MAX_SETTING_LENGTH, SETTING_NAME, Changes, scope_named
+from matchmaking.services.policy import (
+    MAX_SETTING_LENGTH,
+    Changes,
+    require_well_formed,
+    scope_named,
+)
 from matchmaking.services.pool_samples import Sample, pool_sample, slots_sample
 
 MAX_CHANGES = 1000
@@ -44,7 +49,9 @@ def policy_lint(
     """By setting, for those of the changed ones that have any."""
     require_admin(actor, "edit policy")
     scope, scopes = scope_named(pool, machine, group, slot), scopes_of(pool)
-    _require_sound(changes)
+    if len(changes) > MAX_CHANGES:
+        raise InvalidError(f"At most {MAX_CHANGES:,} settings can be checked at once.")
+    require_well_formed(changes)
     *wider, own = map(scopes.own, scopes.chain(scope))
     kept = merged(own, dict.fromkeys(changes))
     edited = {name: text for name, text in changes.items() if text is not None}
@@ -68,15 +75,6 @@ def expression_lint(*, actor: User, pool: Pool, text: str, side: Side) -> list[F
     """`side` is the ad that MY stands for."""
     require_storable(text, "expression", MAX_SETTING_LENGTH)
     return lint_expression(text, side, pool_vocabulary(pool=pool, reader=actor))
-
-
-def _require_sound(changes: Changes) -> None:
-    if len(changes) > MAX_CHANGES:
-        raise InvalidError(f"At most {MAX_CHANGES:,} settings can be checked at once.")
-    for name, text in changes.items():
-        if not SETTING_NAME.fullmatch(name):
-            raise InvalidError(f"{name[:40]!r} is not the name of a setting.", name)
-        require_storable(text or "", name, MAX_SETTING_LENGTH)
 
 
 def _demand(pool: Pool, sample: Sample, scopes: Scopes, scope: PolicyScope) -> Demand:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from matchmaking.classad import ClassAd, ClassAdSyntaxError
 from matchmaking.engine.machine_groups import FACTS, Facts, reported_facts, satisfies, unsteady_part
 from matchmaking.engine.scopes import PolicyScope, Scopes
+from matchmaking.formats.wording import first_few
 from matchmaking.models import Machine, MachineGroup, PolicyRevision, Pool, User
 from matchmaking.models.machine_groups import grouping
 from matchmaking.models.policy import scopes_of
@@ -161,7 +162,5 @@ def _comment(plan: _Plan, definition: GroupDefinition | None) -> str:
     sentences = ["Redefined the group."]
     for verb, names in (("Added", plan.added), ("Removed", plan.removed)):
         if names:
-            more = len(names) - NAMED_IN_A_COMMENT
-            rest = f" and {more:,} more" if more > 0 else ""
-            sentences.append(f"{verb} {', '.join(names[:NAMED_IN_A_COMMENT])}{rest}.")
+            sentences.append(f"{verb} {first_few(names, NAMED_IN_A_COMMENT)}.")
     return " ".join(sentences)

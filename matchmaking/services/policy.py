@@ -10,6 +10,7 @@ from matchmaking.engine.scopes import PolicyScope, Scopes, merged
 from matchmaking.engine.setting_checks import check_scopes, remarks
 from matchmaking.engine.setting_values import SettingSyntaxError
 from matchmaking.formats.macros import MacroError
+from matchmaking.formats.wording import counted
 from matchmaking.models import PolicyRevision, Pool, User
 from matchmaking.models.policy import scope_columns, scopes_of
 from matchmaking.services.audit import audit
@@ -47,7 +48,7 @@ class BadSettingError(InvalidError):
 class UnconfirmedError(ConflictError):
     def __init__(self, preview: Preview) -> None:
         harms = [
-            f"{verb} {len(jobs):,} job{'s' * (len(jobs) > 1)}{rest}"
+            f"{verb} {counted(len(jobs), 'job')}{rest}"
             for verb, jobs, rest in (
                 ("evict", preview.evicted, ""),
                 ("leave", preview.stranded, " with no machine to run on"),
@@ -227,11 +228,15 @@ def require_workable(pool: Pool, scopes: Scopes) -> None:
         raise InvalidError(str(error)) from None
 
 
-def _edited(pool: Pool, scopes: Scopes, changes: Changes, scope: PolicyScope) -> Scopes:
+def require_well_formed(changes: Changes) -> None:
     for name, text in changes.items():
         if not SETTING_NAME.fullmatch(name):
             raise InvalidError(f"{name[:40]!r} is not the name of a setting.", name)
         require_storable(text or "", name, MAX_SETTING_LENGTH)
+
+
+def _edited(pool: Pool, scopes: Scopes, changes: Changes, scope: PolicyScope) -> Scopes:
+    require_well_formed(changes)
     tidy = {name: text and text.replace("\r\n", "\n").strip() for name, text in changes.items()}
     edited = scopes.replacing(scope, merged(scopes.own(scope), tidy))
     require_workable(pool, edited)

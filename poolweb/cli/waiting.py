@@ -8,6 +8,7 @@ import click
 
 from matchmaking.classad import ClassAd
 from matchmaking.formats.job_records import Event, EventDetails, JobOutput
+from matchmaking.formats.wording import first_few
 from poolweb.cli.collector import Collector
 from poolweb.cli.destinations import AsSubmitted
 from poolweb.cli.job_logs import JobLogs
@@ -130,6 +131,4 @@ class _Wait:
         self._collector.raise_if_incomplete()
 
     def _names(self, proc_ids: Sequence[int]) -> str:
-        named = ", ".join(f"{self._cluster_id}.{each}" for each in proc_ids[:MOST_NAMED])
-        more = len(proc_ids) - MOST_NAMED
-        return f"{named} and {more:,} more" if more > 0 else named
+        return first_few([f"{self._cluster_id}.{each}" for each in proc_ids], MOST_NAMED)

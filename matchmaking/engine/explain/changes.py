@@ -30,6 +30,7 @@ from matchmaking.engine.job_edits import check_name
 from matchmaking.engine.slots import STANDARD_RESOURCES
 from matchmaking.engine.suitability import TRUE
 from matchmaking.formats.errors import FormatError
+from matchmaking.formats.wording import counted
 
 # Gives the job as an edit would leave it. Raises FormatError if the edit would be refused.
 Editor: TypeAlias = Callable[[ClassAd, Mapping[str, Stored]], ClassAd]
@@ -196,7 +197,7 @@ def _requesting(amounts: Mapping[str, int]) -> Edit:
 def _amount(name: str, amount: int) -> str:
     match name:
         case "Cpus":
-            return f"{amount:,} core{'s' * (amount != 1)}"
+            return counted(amount, "core")
         case "Memory":
             size = f"{amount:,} MB" if amount % 1024 else f"{amount // 1024:,} GB"
             return f"{size} of memory"
