@@ -1,12 +1,11 @@
 """`join-token`, `retire` and `revoke`."""
 
-from datetime import datetime
 from urllib.parse import quote
 
 import click
 
 from poolweb.cli.client import Client, json_option, with_client
-from poolweb.cli.terminal import Columns, moment, print_ads, printable
+from poolweb.cli.terminal import Columns, iso_moment, print_ads, printable
 
 TOKEN_COLUMNS: Columns = {
     ">ID": lambda token: token["id"],
@@ -14,14 +13,12 @@ TOKEN_COLUMNS: Columns = {
     "GROUP": lambda token: token["group"] or "",
     ">JOINED": lambda token: token["uses"],
     ">LIMIT": lambda token: token["max_uses"] or "",
-    "EXPIRES": lambda token: _moment(token["expires_at"]),
-    "LAST_USE": lambda token: f"{_moment(token['used_at'])} {token['used_by']}",
+    "EXPIRES": lambda token: iso_moment(token["expires_at"]),
+    "LAST_USE": lambda token: (
+        f"{iso_moment(token['used_at'])} {token['used_by']}" if token["used_at"] else ""
+    ),
     "LABEL": lambda token: token["label"],
 }
-
-
-def _moment(at: str | None) -> str:
-    return moment(datetime.fromisoformat(at).timestamp()) if at else ""
 
 
 @click.group("join-token")

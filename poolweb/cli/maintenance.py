@@ -7,14 +7,14 @@ from typing import Any
 import click
 
 from poolweb.cli.client import Ad, Client, json_option, with_client
-from poolweb.cli.terminal import Columns, moment, print_ads
+from poolweb.cli.terminal import Columns, iso_moment, print_ads
 
 WINDOW_COLUMNS: Columns = {
     ">ID": lambda window: window["id"],
     "GROUP": lambda window: window["group"] or "(pool)",
     "STATUS": lambda window: window["status"],
-    "START": lambda window: moment(datetime.fromisoformat(window["starts_at"]).timestamp()),
-    "END": lambda window: moment(datetime.fromisoformat(window["ends_at"]).timestamp()),
+    "START": lambda window: iso_moment(window["starts_at"]),
+    "END": lambda window: iso_moment(window["ends_at"]),
     "REASON": lambda window: window["reason"],
 }
 

@@ -47,6 +47,11 @@ def moment(timestamp: object) -> str:
     return datetime.fromtimestamp(timestamp, UTC).astimezone().strftime("%Y-%m-%d %H:%M")
 
 
+def iso_moment(text: str | None) -> str:
+    """A time as the API writes it."""
+    return moment(text and datetime.fromisoformat(text).timestamp())
+
+
 def duration(seconds: float) -> str:
     """As HTCondor's tools print it: days+hours:minutes:seconds."""
     minutes, second = divmod(max(0, int(seconds)), 60)

@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import click
 
-from matchmaking.classad import ClassAd
 from matchmaking.engine.explain import Explanation, analyse
 from matchmaking.engine.plan import Plan
 from matchmaking.engine.policy import Policy
 from matchmaking.engine.snapshot import Snapshot
+from matchmaking.engine.tenants import label_of
 from poolweb.cli.listings import status_of
 from poolweb.cli.why_text import print_explanation
 
@@ -23,7 +23,7 @@ def print_why(
 def _explanation(
     snapshot: Snapshot, policy: Policy, plan: Plan, label: str, now: float
 ) -> Explanation:
-    index = next((at for at, job in enumerate(snapshot.jobs) if _label(job) == label), None)
+    index = next((at for at, job in enumerate(snapshot.jobs) if label_of(job) == label), None)
     if index is None:
         raise click.ClickException(f"There is no job {label[:40]!r} in jobs.ads. A job is 12.3.")
     job = snapshot.jobs[index]
@@ -40,7 +40,3 @@ def _explanation(
     status = status_of({"JobStatus": job.evaluate("JobStatus")})
     reason = job.text("HoldReason") if status == "held" else ""
     return Explanation(label, status, "", reason or "Only idle jobs are matched.")
-
-
-def _label(job: ClassAd) -> str:
-    return f"{job.evaluate('ClusterId')}.{job.evaluate('ProcId')}"
