@@ -1,11 +1,11 @@
-"""Sending a stored file, in such a way that no browser shows it as a page."""
+"""Sending a file, in such a way that no browser shows it as a page."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from matchmaking.models.files import CHUNK_BYTES
@@ -34,6 +34,12 @@ def download(path: Path, name: str, offset: int = 0) -> StreamingHttpResponse:
         "Content-Security-Policy": "sandbox; default-src 'none'",
     }
     return StreamingHttpResponse(_chunks(file, offset, length), BINARY, headers=headers)
+
+
+def csv_download(text: str, name: str) -> HttpResponse:
+    """Without a byte order mark, Excel misreads UTF-8."""
+    headers = {"Content-Disposition": attachment(name)}
+    return HttpResponse(text.encode("utf-8-sig"), "text/csv; charset=utf-8", headers=headers)
 
 
 def _chunks(file: BinaryIO, offset: int, length: int) -> Iterator[bytes]:

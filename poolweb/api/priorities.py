@@ -16,7 +16,7 @@ from matchmaking.services.standings import Standings, ads_passing
 from matchmaking.services.submitters import group_quota_set, submitter_update, usage_reset
 from matchmaking.services.usage_report import By, UsageReport, usage_report
 from poolweb.api.common import Ad, AdPage, Paging, UserRequest, pool_named
-from poolweb.spreadsheets import csv_download
+from poolweb.downloads import csv_download
 
 router = Router(tags=["priorities"])
 

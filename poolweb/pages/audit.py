@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from itertools import groupby
 
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 
 from matchmaking.models import AuditRecord, Pool
 from matchmaking.services.audit_log import (
@@ -20,6 +19,7 @@ from matchmaking.services.audit_log import (
     deed_of,
 )
 from poolweb.pages.common import Request, filters_of, pool_page
+from poolweb.pages.fields import start_of
 from poolweb.pages.lists import capped_count, chips_of, uncounted_page, url_with
 
 MAX_DETAIL_LENGTH = 2000
@@ -65,8 +65,8 @@ def audit(request: Request, pool: Pool) -> HttpResponse:
         who=wanted["who"],
         action=action,
         text=wanted["q"],
-        since=wanted["since"] and _start_of(wanted["since"]),
-        until=wanted["until"] and _start_of(wanted["until"] + timedelta(days=1)),
+        since=wanted["since"] and start_of(wanted["since"]),
+        until=wanted["until"] and start_of(wanted["until"] + timedelta(days=1)),
     )
     page = uncounted_page(request, records)
     context = {
@@ -78,10 +78,6 @@ def audit(request: Request, pool: Pool) -> HttpResponse:
         "chips": chips_of(request, CHIPS, {"action": dict(_actions()).get(action, action)}),
     }
     return render(request, "pages/audit.html", context)
-
-
-def _start_of(day: date) -> datetime:
-    return datetime.combine(day, time.min, timezone.get_current_timezone())
 
 
 def _row(request: Request, record: AuditRecord) -> dict[str, object]:

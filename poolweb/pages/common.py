@@ -1,5 +1,6 @@
 """What the pages share: the reader, the pool, paging, refreshing, and refusals in forms."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -83,6 +84,11 @@ def refusals_shown_in(form: forms.Form) -> Iterator[None]:
         form.add_error(error.field if error.field in form.fields else None, str(error))
     except (ConflictError, TooLargeError) as error:
         form.add_error(None, str(error))
+
+
+def fingerprint_of(*reviewed: object) -> str:
+    """A review's button carries it, so that what is applied is what was shown."""
+    return hashlib.sha256(ascii(reviewed).encode()).hexdigest()
 
 
 def public_url(request: HttpRequest, path: str = "") -> str:

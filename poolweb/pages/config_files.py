@@ -1,6 +1,5 @@
 """Importing an HTCondor config file, and exporting a policy as one."""
 
-import hashlib
 from dataclasses import replace
 
 from django import forms
@@ -16,6 +15,7 @@ from poolweb.downloads import attachment
 from poolweb.pages.common import (
     Request,
     chosen_machine,
+    fingerprint_of,
     pool_page,
     redirect_page,
     refusals_shown_in,
@@ -53,7 +53,7 @@ def import_config(request: Request, pool: Pool) -> HttpResponse:
     context: dict[str, object] = {"pool": pool, "scope": scope, "form": form}
     if form.is_valid():
         upload = form.upload()
-        fingerprint = hashlib.sha256(ascii(upload).encode()).hexdigest()
+        fingerprint = fingerprint_of(upload)
         reviewed = request.POST.get("reviewed") == fingerprint and "preview" not in request.POST
         with refusals_shown_in(form):
             try:

@@ -1,9 +1,11 @@
 """Form fields that several pages use."""
 
+from datetime import date, datetime, time
 from typing import Any
 
 from django import forms
 from django.core.files import File
+from django.utils import timezone
 
 from matchmaking.formats.errors import FormatError
 from matchmaking.formats.text import decode
@@ -34,6 +36,11 @@ class ManyFilesField(forms.FileField):
         if len(files) < len(data or []):
             raise forms.ValidationError("Two of these files have the same name.")
         return files
+
+
+def start_of(day: date) -> datetime:
+    """In the reader's zone."""
+    return datetime.combine(day, time.min, timezone.get_current_timezone())
 
 
 def text_of(file: File[bytes]) -> str:

@@ -11,17 +11,14 @@ from matchmaking.models import Import, Pool
 from matchmaking.services.checks import require_admin
 from matchmaking.services.imports import import_find, import_start, snapshot_delete
 from poolweb.pages.common import Request, paged, pool_page, refusals_shown_in
-
-
-class FilesInput(forms.FileInput):
-    allow_multiple_selected = True
+from poolweb.pages.fields import ManyFilesInput
 
 
 class ImportForm(forms.Form):
     # Not a FileField, which takes one file, and not an empty one as an empty queue gives.
     dumps = forms.Field(
         label="Files",
-        widget=FilesInput,
+        widget=ManyFilesInput,
         help_text=f"One or more, in any order, up to {MAX_IMPORT_BYTES // 1024**3} GB in all.",
         error_messages={"required": "Choose at least one file."},
     )

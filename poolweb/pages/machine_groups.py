@@ -1,6 +1,5 @@
 """Listing machine groups, and making, changing, draining and deleting one."""
 
-import hashlib
 import re
 from functools import partial
 
@@ -22,7 +21,7 @@ from matchmaking.services.machine_groups import GroupDefinition, group_change
 from matchmaking.services.machine_search import Total, loads_of
 from matchmaking.services.machines import group_named
 from matchmaking.services.policy_history import differences
-from poolweb.pages.common import Request, pool_page, refusals_shown_in
+from poolweb.pages.common import Request, fingerprint_of, pool_page, refusals_shown_in
 from poolweb.pages.fields import CODE, TextField
 from poolweb.pages.word_diff import marked
 
@@ -120,7 +119,7 @@ def machine_group(request: Request, pool: Pool, name: str | None = None) -> Http
             change = partial(group_change, actor=request.user, pool=pool, name=chosen)
             review = change(definition=wanted, dry_run=True)
             does_harm = bool(review.preview and review.preview.does_harm)
-            fingerprint = hashlib.sha256(ascii((chosen, wanted, does_harm)).encode()).hexdigest()
+            fingerprint = fingerprint_of(chosen, wanted, does_harm)
             if request.POST.get("shown") == fingerprint:
                 change(definition=wanted, confirmed=does_harm)
                 messages.success(request, f"{'Deleted' if deleting else 'Saved'} group {chosen}.")

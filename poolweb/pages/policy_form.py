@@ -1,7 +1,5 @@
 """The form for one section of the policy page."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 
 from django import forms
@@ -10,6 +8,7 @@ from django.http import QueryDict
 from matchmaking.engine.origins import shown_text, sources, typed_text
 from matchmaking.engine.scopes import AnyScope, PolicyScope, Scopes, Settings, as_scope, layered
 from matchmaking.engine.setting_checks import is_slot_setting
+from poolweb.pages.common import fingerprint_of
 from poolweb.pages.fields import TextField
 from poolweb.pages.policy_sections import Entry, Kind, Section
 
@@ -136,8 +135,7 @@ class PolicyForm(forms.Form):
         return changes
 
     def fingerprint(self) -> str:
-        """Apply carries it, and so holds only for the text that was reviewed."""
-        return hashlib.sha256(json.dumps(self.changes()).encode()).hexdigest()
+        return fingerprint_of(self.changes())
 
     def rebase(self, number: int) -> None:
         """Once its author has been shown a newer revision, the same text may be applied."""

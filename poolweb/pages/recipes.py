@@ -1,7 +1,5 @@
 """The recipes: their list, their forms, and holding everyone else's jobs."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,7 +18,7 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.holds import bulk_holds, others_hold, others_release
-from matchmaking.services.policy import Changes, policy_preview
+from matchmaking.services.policy import policy_preview
 from matchmaking.services.recipes import (
     recipe_apply,
     recipe_changes,
@@ -28,7 +26,7 @@ from matchmaking.services.recipes import (
     recipe_remove,
     recipe_view,
 )
-from poolweb.pages.common import Request, pool_page, refusals_shown_in
+from poolweb.pages.common import Request, fingerprint_of, pool_page, refusals_shown_in
 from poolweb.pages.policy_history import announce
 from poolweb.pages.policy_scope import chosen_scope, scope_url
 from poolweb.pages.recipe_form import RecipeForm
@@ -94,7 +92,7 @@ def recipe(request: Request, pool: Pool, name: str) -> HttpResponse:
             preview = policy_preview(
                 actor=request.user, pool=pool, changes=changes, **scope.keywords
             )
-            fingerprint = _fingerprint(changes, preview.does_harm)
+            fingerprint = fingerprint_of(sorted(changes.items()), preview.does_harm)
             if request.POST.get("shown") == fingerprint:
                 revise = recipe_remove if removing else partial(recipe_apply, options=options)
                 revision = revise(
@@ -113,10 +111,6 @@ def recipe(request: Request, pool: Pool, name: str) -> HttpResponse:
     return render(
         request, "pages/recipe.html", context | {"recipe": _listed(pool, kind, scopes, scope)}
     )
-
-
-def _fingerprint(changes: Changes, does_harm: bool) -> str:
-    return hashlib.sha256(json.dumps([changes, does_harm], sort_keys=True).encode()).hexdigest()
 
 
 @require_POST

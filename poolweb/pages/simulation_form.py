@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import datetime, time
+from datetime import datetime
 
 from django import forms
 from django.http import QueryDict
@@ -12,7 +12,7 @@ from matchmaking.engine.simulation import workload
 from matchmaking.models import Simulation
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.policy import Changes
-from poolweb.pages.fields import CODE, TextField
+from poolweb.pages.fields import CODE, TextField, start_of
 
 MOST_CHARACTERS = 1_000_000
 _LINE = re.compile(r"unset\s+(?P<unset>[\w.]+)\s*|(?P<name>[\w.]+)\s*=(?![=?!])(?P<text>.*)")
@@ -84,7 +84,7 @@ class SimulationForm(forms.Form):
     @property
     def since(self) -> datetime | None:
         day = self.cleaned_data["day"]
-        return timezone.make_aware(datetime.combine(day, time())) if day else None
+        return start_of(day) if day else None
 
 
 def as_text(changes: Changes) -> str:

@@ -33,7 +33,13 @@ from matchmaking.services.submit_templates import (
     template_save,
     templates_of,
 )
-from poolweb.pages.common import Request, pool_page, redirect_page, refusals_shown_in
+from poolweb.pages.common import (
+    Request,
+    fingerprint_of,
+    pool_page,
+    redirect_page,
+    refusals_shown_in,
+)
 from poolweb.pages.submit_forms import FILE_NAME, SubmitForm, controls_of
 from poolweb.pages.submit_review import first_warnings, review_of
 
@@ -176,8 +182,7 @@ def _request(form: SubmitForm, rerun: Rerun | None) -> SubmitRequest:
     if rerun:
         base = rerun.request(entries, copy_inputs=form.cleaned_data["copy_inputs"])
     # The same for a double click, but not for a form that was gone back to and changed.
-    parts = (form.cleaned_data["nonce"], form.submit_file, base.manifest.entries)
-    request_id = hashlib.sha256(ascii(parts).encode()).hexdigest()
+    request_id = fingerprint_of(form.cleaned_data["nonce"], form.submit_file, base.manifest.entries)
     files = {**base.attached, **attached}
     return SubmitRequest(form.submit_file, base.manifest, FILE_NAME, {}, request_id, files)
 

@@ -10,9 +10,9 @@ from django.utils import timezone
 
 from matchmaking.models import Pool
 from matchmaking.services.usage_report import By, usage_report
+from poolweb.downloads import csv_download
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
 from poolweb.pages.lists import uncounted_page
-from poolweb.spreadsheets import csv_download
 
 MINUTE = "%Y-%m-%dT%H:%M"
 

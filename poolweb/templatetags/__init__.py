@@ -1,1 +1,1 @@
-"""Tags and filters. The settings load them into every template."""
+"""Tags and filters. The settings load display, frame and records into every template."""
