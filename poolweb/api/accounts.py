@@ -11,10 +11,9 @@ from matchmaking.models import User
 from matchmaking.services import accounts
 from matchmaking.services.accounts import LONGEST_PASSWORD
 from matchmaking.services.checks import require_admin
-from matchmaking.services.errors import NotFoundError
 from matchmaking.services.identities import identity_reset
 from matchmaking.services.uploads import storage_quota
-from poolweb.api.common import Page, Paging, UserRequest
+from poolweb.api.common import Page, Paging, UserRequest, user_named
 from poolweb.pages.common import public_url
 
 router = Router(tags=["accounts"])
@@ -189,10 +188,7 @@ def revoke_token(request: UserRequest, token_id: int) -> HttpResponse:
 
 def _managed_user(request: UserRequest, username: str) -> User:
     require_admin(request.auth, "manage users")
-    user = User.objects.filter(username=username).first() if username.isprintable() else None
-    if user is None:
-        raise NotFoundError(f"There is no user {username[:64]!r}.")
-    return user
+    return user_named(username)
 
 
 def _password_link(request: UserRequest, secret: str) -> PasswordLink:

@@ -10,6 +10,7 @@ from ninja.security import HttpBearer
 from pydantic import BaseModel
 
 from matchmaking.models import Machine, Pool, User
+from matchmaking.models.accounts import MAX_USERNAME
 from matchmaking.models.files import CHUNK_BYTES
 from matchmaking.services.accounts import token_authenticate
 from matchmaking.services.errors import NotFoundError, UnauthenticatedError
@@ -78,6 +79,13 @@ def pool_named(name: str) -> Pool:
         known = ", ".join(Pool.objects.values_list("name", flat=True))
         raise NotFoundError(f"There is no pool named {name!r}. The pools are: {known}.")
     return pool
+
+
+def user_named(name: str) -> User:
+    user = User.objects.filter(username=name).first() if name.isprintable() else None
+    if user is None:
+        raise NotFoundError(f"There is no user {name[:MAX_USERNAME]!r}.")
+    return user
 
 
 def body_chunks(request: HttpRequest) -> Iterator[bytes]:

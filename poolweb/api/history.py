@@ -7,14 +7,16 @@ from typing import Any
 from ninja import Field, Query, Router, Schema, Status
 from pydantic import AwareDatetime
 
+from matchmaking.models import AuditRecord
 from matchmaking.models.samples import Span
 from matchmaking.services.attention import concerns_of
 from matchmaking.services.audit_log import actor_of, audit_find, deed_of
 from matchmaking.services.census import cores_by_state, jobs_by_state, machines_by_state
 from matchmaking.services.cycles import cycle_demand
 from matchmaking.services.history import History, history_of
+from matchmaking.services.owner_mappings import owner_name
 from matchmaking.services.samples import completed_in_a_day
-from poolweb.api.common import Paging, UserRequest, pool_named
+from poolweb.api.common import Page, Paging, UserRequest, pool_named
 from poolweb.pages.overview import fix_url
 
 router = Router(tags=["history"])
@@ -61,11 +63,6 @@ class CycleOut(Schema):
     waiting: dict[str, int]
 
 
-class CyclePage(Schema):
-    items: list[CycleOut]
-    next: int | None
-
-
 class AuditFilters(Schema):
     pool: str = Field("", description="This pool's records, and those of no pool")
     who: str = Field("", description="A user name, or `(server)`")
@@ -87,10 +84,18 @@ class AuditOut(Schema):
     sentence: str
     detail: dict[str, Any]
 
-
-class AuditPage(Schema):
-    items: list[AuditOut]
-    next: int | None
+    @staticmethod
+    def of(record: AuditRecord) -> "AuditOut":
+        return AuditOut(
+            id=record.pk,
+            at=record.at,
+            pool=record.pool.name if record.pool else None,
+            who=actor_of(record),
+            action=record.action,
+            subject=record.subject,
+            sentence=f"{actor_of(record)} {deed_of(record)}",
+            detail=record.detail,
+        )
 
 
 @router.get("pools/{pool}/overview")
@@ -120,14 +125,14 @@ def list_concerns(request: UserRequest, pool: str) -> Concerns:
 @router.get("pools/{pool}/samples", response=History)
 def show_samples(request: UserRequest, pool: str, span: Span = Span.DAY) -> History:
     """The charts' series: a value for each of `times`, or null where the server was down."""
-    return history_of(pool_named(pool), span, request.auth.username)
+    found = pool_named(pool)
+    return history_of(found, span, owner_name(found, request.auth))
 
 
 @router.get("pools/{pool}/cycles")
-def list_cycles(request: UserRequest, pool: str, paging: Query[Paging]) -> CyclePage:
+def list_cycles(request: UserRequest, pool: str, paging: Query[Paging]) -> Page[CycleOut]:
     """The negotiation cycles that are kept, oldest first."""
-    cycles, following = paging.cut(pool_named(pool).cycles.all())
-    return CyclePage(items=[CycleOut.from_orm(each) for each in cycles], next=following)
+    return paging.page(pool_named(pool).cycles.all(), CycleOut.from_orm)
 
 
 @router.post("pools/{pool}/cycles", response={202: dict[str, bool]})
@@ -140,22 +145,8 @@ def request_cycle(request: UserRequest, pool: str) -> Status[dict[str, bool]]:
 @router.get("audit")
 def list_audit(
     request: UserRequest, filters: Query[AuditFilters], paging: Query[Paging]
-) -> AuditPage:
+) -> Page[AuditOut]:
     """Who did what, oldest first. For admins."""
     pool = pool_named(filters.pool) if filters.pool else None
     found = audit_find(actor=request.auth, pool=pool, **filters.model_dump(exclude={"pool"}))
-    records, following = paging.cut(found)
-    items = [
-        AuditOut(
-            id=each.pk,
-            at=each.at,
-            pool=each.pool.name if each.pool else None,
-            who=actor_of(each),
-            action=each.action,
-            subject=each.subject,
-            sentence=f"{actor_of(each)} {deed_of(each)}",
-            detail=each.detail,
-        )
-        for each in records
-    ]
-    return AuditPage(items=items, next=following)
+    return paging.page(found, AuditOut.of)

@@ -11,7 +11,6 @@ from matchmaking.services.draining import group_drain, group_resume, machine_dra
 from matchmaking.services.machine_search import (
     SLOT_STATES,
     STATUSES,
-    MachineLoad,
     Search,
     loads_of,
     machines_found,
@@ -77,10 +76,6 @@ class Drain(Schema):
     reason: str = ""
 
 
-def _listed(load: MachineLoad) -> MachineListed:
-    return MachineListed.from_orm(load)
-
-
 @router.get("pools/{pool}/slots")
 def list_slots(request: UserRequest, pool: str, wanted: Query[Wanted]) -> AdPage:
     """As `condor_status -json` prints them. Slots of machines that do not report are `Absent`."""
@@ -102,7 +97,9 @@ def list_machines(request: UserRequest, pool: str, wanted: Query[Wanted]) -> Pag
     found = narrowed(machines_found(pool_named(pool), wanted.search), wanted.search)
     loads = {each.pk: each for each in found}
     keys, following = wanted.cut_keys(list(loads))
-    return Page[MachineListed](items=[_listed(loads[key]) for key in keys], next=following)
+    return Page[MachineListed](
+        items=[MachineListed.from_orm(loads[key]) for key in keys], next=following
+    )
 
 
 @router.get("pools/{pool}/machines/{name}")
@@ -111,7 +108,9 @@ def read_machine(request: UserRequest, pool: str, name: str) -> MachineDetail:
     found = pool_named(pool)
     machine = machine_named(found, name)
     return MachineDetail(
-        **_listed(loads_of(found, found.machines.filter(pk=machine.pk))[0]).model_dump(),
+        **MachineListed.from_orm(
+            loads_of(found, found.machines.filter(pk=machine.pk))[0]
+        ).model_dump(),
         drain=machine.drain,
         drain_reason=machine.drain_reason,
         fault=machine.fault,

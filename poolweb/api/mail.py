@@ -4,10 +4,8 @@ from datetime import datetime
 
 from ninja import Field, Query, Router, Schema
 
-from matchmaking.models import User
 from matchmaking.services import mail
-from matchmaking.services.errors import NotFoundError
-from poolweb.api.common import Page, Paging, UserRequest
+from poolweb.api.common import Page, Paging, UserRequest, user_named
 
 router = Router(tags=["mail"])
 
@@ -30,9 +28,7 @@ class Message(Schema):
 @router.put("mail/addresses/{username}")
 def set_address(request: UserRequest, username: str, address: Address) -> Address:
     """Your own, or as an admin anyone's."""
-    user = User.objects.filter(username=username).first() if username.isprintable() else None
-    if user is None:
-        raise NotFoundError(f"There is no user {username[:40]!r}.")
+    user = user_named(username)
     mail.address_set(actor=request.auth, user=user, email=address.email)
     return Address(email=user.email)
 
