@@ -53,6 +53,10 @@ def _to_terminal() -> Callable[[bytes], None]:
     return write
 
 
+def _one_of(name: str, proc_id: int) -> str:
+    return f"{name.partition('@')[0].partition('.')[0]}.{proc_id}{at_schedd(name)}"
+
+
 class _Reader:
     def __init__(
         self, client: TransferClient, job: str, stream: str, write: Callable[[bytes], None]
@@ -63,7 +67,7 @@ class _Reader:
         self._offset = 0
         self._job = job
         first = self._state()
-        self._job = f"{job.partition('@')[0].partition('.')[0]}.{first.proc_id}{at_schedd(job)}"
+        self._job = _one_of(job, first.proc_id)
         self._run = first.run
 
     def print_so_far(self) -> None:
@@ -106,7 +110,7 @@ class _Reader:
     def _state(self) -> JobOutput:
         state, *others = islice(self._client.outputs(self._job), 2)
         if others:
-            raise click.ClickException(f"Name one job, as in {self._job}.{state.proc_id}.")
+            raise click.ClickException(f"Name one job, as in {_one_of(self._job, state.proc_id)}.")
         return state
 
     def _copy(self) -> None:
