@@ -149,7 +149,7 @@ def test_the_audit_is_in_sentences_and_can_be_filtered(pool, admin, ann):
 
 
 def test_every_action_that_a_service_names_has_a_sentence():
-    files = Path(matchmaking.services.__file__).parent.glob("*.py")
+    files = Path(matchmaking.services.__file__).parent.rglob("*.py")
     calls = r'(?:audit|_recorded)\(\s*[\w.]+,\s*"([a-z-]+\.[a-z_-]+)"'
     named = {action for file in files for action in re.findall(calls, file.read_text())}
     assert len(named) > 20
