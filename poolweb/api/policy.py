@@ -15,6 +15,7 @@ from matchmaking.engine.scopes import PolicyScope
 from matchmaking.models import Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.config_files import ConfigUpload, config_export, config_import
+from matchmaking.services.errors import InvalidError
 from matchmaking.services.lint import MAX_CHANGES, policy_lint
 from matchmaking.services.live_policy import (
     MachineResult,
@@ -57,6 +58,12 @@ class Where(Schema):
     machine: str | None = None
     group: str | None = None
     slot: int | None = Field(None, description="A SlotID of the machine")
+
+
+class Asked(Where):
+    name: list[Annotated[str, Field(max_length=200)]] = Field(
+        [], max_length=100, description="Only these settings, also where they have their default"
+    )
 
 
 class Edit(Where):
@@ -157,12 +164,12 @@ def read_policy(request: UserRequest, pool: str) -> PolicyInForce:
 
 
 @router.get("pools/{pool}/policy/effective")
-def read_effective(request: UserRequest, pool: str, where: Query[Where]) -> dict[str, InForce]:
+def read_effective(request: UserRequest, pool: str, asked: Query[Asked]) -> dict[str, InForce]:
     """START, RANK and all that differs from the defaults at one scope, and where it comes from."""
     found = pool_named(pool)
-    scopes, scope = scopes_of(found), scope_named(found, **where.model_dump())
+    scopes, scope = scopes_of(found), scope_named(found, **asked.model_dump(exclude={"name"}))
     if found.is_mirror:
-        return {
+        known = {
             name: InForce(
                 text=template,
                 sources=[*map(str, sources(scopes, scope, name))]
@@ -170,8 +177,14 @@ def read_effective(request: UserRequest, pool: str, where: Query[Where]) -> dict
             )
             for name, template in (OWN | templates_for(scopes, scope)).items()
         }
+        if any(name.upper() not in known for name in asked.name):
+            raise InvalidError("Of an HTCondor pool, only START and RANK are known.", "name")
+        return {name.upper(): known[name.upper()] for name in asked.name} or known
     macros = scopes.macros(scope)
-    names = {name.upper(): name for name in ("START", "RANK", *macros.names())}
+    for name in asked.name:
+        if macros.raw(name) is None:
+            raise InvalidError(f"{name} is not defined.", "name")
+    names = {name.upper(): name for name in asked.name or ("START", "RANK", *macros.names())}
     return {
         name: InForce(
             text=shown_text(macros, name),

@@ -10,9 +10,10 @@ from typing import Any
 import click
 
 from matchmaking.formats.wait_sentences import PAUSED, UNSEEN
-from poolweb.cli.client import Ad, Client, json_option, with_client
+from poolweb.cli.ad_listing import Form, ad_listing
+from poolweb.cli.client import Ad, Client, with_client
 from poolweb.cli.job_terms import constraint_option, jobs_and_owners
-from poolweb.cli.terminal import LAST_MOMENT, Columns, duration, print_ads, printable
+from poolweb.cli.terminal import LAST_MOMENT, Columns, duration, print_ads
 
 STATUSES = {
     1: "idle",
@@ -141,44 +142,15 @@ def _print_totals(counts: Counter[str]) -> None:
     click.echo(f"\nTotal for query: {total} jobs; {parts}")
 
 
-def _print_values(jobs: list[Ad], expressions: tuple[str, ...]) -> None:
-    """Imported here, since no other listing needs the language."""
-    from matchmaking.classad import ClassAd, ClassAdSyntaxError, evaluate, parse, unparse
-
-    try:
-        parsed = [parse(text, old_syntax=True) for text in expressions]
-    except ClassAdSyntaxError as error:
-        raise click.ClickException(f"--af: {printable(str(error))}") from None
-    for ad in map(ClassAd.from_json, jobs):
-        values = (evaluate(expr, ad) for expr in parsed)
-        click.echo(printable(" ".join(v if isinstance(v, str) else unparse(v) for v in values)))
-
-
-class Listing(click.Command):
-    """As in HTCondor, --af takes all the words up to the next option."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread, is_taking = [], False
-        for word, following in zip(args, [*args[1:], "-"], strict=False):
-            if word in ("--af", "-af") and not following.startswith("-"):
-                is_taking = True
-                continue
-            is_taking &= not word.startswith("-")
-            spread.append(f"--af={word}" if is_taking else word)
-        return super().parse_args(ctx, spread)
-
-
 def listing(command: Callable[..., None]) -> click.Command:
     for decorate in (
         with_client,
-        json_option,
-        click.option("--af", "-af", multiple=True, metavar="ATTR...", help="Print these values."),
         click.option("--limit", type=click.IntRange(1), metavar="N", help="At most so many jobs."),
         constraint_option,
         click.argument("chosen", nargs=-1, metavar="[JOB|OWNER]..."),
     ):
         command = decorate(command)
-    return click.command(cls=Listing)(command)
+    return ad_listing(command)
 
 
 def _filters(state: str, chosen: tuple[str, ...], constraint: str) -> dict[str, Any]:
@@ -196,44 +168,32 @@ def q(
     chosen: tuple[str, ...],
     constraint: str,
     limit: int | None,
-    af: tuple[str, ...],
-    as_json: bool,
-    **form: bool,
+    form: Form,
+    **view: bool,
 ) -> None:
     """List the jobs in the queue, a line for each batch."""
-    filters = _filters("held" if form["hold"] else "queued", chosen, constraint)
-    if not (as_json or af or limit or any(form.values())):
+    filters = _filters("held" if view["hold"] else "queued", chosen, constraint)
+    if form.is_table and not (limit or any(view.values())):
         batches = list(client.items("job-batches", filters | {"sort": "id"}))
         print_ads(batches, BATCH_COLUMNS, as_json=False)
         _print_totals(sum((Counter(batch["matching"]) for batch in batches), Counter()))
         return
     jobs = list(client.items("jobs", filters, limit))
-    if af and not as_json:
-        _print_values(jobs, af)
-        return
-    if form["why"] and not as_json:
+    if view["why"] and form.is_table:
         _complete_reasons(client, [job for job in jobs if status_of(job) == "idle"])
-    columns = HOLD_COLUMNS if form["hold"] else WHY_COLUMNS if form["why"] else QUEUE_COLUMNS
-    print_ads(jobs, columns, as_json=as_json)
-    if not as_json:
+    columns = HOLD_COLUMNS if view["hold"] else WHY_COLUMNS if view["why"] else QUEUE_COLUMNS
+    form.print(jobs, columns)
+    if form.is_table:
         _print_totals(Counter(map(status_of, jobs)))
 
 
 @listing
 def history(
-    client: Client,
-    chosen: tuple[str, ...],
-    constraint: str,
-    limit: int | None,
-    af: tuple[str, ...],
-    as_json: bool,
+    client: Client, chosen: tuple[str, ...], constraint: str, limit: int | None, form: Form
 ) -> None:
     """List the jobs that completed or were removed, the latest first."""
     filters = _filters("finished", chosen, constraint) | {"sort": "-since" if limit else ""}
     jobs = list(client.items("jobs", filters, limit))
-    if not as_json:
+    if not form.as_json:
         jobs.sort(key=lambda job: number(job, "EnteredCurrentStatus"), reverse=True)
-    if af and not as_json:
-        _print_values(jobs, af)
-    else:
-        print_ads(jobs, HISTORY_COLUMNS, as_json=as_json)
+    form.print(jobs, HISTORY_COLUMNS)

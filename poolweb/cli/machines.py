@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 import click
 
+from poolweb.cli.ad_listing import Form, ad_listing
 from poolweb.cli.client import Client, json_option, with_client
 from poolweb.cli.listings import number, since
 from poolweb.cli.terminal import Columns, counted, duration, print_ads
@@ -34,18 +35,20 @@ GROUP_COLUMNS: Columns = {
 group_option = click.option("--group", help="A machine group, in place of MACHINE.")
 
 
-@click.command()
+@ad_listing
+@click.argument("name", default="")
 @click.option("--absent", is_flag=True, help="Include machines whose agent does not report.")
 @click.option("--constraint", default="", metavar="EXPR", help="Only slots for which it is true.")
 @click.option("--group", default="", help="Only slots of this machine group.")
-@json_option
 @with_client
-def status(client: Client, absent: bool, constraint: str, group: str, as_json: bool) -> None:
-    """List the slots."""
-    found = client.ads("slots", constraint=constraint, group=group)
+def status(
+    client: Client, name: str, absent: bool, constraint: str, group: str, form: Form
+) -> None:
+    """List the slots, or those with NAME in their name."""
+    found = client.ads("slots", q=name, constraint=constraint, group=group)
     slots = [slot for slot in found if absent or not slot.get("Absent")]
     slots.sort(key=lambda slot: (str(slot.get("Machine")), number(slot, "SlotID")))
-    print_ads(slots, SLOT_COLUMNS, as_json=as_json)
+    form.print(slots, SLOT_COLUMNS)
 
 
 @click.command()

@@ -145,14 +145,18 @@ def unset(
 
 
 @policy.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
 @group_option
 @machine_option
 @slot_option
 @json_option
 @with_client
-def show(client: Client, /, as_json: bool, **scope: object) -> None:
-    """Print each scope's own settings; or what is in force at one, and where it comes from."""
-    chosen = given(**scope)
+def show(client: Client, /, names: tuple[str, ...], as_json: bool, **scope: object) -> None:
+    """Print each scope's own settings.
+
+    Given a scope or a NAME, print what is in force, and where it comes from.
+    """
+    chosen = given(**scope, name=list(names) or None)
     answer = client.call("GET", f"{client.pool}/policy{'/effective' * bool(chosen)}", params=chosen)
     if as_json:
         click.echo(json.dumps(answer, indent=2))
