@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from django.db import connection, models
 from django.db.models.expressions import RawSQL
+from django.db.models.fields.related_lookups import RelatedIn
+from django.db.models.lookups import In
 
 BATCH = 2000
 
@@ -22,11 +24,33 @@ def batches(items: Iterable[Item], size: int = BATCH) -> Iterator[list[Item]]:
         yield batch
 
 
+class _Keys(RawSQL):
+    """On PostgreSQL, with an array as its one parameter."""
+
+
+class _InKeys(In):
+    """PostgreSQL would join a subquery, and with stale statistics read it anew for each row."""
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        if not isinstance(self.rhs, _Keys):
+            return self.as_sql(compiler, connection)
+        column, parameters = self.process_lhs(compiler, connection)
+        return f"{column} = ANY(%s::bigint[])", [*parameters, *self.rhs.params]
+
+
+class _RelatedInKeys(_InKeys, RelatedIn):
+    pass
+
+
+models.BigIntegerField.register_lookup(_InKeys)
+models.ForeignObject.register_lookup(_RelatedInKeys)
+
+
 def among(keys: Iterable[int]) -> RawSQL:
     """For `__in`: any number of keys as one parameter, where Django would prepare each."""
     listed = ",".join(map(str, keys))
     if connection.vendor == "postgresql":
-        return RawSQL("SELECT unnest(%s::bigint[])", [f"{{{listed}}}"])
+        return _Keys("SELECT unnest(%s::bigint[])", [f"{{{listed}}}"])
     return RawSQL("SELECT value FROM json_each(%s)", [f"[{listed}]"])
 
 

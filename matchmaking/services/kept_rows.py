@@ -28,9 +28,10 @@ class RowMark(Func):
     output_field = BigIntegerField()
 
     def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> Any:
-        """There a row's writer and place tell its version."""
+        """There a row's writer and place tell its version. VACUUM FULL gives it another's place."""
         table = compiler.quote_name_unless_alias(compiler.query.base_table)
-        return f"(hashtidextended({table}.ctid, {table}.xmin::text::bigint) >> {SPARE_BITS})", ()
+        writer_and_key = f"{table}.xmin::text::bigint # ({table}.id << 32)"
+        return f"(hashtidextended({table}.ctid, {writer_and_key}) >> {SPARE_BITS})", ()
 
 
 class Gathered(Aggregate):

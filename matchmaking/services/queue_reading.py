@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, groupby, repeat
 from operator import itemgetter
 
-from django.db.models import F, TextField
+from django.db.models import BigIntegerField, ExpressionWrapper, F, TextField
 from django.db.models.functions import Cast
 
 from matchmaking.classad import ClassAd
@@ -17,7 +17,9 @@ from matchmaking.services.queue import Cluster, Queue, Stretch
 
 JOBS_IN_A_BLOCK = 256
 BLOCKS_IN_A_SUBMISSION = 2**23  # enough for any ProcId
-_BLOCK = F("submission_id") * BLOCKS_IN_A_SUBMISSION + F("proc_id") / JOBS_IN_A_BLOCK
+_BLOCK = ExpressionWrapper(
+    F("submission_id") * BLOCKS_IN_A_SUBMISSION + F("proc_id") / JOBS_IN_A_BLOCK, BigIntegerField()
+)
 
 _OWN = ("proc_id", "id", "version", Cast("ad", TextField()))
 _SHARED = columns_of(Job, without=("id", "version", "proc_id", "ad", "inputs", "pool_id"))

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import pytest
+from django.db import connection
 from django.db.models import F
 
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.models import Job, Machine, Slot, Submission
 from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.models.policy import scopes_of
+from matchmaking.services.bulk import among
 from matchmaking.services.jobs import job_hold
 from matchmaking.services.snapshots import records_read
 from tests.support.pool import Node, act, cycle, set_policy, submit
@@ -52,6 +54,32 @@ def test_a_reading_that_changes_only_its_type_shows(pool, node):
     for value in (1, True, 1.0, [1], [True], "1", "/Expr(1 + 1)/", None):
         Machine.objects.update(ad={"Colour": "red", "Size": value})
         assert_read_is_fresh(pool)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_table_that_is_packed_mixes_up_no_slots(pool):
+    """Rows that were written together move up, each to where its neighbour was."""
+    Node(pool, slots=4)
+    is_postgresql = connection.vendor == "postgresql"
+    for number in (1, 2):
+        Slot.objects.filter(number=number).delete()
+        with connection.cursor() as cursor:
+            cursor.execute(f"VACUUM FULL {Slot._meta.db_table}" if is_postgresql else "VACUUM")
+        assert_read_is_fresh(pool)
+
+
+def test_many_keys_are_a_filter_and_never_a_join(pool, ann):
+    """As a join, 50,000 new jobs took minutes, since the statistics knew of none."""
+    batch = submit(ann, count=3)
+    first, *others = batch.jobs.all()
+    for jobs, wanted in (
+        (Job.objects.filter(pk__in=among([first.pk, -1])), [first]),
+        (Job.objects.exclude(pk__in=among([first.pk])), others),
+        (Job.objects.filter(submission__in=among([batch.pk])), [first, *others]),
+        (Job.objects.filter(submission__in=among([])), []),
+    ):
+        assert list(jobs) == wanted
+        assert ("= ANY(" in str(jobs.query)) == (connection.vendor == "postgresql")
 
 
 def test_reads_follow_a_pool_at_work(pool, admin, ann, bob, node):
