@@ -12,6 +12,7 @@ from matchmaking.engine.simulation.workload import RunTimes, Workload, past_hour
 from matchmaking.models import Job, Simulation
 from matchmaking.models.ads import job_ads
 from matchmaking.models.policy import scopes_of
+from matchmaking.services.bulk import among
 from matchmaking.services.edited_records import records_edited, slots_wanted
 from matchmaking.services.errors import ConflictError, TooLargeError
 from matchmaking.services.policy import policy_edited
@@ -42,13 +43,17 @@ def simulation_input(record: Simulation) -> tuple[Setup, Setup, Workload]:
 
 def _setup(records: PoolRecords, scopes: Scopes) -> Setup:
     """A machine that waits for a new layout gets it when its last job ends."""
-    stale = {slot.machine for slot in records.slots if slot.machine.layout_is_stale}
-    changing = {machine.pk: machine for machine in stale if not machine.is_absent}
+    changing = {
+        slot.machine_id: slot.machine
+        for slot in records.slots
+        if slot.machine.layout_is_stale and slot.machine_id not in records.absent_machines
+    }
     slots = [slot for slot in records.slots if slot.claim or slot.machine_id not in changing]
     outgoing = [at for at, slot in enumerate(slots) if slot.machine_id in changing]
     for key in sorted(changing):
         slots += slots_wanted(changing[key], scopes, records.now)
-    closed = records.closed_machines - {key for key, each in changing.items() if not each.drain}
+    undrained = records.pool.machines.filter(pk__in=among(changing), drain="")
+    closed = records.closed_machines.difference(undrained.values_list("pk", flat=True))
     return Setup(
         slots=replace(records, slots=slots, reservations=[]).snapshot(scopes).slots,
         standings=records.standings,

@@ -14,7 +14,7 @@ from matchmaking.models import Machine, Pool, Slot
 from matchmaking.models.ads import Facts
 from matchmaking.services.kept_rows import KeptRows, Row, columns_of
 
-# A machine's other columns are fetched if they are asked for.
+# Read no other column of a kept machine: Django would fetch it once, and it would go stale.
 _NARROW = ("id", "pool_id", "name", "layout_is_stale")
 _TEXTS = (Cast("ad", TextField()), Cast("hardware", TextField()))
 _NESTED = frozenset([list, dict])

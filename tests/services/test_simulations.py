@@ -12,6 +12,7 @@ from matchmaking.services import simulations, simulations_run
 from matchmaking.services.accounts import token_create
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError
 from matchmaking.services.simulations import simulation_cancel, simulation_start
+from matchmaking.services.simulations_input import simulation_input
 from tests.pages.reading import HTMX, MAIN, as_user
 from tests.support.pool import Node, cycle, submit
 
@@ -69,6 +70,14 @@ def test_a_new_layout_comes_when_the_machine_is_empty(admin, pool, busy):
     ann = result["by_user"][0]
     assert ann["proposed"]["median"] == ann["proposed"]["p90"] == ann["present"]["median"]
     assert ann["present"]["p90"]["seconds"] > ann["proposed"]["p90"]["seconds"] >= 3540
+
+
+def test_a_drain_that_has_ended_is_forgotten(admin, pool, busy):
+    """The machine's row is kept from one simulation to the next."""
+    pool.machines.update(layout_is_stale=True, drain="finish")
+    assert simulation_input(start(admin, pool, RANK))[0].closed
+    pool.machines.update(drain="")
+    assert not simulation_input(start(admin, pool, RANK))[0].closed
 
 
 def test_a_past_day_through_the_api(admin, pool, busy):
