@@ -20,6 +20,7 @@ class Code(IntEnum):
     EVICTED = 4
     TERMINATED = 5
     IMAGE_SIZE = 6
+    GENERIC = 8
     ABORTED = 9
     SUSPENDED = 10
     UNSUSPENDED = 11
@@ -105,6 +106,8 @@ def _change(job: _Job, event: Event) -> list[Entry]:
             return [(Code.HELD, ["Job was held.", reason, codes])]
         case "released":
             return [(Code.RELEASED, ["Job was released.", reason])]
+        case "requeued" if details.suspect:  # HTCondor never reopens a job, so has no code for it.
+            return [(Code.GENERIC, [reason])]
         case "removed":
             return [(Code.ABORTED, ["Job was aborted.", reason])]
     return []

@@ -15,6 +15,7 @@ class EventDetails(BaseModel):
     exit_signal: int | None = None
     hold_code: int | None = None
     hold_subcode: int | None = None
+    suspect: str | None = None  # the machine that may have failed a job which is queued again
     wall_seconds: float | None = None  # these four are of the run that has just ended
     cpu_seconds: float | None = None
     memory_mb: int | None = None

@@ -10,7 +10,7 @@ from django.utils import timezone
 from matchmaking.formats import submit
 from matchmaking.formats.errors import Notice
 from matchmaking.formats.hold_codes import HoldCode
-from matchmaking.models import Job, Pool, Submission, User
+from matchmaking.models import Job, JobEvent, Pool, Submission, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.mail import BatchWatch, Mail
 from matchmaking.services.mail import link_to, mail_queue, may_be_mailed, one_line, pool_sends_mail
@@ -129,6 +129,8 @@ def _ended(watch: BatchWatch) -> None:
     lines = _counts(batch)
     if failures:
         lines += ["", f"Of those completed, {failed:,} failed:", *_listed(failures)]
+    if chances := _second_chances(batch):
+        lines += ["", "Run again after they had failed:", *_listed(chances)]
     if reasons := _reasons(removed):
         lines += ["", "Why jobs were removed:", *reasons]
     with pool_locked(batch.pool_id):
@@ -159,6 +161,13 @@ def _failures(batch: Submission, completed: JobQuerySet) -> list[tuple[int, str]
         for signal, code, own, count in ends.annotate(count=Count("pk")).order_by("-count")
         if signal or code not in (None, usual if own is None else own)
     ]
+
+
+def _second_chances(batch: Submission) -> list[tuple[int, str]]:
+    events = JobEvent.objects.filter(job__submission=batch, kind=JobEvent.Kind.REQUEUED)
+    rows = events.filter(details__has_key="suspect").values_list("message")
+    counted = rows.annotate(count=Count("job", distinct=True)).order_by("-count", "message")
+    return [(count, message) for message, count in counted]
 
 
 def _reasons(jobs: JobQuerySet) -> list[str]:

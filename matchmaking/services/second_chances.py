@@ -15,6 +15,12 @@ from matchmaking.services.suspects import FAILURES_IN_A_ROW, OWED_FOR, Evidence
 MOST_SECOND_CHANCES = 3
 # Marks the event of a job that is queued again on no more than a doubt.
 TRIAL = "trial"
+# Its owner has been locked out, or has said `max_retries = 0`.
+_UNWANTED = (
+    Q(submission__user__is_active=False)
+    | Q(ad__JobMaxRetries=0)
+    | Q(submission__ad__JobMaxRetries=0) & ~Q(ad__has_key="JobMaxRetries")
+)
 
 
 def jobs_give_back(run_ids: Sequence[int], machine: Machine, now: datetime) -> None:
@@ -25,7 +31,7 @@ def jobs_give_back(run_ids: Sequence[int], machine: Machine, now: datetime) -> N
         Run.objects.filter(pk__in=ids).update(showing=Run.Showing.MACHINE_BLAMED)
         jobs = _as_left_by(ids, now).annotate(chances=chances)
         owed = jobs.filter(chances__lte=MOST_SECOND_CHANCES).values_list("pk", flat=True)
-        _requeue(list(owed), message, now)
+        _requeue(list(owed), message, now, {"suspect": machine.name})
 
 
 def trial_start(doubt: Evidence, machine: Machine, now: datetime) -> bool:
@@ -43,20 +49,20 @@ def trial_start(doubt: Evidence, machine: Machine, now: datetime) -> bool:
     latest = doubt.failures[: FAILURES_IN_A_ROW if doubt.good else 1]
     untried = _as_left_by(latest, now).exclude(pk__in=tried.values("job"))
     if job_ids := list(untried.values_list("pk", flat=True)):
-        message = f"Queued to try another machine: no job has gone well on {machine} since."
-        _requeue(job_ids, message, now, {TRIAL: True})
+        message = f"Queued to try another machine, in case {machine} is at fault."
+        _requeue(job_ids, message, now, {"suspect": machine.name, TRIAL: True})
     return bool(job_ids)
 
 
 def _as_left_by(run_ids: Sequence[int], now: datetime) -> JobQuerySet:
     runs = Run.objects.filter(pk__in=run_ids, has_expired=False, ended_at__gt=now - OWED_FOR)
     untouched = runs.filter(job__status_since=F("ended_at")).values("job")
-    return Job.objects.filter(pk__in=untouched, status__in=(Job.Status.HELD, Job.Status.COMPLETED))
+    jobs = Job.objects.filter(pk__in=untouched, status__in=(Job.Status.HELD, Job.Status.COMPLETED))
+    # By key, since a plain exclusion would also drop the jobs that lack the attribute.
+    return jobs.exclude(pk__in=jobs.filter(_UNWANTED).values("pk"))
 
 
-def _requeue(
-    job_ids: list[int], message: str, now: datetime, details: dict[str, bool] | None = None
-) -> None:
+def _requeue(job_ids: list[int], message: str, now: datetime, details: dict[str, object]) -> None:
     jobs = Job.objects.filter(pk__in=job_ids)
     unexited = {"exit_code": None, "exit_signal": None, "completions": F("completions") - 1}
     jobs.filter(status=Job.Status.COMPLETED).update(**unexited)

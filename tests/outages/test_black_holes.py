@@ -4,8 +4,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from matchmaking.formats.event_log import EventLog
+from matchmaking.formats.job_records import Event
 from matchmaking.models import Job, Machine, Run, Upload
 from matchmaking.models.mail import Mail
+from matchmaking.services.accounts import user_deactivate
 from matchmaking.services.attention import concerns_of
 from matchmaking.services.batch_mail import batches_mail
 from matchmaking.services.draining import machine_resume
@@ -184,6 +187,42 @@ def test_a_job_that_fails_by_itself_runs_twice_at_most_and_rests_nothing(ann, go
     work_off((hole, BADLY), (good, BADLY))
     assert (Run.objects.count(), ends()) == (3, {(4, 0, 1), (4, 1, 1)})
     assert not Machine.objects.failing()
+
+
+def test_the_log_and_the_mail_say_why_a_job_ran_twice(settings, ann, pool, good, hole):
+    settings.EMAIL_HOST, ann.email = "127.0.0.1", "ann@lab.test"
+    ann.save()
+    submit(ann, "notification = complete", count=2)
+    work(hole, BADLY)
+    work_off((good, WELL))
+    batches_mail(pool=pool)
+    why = "Queued to try another machine, in case hole is at fault."
+    assert f"1  {why}" in Mail.objects.get().body
+    log, events = EventLog(1), Job.objects.get(starts=2).events.values()
+    entries = [it for each in events for it in log.entries(Event(proc_id=0, **each))]
+    assert [each[:3] for each in entries] == ["001", "005", "008", "001", "005"]
+    assert why in entries[2]
+
+
+@pytest.mark.parametrize(
+    ("retries", "starts"),
+    [("0", [1, 1, 1]), ("$(Process) % 2", [1, 2, 1]), ("1 - $(Process) % 2", [2, 1, 2])],
+)
+def test_a_job_that_allows_no_retry_is_not_run_again(ann, pool, hole, retries, starts):
+    batch = submit(ann, f"max_retries = {retries}", "on_exit_remove = true", count=7)
+    work(hole, BADLY, 5)
+    hole.report(leaving=True)
+    work_off((Node(pool, "good", slots=1), WELL))
+    assert Run.objects.filter(showing=Run.Showing.MACHINE_BLAMED).count() == 5
+    assert [each.starts for each in batch.jobs.all()[:3]] == starts
+
+
+def test_nothing_runs_again_for_a_user_who_has_been_locked_out(admin, ann, pool, hole):
+    submit(ann, count=6)
+    work_off((hole, BADLY))
+    user_deactivate(actor=admin, user=ann)
+    work_off((Node(pool, "good", slots=1), WELL), (hole, BADLY))
+    assert (Run.objects.count(), ends()) == (6, {(4, 1, 1)})
 
 
 def test_a_failure_stands_once_its_machine_has_run_a_job_well(ann, good, hole):
