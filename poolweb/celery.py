@@ -1,12 +1,15 @@
 """The Celery app. The broker carries only "there is work to do"; the database says what work."""
 
 import os
+import sys
 from contextlib import suppress
+from typing import Any
 
 import psutil
 from celery import Celery
-from celery.signals import worker_shutting_down
+from celery.signals import task_postrun, task_prerun, worker_shutting_down
 from django.conf import settings
+from django.db import close_old_connections
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
 # Django's checks would load every page and route into each worker and beat.
@@ -59,6 +62,18 @@ app.conf.update(
         },
     },
 )
+
+
+# Else Celery connects anew for each task, which costs as much as a small pool's cycle.
+app.conf["CELERY_DB_REUSE_MAX"] = sys.maxsize
+
+
+@task_prerun.connect
+@task_postrun.connect
+def check_connections(task: Any, **_: object) -> None:
+    """As Django does around a request."""
+    if not task.request.is_eager:
+        close_old_connections()
 
 
 @worker_shutting_down.connect

@@ -50,11 +50,13 @@ def postgresql(url: str) -> dict[str, Any]:
     if not database.get("NAME"):
         raise ImproperlyConfigured("DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME")
     options: Any = database.get("OPTIONS", {})
-    # A prefork worker closes the pool around every task, so only the web server has one.
+    # A worker's process needs one connection, so only the web server has a pool of them.
     if os.environ.get("POOLWEB_ROLE") == "web":
         options["pool"] = {"min_size": 2, "max_size": WEB_THREADS + 4, "timeout": 10}
         # Else its pauses double, and it stays away as long again as the database did.
         options["pool"]["reconnect_timeout"] = 2
+    elif os.environ.get("POOLWEB_ROLE") == "worker":
+        database["CONN_MAX_AGE"] = None
     return database | {"OPTIONS": {"connect_timeout": 5} | options, "CONN_HEALTH_CHECKS": True}
 
 

@@ -7,12 +7,15 @@ from django.utils import timezone
 
 from matchmaking.engine.plan import Match, Plan, Preemption
 from matchmaking.models import Cycle, Pool
+from matchmaking.models.prepared import Given, Prepared
 from matchmaking.models.samples import Span
 from matchmaking.services.snapshots import PoolRecords
 
 KEPT_IN_FULL = 1000
 THIN_EVERY = 100
 THINNED_KEPT = timedelta(days=7)
+
+_LATEST = Prepared(lambda: Cycle.objects.filter(pool=Given("pool"))[:1])
 
 
 def cycle_record(
@@ -31,7 +34,7 @@ def cycle_record(
         waiting[group.cause] += len(group.jobs)
     preempted = Counter(match.preempts for match in committed if match.preempts)
     seconds = (timezone.now() - started_at).total_seconds()
-    before = pool.cycles.first() or Cycle(number=0)
+    before = _LATEST.first(pool=pool.pk) or Cycle(number=0)
     cycle = pool.cycles.create(
         number=before.number + 1,
         started_at=started_at,

@@ -13,11 +13,13 @@ from django.utils import timezone
 from matchmaking.engine.negotiate import collector_paused
 from matchmaking.models import Cycle, Job, Pool, User
 from matchmaking.models.policy import scopes_of
+from matchmaking.models.prepared import Given, Prepared
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import without_waiting
 from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.commit import plan_commit
 from matchmaking.services.cycle_log import cycle_record
+from matchmaking.services.order_bell import bell_ring
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.refills import refill_plan, refill_records
 from matchmaking.services.reservations import reservations_end, reservations_update
@@ -28,6 +30,11 @@ from matchmaking.services.wait_reasons import reasons_noted_meanwhile
 
 # How long a frozen worker, or one on a machine that has gone, can hold up matching.
 LEASE = timedelta(seconds=30)
+
+_WANTED = Q(cycle_wanted=True) | Q(refill_wanted=True)
+_HOLDER = Prepared(
+    lambda: Pool.objects.filter(_WANTED, pk=Given("pool")).values_list("lease_token")
+)
 
 
 def cycle_demand(*, actor: User, pool: Pool) -> None:
@@ -68,14 +75,14 @@ def _lease_kept(pool_id: int, token: str) -> Iterator[None]:
 def _lease_take(pool_id: int) -> tuple[str, bool] | None:
     """Gives the token, and whether only a refill is wanted."""
     now, token = timezone.now(), secrets.token_hex(10)
-    wanted = Pool.objects.filter(Q(cycle_wanted=True) | Q(refill_wanted=True), pk=pool_id)
-    if (holder := wanted.values_list("lease_token", flat=True).first()) is None:
+    if not (found := _HOLDER.rows(pool=pool_id)):
         return None
-    free = wanted.filter(lease_token="") | wanted.filter(lease_until__lte=now)
+    holder, is_free = found[0][0], Q(lease_token="") | Q(lease_until__lte=now)
     if connection.vendor == "postgresql":
         if _has_hung_up(holder):
-            free |= wanted.filter(lease_token=holder)
+            is_free |= Q(lease_token=holder)
         token += f"@{connection.connection.info.backend_pid}"
+    free = Pool.objects.filter(_WANTED, is_free, pk=pool_id)
     taking = {"refill_wanted": False, "lease_token": token, "lease_until": now + LEASE}
     if free.filter(cycle_wanted=False, cycle_due_at__gt=now).update(**taking):
         return token, True
@@ -116,6 +123,8 @@ def cycle_run(*, pool_id: int, token: str, is_refill: bool = False) -> Cycle | N
         now = timezone.now()
         with reasons_noted_meanwhile(records, plan.waiting), without_waiting():
             committed = plan_commit(records, snapshot, plan, scopes, now)
+        if committed:
+            bell_ring()
         if len(committed) < len(plan.matches) and (committed or not _last_was_futile(present)):
             cycle_request(present)
         if is_refill:

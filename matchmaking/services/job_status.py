@@ -29,6 +29,11 @@ def jobs_move(
     jobs.update(**status_fields(status, now) | fields)
 
 
+def job_move(job: Job, status: Job.Status, now: datetime) -> None:
+    """In memory, for a row that was read under the lock. The caller saves it and its event."""
+    vars(job).update(status_fields(status, now), version=job.version + 1)
+
+
 def jobs_hold(jobs: JobQuerySet, reason: str, code: int, subcode: int, now: datetime) -> None:
     codes = {"hold_code": code, "hold_subcode": subcode}
     fields = {"reason": reason, "holds": F("holds") + 1, **codes}

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import CharField, QuerySet
 from django.utils import timezone
 
 from matchmaking.models import JoinToken, Machine, MachineGroup, Pool, User
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.machines import SILENCE
+from matchmaking.models.prepared import Given, Prepared
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_admin, require_storable
 from matchmaking.services.errors import (
@@ -27,6 +28,11 @@ SHORTEST_JOIN_TOKEN = 20
 LONGEST_TOKEN_HOURS = 366 * 24
 MOST_TOKEN_USES = 100_000
 MAX_LABEL_LENGTH = 100
+
+_BY_CREDENTIAL = Prepared(
+    lambda: Machine.objects.filter(credential_digest=Given("digest", CharField))[:1]
+)
+_BY_KEY = Prepared(lambda: Machine.objects.filter(pk=Given("key")))
 
 
 @dataclass(frozen=True)
@@ -183,12 +189,13 @@ def group_named(pool: Pool, name: str) -> MachineGroup:
 
 
 def machine_authenticate(credential: str) -> Machine | None:
-    return Machine.objects.filter(credential_digest=digest(credential)).first()
+    return _BY_CREDENTIAL.first(digest=digest(credential))
 
 
 def machine_still_enrolled(pool: Pool, machine: Machine) -> Machine:
     """Its row as it is now. Its credential may have ended while the caller waited for the lock."""
-    found = pool.machines.filter(pk=machine.pk, credential_digest=machine.credential_digest).first()
-    if found is None:
+    found = _BY_KEY.first(key=machine.pk)
+    if found is None or found.credential_digest != machine.credential_digest:
         raise UnauthenticatedError("The machine's credential is not valid.")
+    found.pool = pool
     return found

@@ -10,19 +10,24 @@ from matchmaking.engine.readings import machine_readings
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import HeldLease, Orders, Report, Result, RunOrder, RunReport
-from matchmaking.models import Machine, Run
+from matchmaking.models import JobEvent, Machine, Run, Slot
 from matchmaking.models.ads import job_ad
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.machines import REPORT_INTERVAL
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.bulk import save_all
+from matchmaking.services.changed_rows import Changes
+from matchmaking.services.holdings import holdings_of
 from matchmaking.services.launch import LaunchError, launch_of
 from matchmaking.services.machine_events import machines_note
 from matchmaking.services.machine_health import disk_heed, results_weigh, run_assess
 from matchmaking.services.machines import machine_still_enrolled
 from matchmaking.services.pools import cycle_request, pool_locked
-from matchmaking.services.restore_waits import machine_accounted_for, machines_awaited
-from matchmaking.services.runs import run_finish, run_paused, run_started
+from matchmaking.services.restore_waits import (
+    machine_accounted_for,
+    machines_awaited,
+    restore_wait_end_at,
+)
+from matchmaking.services.runs import End, run_paused, run_started, runs_finish
 from matchmaking.services.slot_states import slots_advance
 from matchmaking.services.slots import machine_configure
 
@@ -34,37 +39,36 @@ STRAYS_REPORT_SECONDS = 1
 MOST_FILLED_DISKS = 3
 MOST_FULL_DISKS = 10
 DISK_SUBCODE = 104  # HTCondor's HoldReasonSubCode for too much disk
-PROGRESS_FIELDS = [
-    *("phase", "want", "is_evicted", "started_at", "suspended_at", "suspended_seconds"),
-    *("wall_seconds", "cpu_seconds", "memory_mb", "disk_kb", "gpu_ids", "ran_in_place"),
-]
 
 
 def machine_report(*, machine: Machine, report: Report) -> Orders:
+    """Most reports bring no news, so each step writes only what it has changed."""
     arrived_at = timezone.now()
     with pool_locked(machine.pool_id) as pool:
         now, scopes = timezone.now(), scopes_of(pool)
         machine = machine_still_enrolled(pool, machine)
-        _take_readings(machine, report, now)
-        is_awaited = machines_awaited(pool).filter(pk=machine.pk).exists()
+        lease, changes = scopes.settings.lease_seconds, Changes([machine])
+        is_changed = _take_readings(machine, report, now)
+        _renew_lease(machine, report.lease, lease, arrived_at, now)
+        machine.has_orders = False
+        changes.save()
+        is_awaited = bool(restore_wait_end_at(pool)) and machine in machines_awaited(pool)
         if is_awaited:
             _call_off_unheard(machine, report, scopes, now)
-        before = _live_runs(machine)
-        runs = _take_runs(machine, before, report, scopes, now)
+        slots, before = holdings_of(machine)
+        may_hand_over = any("PreemptingUser" in slot.claim for slot in slots)
+        _take_runs(before, report, scopes, now)
         disk_heed(machine, report.readings.disk_fault, now)
-        machine_configure(machine, scopes, now)
-        loads = {each.token: each.load_avg for each in report.runs}
-        due = slots_advance(machine, runs, loads, scopes, now)
-        orders = [order for run in runs if (order := _order(run, runs, scopes, now))]
-        machine.ad |= ClassAd({"AvailableGPUs": list(_free_gpus(machine, runs, scopes))}).to_json()
-        save_all(runs, PROGRESS_FIELDS)
-
-        lease = scopes.settings.lease_seconds
-        _renew_lease(machine, report.lease, lease, arrived_at, now)
-        # A run that ended just now may have handed its slot to another.
-        machine.has_orders = machine.runs.filter(ended_at=None, phase=Run.Phase.MATCHED).exists()
-        machine.save()
-        if ended := {run.job.submission_id for run in before if run.ended_at}:
+        # An edit of the policy configures every machine by itself.
+        if is_changed := is_changed or machine.layout_is_stale or not machine.layout:
+            machine_configure(machine, scopes, now)
+        slots, runs = holdings_of(machine) if is_changed or may_hand_over else (slots, before)
+        orders, due = _advance(machine, slots, runs, report, scopes, now)
+        if may_hand_over:
+            unheard = machine.runs.filter(ended_at=None, phase=Run.Phase.MATCHED).exists()
+            pool.machines.filter(pk=machine.pk).update(has_orders=unheard)
+        changes.save()
+        if ended := {run.job.submission_id for run in (*before, *runs) if run.ended_at}:
             results_weigh(machine, ended, scopes, now)
         if is_awaited:
             # The reply has it kill its strays, but may be lost. Only its next report proves it.
@@ -78,6 +82,24 @@ def machine_report(*, machine: Machine, report: Report) -> Orders:
         due = [*due, max((machine.resting_until - now).total_seconds(), 1)]
     pause = min(*due, REPORT_INTERVAL.total_seconds(), lease / 6)
     return Orders(runs=orders, lease_seconds=lease, report_seconds=pause)
+
+
+def _advance(
+    machine: Machine,
+    slots: list[Slot],
+    runs: list[Run],
+    report: Report,
+    scopes: Scopes,
+    now: datetime,
+) -> tuple[list[RunOrder], list[float]]:
+    """Leaves out runs that have just ended, and their dynamic slots. Also gives what falls due."""
+    slots, runs = [it for it in slots if it.pk], [run for run in runs if run.ended_at is None]
+    loads, changes = {each.token: each.load_avg for each in report.runs}, Changes(runs)
+    due = slots_advance(machine, slots, runs, loads, scopes, now)
+    orders = [order for run in runs if (order := _order(run, runs, scopes, now))]
+    machine.ad |= ClassAd({"AvailableGPUs": list(_free_gpus(machine, runs, scopes))}).to_json()
+    changes.save()
+    return orders, due
 
 
 def _renew_lease(
@@ -95,7 +117,10 @@ def _renew_lease(
     machine.confirmed_seconds = min(machine.confirmed_seconds, seconds)
 
 
-def _take_readings(machine: Machine, report: Report, now: datetime) -> None:
+def _take_readings(machine: Machine, report: Report, now: datetime) -> bool:
+    """Returns whether it may not be the machine that last reported."""
+    hardware = report.hardware.model_dump()
+    is_changed = machine.is_absent or hardware != machine.hardware
     _note_presence(machine, report, now)
     if machine.is_absent != report.leaving or (
         machine.resting_until and machine.resting_until <= now
@@ -104,9 +129,9 @@ def _take_readings(machine: Machine, report: Report, now: datetime) -> None:
         cycle_request(machine.pool)
     jobs_load = sum(each.load_avg for each in report.runs)
     machine.ad |= machine_readings(report.readings, jobs_load, now)
-    machine.hardware = report.hardware.model_dump()
+    machine.hardware = hardware
     machine.reported_at, machine.has_left = now, report.leaving
-    machine.save()
+    return is_changed
 
 
 def _note_presence(machine: Machine, report: Report, now: datetime) -> None:
@@ -120,7 +145,7 @@ def _note_presence(machine: Machine, report: Report, now: datetime) -> None:
         machines_note([machine.pk], MachineEvent.Kind.LEFT, "Its agent shut down.", now)
 
 
-def _finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
+def _judged(run: Run, result: Result, now: datetime) -> End:
     """A failure that holds the job is the job's own, and any other is the machine's."""
     if result.disk_was_full and _filled_the_disk(run):
         result = _overfilling(run)
@@ -131,7 +156,7 @@ def _finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
     if result.kind == "failed" and result.hold_code is None:
         message = f"Job {run.job}: {result.message}"
         machines_note([run.machine_id], MachineEvent.Kind.FAILED, message, now)
-    run_finish(run, result, scopes, now)
+    return run, result
 
 
 def _filled_the_disk(run: Run) -> bool:
@@ -166,52 +191,50 @@ def _held_for_disk(message: str) -> Result:
 def _call_off_unheard(machine: Machine, report: Report, scopes: Scopes, now: datetime) -> None:
     """A run that was on its way at the backup may be long over, and its job elsewhere."""
     reported = {each.token for each in report.runs}
-    for run in _live_runs(machine):
-        if run.phase in UNHEARD_OF and run.token not in reported:
-            run_finish(run, Result(kind="stopped", message="The pool was restored."), scopes, now)
+    _, runs = holdings_of(machine)
+    unheard = [run for run in runs if run.phase in UNHEARD_OF and run.token not in reported]
+    restored = Result(kind="stopped", message="The pool was restored.")
+    runs_finish([(run, restored) for run in unheard], scopes, now)
 
 
-def _take_runs(
-    machine: Machine, runs: list[Run], report: Report, scopes: Scopes, now: datetime
-) -> list[Run]:
-    """Returns the machine's runs that are still live."""
+def _take_runs(runs: list[Run], report: Report, scopes: Scopes, now: datetime) -> None:
     reported = {each.token: each for each in report.runs}
+    going = [run for run in runs if run.token in reported and reported[run.token].state != "ended"]
+    changes = Changes(going), Changes(run.job for run in going)
+    starts, ends = [], []
     for run in runs:
-        if run.token in reported:
-            _take_facts(run, reported[run.token], scopes, now)
-        elif run.phase in UNHEARD_OF and (report.leaving or run.is_stopping):
-            run_finish(run, Result(kind="stopped", message="Its agent shut down."), scopes, now)
-    live = [run for run in runs if run.ended_at is None]
-    if len(live) == len(runs):
-        return live
-    known = {run.pk: run for run in live}
-    return [known.get(run.pk, run) for run in _live_runs(machine)]
-
-
-def _live_runs(machine: Machine) -> list[Run]:
-    runs = list(machine.runs.filter(ended_at=None).select_related("slot", "job__submission"))
+        if facts := reported.get(run.token):
+            starts += _take_usage(run, facts, now)
+    JobEvent.objects.bulk_create(starts)
     for run in runs:
-        run.pool = machine.pool
-    return runs
+        if (facts := reported.get(run.token)) is None:
+            if run.phase in UNHEARD_OF and (report.leaving or run.is_stopping):
+                ends.append((run, Result(kind="stopped", message="Its agent shut down.")))
+        elif facts.state == "ended":
+            result = facts.result or Result(kind="lost")
+            run_assess(run, result, now)
+            ends.append(_judged(run, result, now))
+        else:
+            _take_phase(run, facts, now)
+    for each in changes:
+        each.save()
+    runs_finish(ends, scopes, now)
 
 
-def _take_facts(run: Run, facts: RunReport, scopes: Scopes, now: datetime) -> None:
+def _take_usage(run: Run, facts: RunReport, now: datetime) -> list[JobEvent]:
+    """Gives the event of its start, if that is news."""
     run.wall_seconds, run.cpu_seconds = facts.wall_seconds, facts.cpu_seconds
     run.memory_mb, run.disk_kb = facts.memory_mb, facts.disk_kb
     job = run.job
-    peaks = max(job.memory_mb, facts.memory_mb), max(job.disk_kb, facts.disk_kb)
-    if peaks != (job.memory_mb, job.disk_kb):
-        job.memory_mb, job.disk_kb = peaks
-        job.save(update_fields=["memory_mb", "disk_kb"])
+    job.memory_mb, job.disk_kb = max(job.memory_mb, run.memory_mb), max(job.disk_kb, run.disk_kb)
     exited = facts.result is not None and facts.result.kind == "exited"
     if run.started_at is None and (facts.state == "running" or facts.wall_seconds or exited):
         ran_for = min(facts.wall_seconds, (now - run.matched_at).total_seconds())
-        run_started(run, now - timedelta(seconds=ran_for))
-    if facts.state == "ended":
-        result = facts.result or Result(kind="lost")
-        run_assess(run, result, now)
-        _finish(run, result, scopes, now)
-        return
+        return [run_started(run, now - timedelta(seconds=ran_for))]
+    return []
+
+
+def _take_phase(run: Run, facts: RunReport, now: datetime) -> None:
     if (facts.state == "suspended") != (run.phase == Run.Phase.SUSPENDED) and not run.is_stopping:
         run_paused(run, facts.state == "suspended", now)
     run.phase = facts.state
@@ -231,7 +254,7 @@ def _order(run: Run, siblings: list[Run], scopes: Scopes, now: datetime) -> RunO
         try:
             launch = launch_of(run, _free_gpus(run.machine, siblings, scopes), scopes, now)
         except LaunchError as error:
-            _finish(run, error.result, scopes, now)
+            runs_finish([_judged(run, error.result, now)], scopes, now)
             return None
         run.phase = Run.Phase.SENT
     followed = run.followed_until is not None and run.followed_until > now

@@ -1,29 +1,42 @@
 """A run's life after its match. Callers hold the pool's lock."""
 
 import signal
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import F
-
-from matchmaking.engine.job_policy import exit_verdict
+from matchmaking.engine.job_policy import Verdict, exit_verdict
 from matchmaking.engine.scopes import Scopes
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import Result
 from matchmaking.models import Job, JobEvent, Machine, Pool, Preemption, Reservation, Run, Slot
 from matchmaking.models.ads import job_ad
+from matchmaking.models.files import OutputFile
 from matchmaking.models.jobs import JobQuerySet
-from matchmaking.services.job_status import jobs_hold, jobs_move, verdict_apply
+from matchmaking.services.changed_rows import fields_save
+from matchmaking.services.job_status import job_move, jobs_hold, jobs_move, verdict_apply
 from matchmaking.services.machine_health import machine_rest
 from matchmaking.services.outputs import outputs_name
 from matchmaking.services.pools import cycle_request, refill_request
 from matchmaking.services.preemptions import preemptions_cancel, slot_hand_over
-from matchmaking.services.slots import slot_release
+from matchmaking.services.slots import slots_release
 
 # Between the soft signal and the kill, for a job that was held or removed.
 STOP_GRACE = timedelta(seconds=5)
 SHORT_RUN = timedelta(minutes=1)
 FREE_SHORT_RUNS = 3
 LONGEST_REST_SECONDS = 1800
+# What a run's last report and its end can change, of the run and of its job.
+RUN_FIELDS = [
+    *("phase", "outcome", "showing", "started_at", "ended_at", "slot_id", "gpu_ids"),
+    *("wall_seconds", "cpu_seconds", "memory_mb", "disk_kb"),
+]
+JOB_FIELDS = [
+    *("starts", "started_at", "first_started_at", "completions", "exit_code", "exit_signal"),
+    *("wall_seconds", "cpu_seconds", "memory_mb", "disk_kb"),
+    *("status", "status_since", "version", "reason", "wait_cause", "hold_code", "hold_subcode"),
+]
+
+End = tuple[Run, Result]
 
 
 def jobs_leave_slots(pool: Pool, jobs: JobQuerySet, reason: str, now: datetime) -> None:
@@ -50,12 +63,12 @@ def run_vacate(run: Run, patience: timedelta, now: datetime) -> None:
     run.slot.save()
 
 
-def run_started(run: Run, started_at: datetime) -> None:
+def run_started(run: Run, started_at: datetime) -> JobEvent:
+    """The caller saves the run, its job and the event."""
     run.started_at = run.job.started_at = started_at
     run.job.starts += 1
     run.job.first_started_at = run.job.first_started_at or started_at
-    run.job.save(update_fields=["starts", "started_at", "first_started_at"])
-    _note(run, JobEvent.Kind.STARTED, f"Started on {run.slot_name}.", started_at)
+    return _event(run, JobEvent.Kind.STARTED, f"Started on {run.slot_name}.", started_at)
 
 
 def run_paused(run: Run, is_suspended: bool, now: datetime) -> None:
@@ -67,35 +80,80 @@ def run_paused(run: Run, is_suspended: bool, now: datetime) -> None:
         jobs_move(job, Job.Status.RUNNING, JobEvent.Kind.CONTINUED, "It runs again.", now)
 
 
-def run_finish(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
-    """Free the slot, and move the job on as the result demands."""
-    if result.kind == "failed" and result.hold_code is None:
-        machine_rest(run.machine, result.message, scopes, now)
-    if lost := outputs_name(run, result):
-        message = f"The output {lost[0]} did not reach the server. Release the job to run it again."
-        result = Result(kind="failed", message=message, hold_code=HoldCode.TRANSFER_OUTPUT_ERROR)
-    _close(run, result.kind, scopes, now)
-    job = _job_of(run)
-    job.update(
-        wall_seconds=F("wall_seconds") + run.wall_seconds,
-        cpu_seconds=F("cpu_seconds") + run.cpu_seconds,
-        version=F("version") + 1,
-    )
+def runs_finish(ends: Sequence[End], scopes: Scopes, now: datetime) -> None:
+    """Free the slots, and move the jobs on as the results demand.
+
+    The jobs were read under the lock. Any number that just complete share a few statements.
+    """
+    if not ends:
+        return
+    for run, result in ends:
+        if result.kind == "failed" and result.hold_code is None:
+            machine_rest(run.machine, result.message, scopes, now)
+    ends = _with_outputs_named(ends)
+    _close(ends, scopes, now)
+    events: list[JobEvent] = []
+    verdicts = [_settle(run, result, events, scopes, now) for run, result in ends]
+    fields_save([run.job for run, _ in ends], JOB_FIELDS)
+    JobEvent.objects.bulk_create(events)
+    requeued = [
+        _move_on(run, result, verdict, now)
+        for (run, result), verdict in zip(ends, verdicts, strict=True)
+        if run.job.status in Job.ON_A_SLOT or run.job.status == Job.Status.IDLE
+    ]
+    (cycle_request if any(requeued) else refill_request)(ends[0][0].pool)
+
+
+def _with_outputs_named(ends: Sequence[End]) -> list[End]:
+    files = OutputFile.objects.filter(run__in=[run.pk for run, _ in ends]).order_by()
+    with_uploads, checked = set(files.values_list("run", flat=True)), []
+    for run, result in ends:
+        if (result.outputs or run.pk in with_uploads) and (lost := outputs_name(run, result)):
+            text = (
+                f"The output {lost[0]} did not reach the server. Release the job to run it again."
+            )
+            code = HoldCode.TRANSFER_OUTPUT_ERROR
+            checked.append((run, Result(kind="failed", message=text, hold_code=code)))
+        else:
+            checked.append((run, result))
+    return checked
+
+
+def _settle(
+    run: Run, result: Result, events: list[JobEvent], scopes: Scopes, now: datetime
+) -> Verdict | None:
+    """In memory: the job's totals, its exit and, unless its rules object, its completion."""
+    job = run.job
+    job.wall_seconds += run.wall_seconds
+    job.cpu_seconds += run.cpu_seconds
+    job.version += 1
     # A hold or a removal stands, however the run then ended.
-    if run.job.status in (Job.Status.HELD, Job.Status.REMOVED):
-        _note(run, JobEvent.Kind.EVICTED, f"Has left {run.slot_name}.", now)
+    if job.status in (Job.Status.HELD, Job.Status.REMOVED):
+        events.append(_event(run, JobEvent.Kind.EVICTED, f"Has left {run.slot_name}.", now))
     elif result.kind == "exited":
-        _exited(run, result, scopes, now)
+        job.exit_code, job.exit_signal = result.exit_code, result.exit_signal
+        job.completions += 1
+        status = {"exit_code": job.exit_code, "exit_signal": job.exit_signal}
+        events.append(_event(run, JobEvent.Kind.EXITED, _exit_sentence(result), now, **status))
+        if verdict := exit_verdict(job_ad(job), scopes.settings.job_rules, now.timestamp()):
+            return verdict
+        job_move(job, Job.Status.COMPLETED, now)
+        events.append(_event(run, JobEvent.Kind.COMPLETED, "", now, **status))
+    return None
+
+
+def _move_on(run: Run, result: Result, verdict: Verdict | None, now: datetime) -> bool:
+    """For a job that has not completed. Returns whether it is idle again."""
+    job = _job_of(run)
+    if verdict:
+        verdict_apply(job, verdict, now)
     elif result.kind == "failed" and result.hold_code is not None:
         jobs_hold(job, result.message, result.hold_code, result.hold_subcode, now)
     else:
         cause = run.stop_reason or result.message or "Its agent ended it."
         message = f"Left {run.slot_name} and went back to the queue. {cause}"
         jobs_move(job, Job.Status.IDLE, JobEvent.Kind.EVICTED, message, now, _details(run))
-    if job_rest(run.job, now, was_short=now - run.matched_at < SHORT_RUN):
-        cycle_request(run.pool)
-    else:
-        refill_request(run.pool)
+    return job_rest(run.job, now, was_short=now - run.matched_at < SHORT_RUN)
 
 
 def job_rest(job: Job, now: datetime, *, was_short: bool = True) -> bool:
@@ -115,46 +173,38 @@ def job_rest(job: Job, now: datetime, *, was_short: bool = True) -> bool:
     return bool(Job.objects.filter(pk=job.pk, status=Job.Status.IDLE).update(**fields))
 
 
-def _exited(run: Run, result: Result, scopes: Scopes, now: datetime) -> None:
-    job = _job_of(run)
-    status = {"exit_code": result.exit_code, "exit_signal": result.exit_signal}
-    job.update(**status, completions=F("completions") + 1)
-    _note(run, JobEvent.Kind.EXITED, _exit_sentence(result), now, **status)
-    ad = job_ad(job.select_related("submission").get())
-    if verdict := exit_verdict(ad, scopes.settings.job_rules, now.timestamp()):
-        verdict_apply(job, verdict, now)
-    else:
-        jobs_move(
-            job, Job.Status.COMPLETED, JobEvent.Kind.COMPLETED, "", now, _details(run) | status
-        )
+def _close(ends: Sequence[End], scopes: Scopes, now: datetime) -> None:
+    slots, successors = [], []
+    for run, result in ends:
+        assert run.slot is not None
+        slots.append(run.slot)
+        successors.append(_successor_taken(run.slot))
+        run.phase, run.outcome, run.ended_at, run.slot = Run.Phase.ENDED, result.kind, now, None
+    fields_save([run for run, _ in ends], RUN_FIELDS)
+    for (run, _), freed, successor in zip(ends, slots_release(slots, now), successors, strict=True):
+        victim = run.job.submission.owner if successor else ""
+        if successor and not slot_hand_over(run.pool, freed, successor, victim, scopes, now):
+            job_rest(successor, now)
+            cycle_request(run.pool)
 
 
-def _close(run: Run, outcome: str, scopes: Scopes, now: datetime) -> None:
-    slot = run.slot
-    assert slot is not None
-    run.phase, run.outcome, run.ended_at, run.slot = Run.Phase.ENDED, outcome, now, None
-    run.save()
-    successor = (
-        Job.objects.filter(preemption__slot=slot).select_related("preemption").first()
-        if "PreemptingUser" in slot.claim
-        else None
-    )
+def _successor_taken(slot: Slot) -> Job | None:
+    """The job that the slot was promised to. The promise ends here."""
+    if "PreemptingUser" not in slot.claim:
+        return None
+    successor = Job.objects.filter(preemption__slot=slot).select_related("preemption").first()
     if successor:
         preemptions_cancel(Preemption.objects.filter(slot=slot))
-    freed = slot_release(slot, now)
-    victim = run.job.submission.owner if successor else ""
-    if successor and not slot_hand_over(run.pool, freed, successor, victim, scopes, now):
-        job_rest(successor, now)
-        cycle_request(run.pool)
+    return successor
 
 
 def _job_of(run: Run) -> JobQuerySet:
     return Job.objects.filter(pk=run.job_id)
 
 
-def _note(run: Run, kind: JobEvent.Kind, message: str, at: datetime, **more: object) -> None:
+def _event(run: Run, kind: JobEvent.Kind, message: str, at: datetime, **more: object) -> JobEvent:
     details = _details(run) | more
-    JobEvent.objects.create(job_id=run.job_id, at=at, kind=kind, message=message, details=details)
+    return JobEvent(job_id=run.job_id, at=at, kind=kind, message=message, details=details)
 
 
 def _details(run: Run) -> dict[str, object]:

@@ -1,6 +1,6 @@
 """Moving one machine's slots through their states. The caller holds the pool's lock."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -11,24 +11,29 @@ from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.slot_states import Action, Step, Tenancy, is_owners, next_step
 from matchmaking.models import Job, Machine, Run, Slot
 from matchmaking.models.ads import job_ad, slot_ads
-from matchmaking.services.bulk import save_all
+from matchmaking.services.changed_rows import Changes
 from matchmaking.services.claims import retirement_terms
 from matchmaking.services.job_status import verdict_apply
 from matchmaking.services.pools import cycle_request
-from matchmaking.services.runs import run_vacate
+from matchmaking.services.runs import JOB_FIELDS, run_vacate
 
 STATE_FIELDS = ["state", "activity", "state_since", "activity_since", "claim"]
 
 
 def slots_advance(
-    machine: Machine, runs: list[Run], loads: Mapping[str, float], scopes: Scopes, now: datetime
+    machine: Machine,
+    slots: Sequence[Slot],
+    runs: list[Run],
+    loads: Mapping[str, float],
+    scopes: Scopes,
+    now: datetime,
 ) -> list[float]:
     """`loads` is each run's, by token. Returns the seconds until each thing that will fall due."""
     policy = scopes.for_machine(machine.name, machine.reported_hardware)
     by_slot = {run.slot_id: run for run in runs}
     # The owner's load falls on free slots first, so that it disturbs as few jobs as it can.
-    slots = sorted(machine.slots.all(), key=lambda slot: slot.pk in by_slot)
-    before = [_fingerprint(slot) for slot in slots]
+    slots = sorted(slots, key=lambda slot: slot.pk in by_slot)
+    changes = Changes(slots)
     owner_load = machine.ad["TotalLoadAvg"] - machine.ad["TotalCondorLoadAvg"]
     for slot, share in zip(
         slots, owner_shares(owner_load, [each.cpus for each in slots]), strict=True
@@ -42,12 +47,10 @@ def slots_advance(
         slot.ad |= changed
         ad.update(changed)
         if run := by_slot.get(slot.pk):
-            run.slot = slot
             due += _advance_run(machine, run, slot, ad, now)
         else:
             _advance_free(machine, slot, ad, now)
-    moved = [slot for slot, old in zip(slots, before, strict=True) if _fingerprint(slot) != old]
-    save_all(moved, [*STATE_FIELDS, "ad"])
+    changes.save()
     return due
 
 
@@ -68,10 +71,6 @@ def run_usage(run: Run) -> dict[str, Value]:
         "DiskUsage": run.disk_kb if is_measured else UNDEFINED,
         **dict.fromkeys(("ImageSize", "ResidentSetSize"), run.memory_mb * 1024),
     }
-
-
-def _fingerprint(slot: Slot) -> object:
-    return slot.state, slot.activity, dict(slot.ad), dict(slot.claim)
 
 
 def _advance_free(machine: Machine, slot: Slot, ad: ClassAd, now: datetime) -> None:
@@ -105,7 +104,7 @@ def _advance_run(machine: Machine, run: Run, slot: Slot, ad: ClassAd, now: datet
         verdict = slot_hold_verdict(ad, job, now.timestamp()) if step.evicted else None
         if verdict:
             verdict_apply(Job.objects.filter(pk=run.job_id), verdict, now)
-            run.job.refresh_from_db(fields=["status"])
+            run.job.refresh_from_db(fields=JOB_FIELDS)
     if step.action is Action.KILL or not run.kill_at:
         run_vacate(run, timedelta(seconds=step.seconds or 0), now)
     else:

@@ -15,6 +15,7 @@ from matchmaking.engine.topology import choose_cores, whole_sockets
 from matchmaking.formats.protocol import Hardware
 from matchmaking.models import Machine, MachineGroup, Slot
 from matchmaking.models.machine_events import MachineEvent
+from matchmaking.services.changed_rows import Changes
 from matchmaking.services.machine_events import machines_note
 from matchmaking.services.pools import cycle_request
 
@@ -125,18 +126,19 @@ def slot_carve(
     return child
 
 
-def slot_release(slot: Slot, now: datetime) -> Slot:
-    """Returns the slot that now has the free resources."""
-    if slot.parent_id is None:
-        slot.claim = {}
-        slot.enter(Slot.State.UNCLAIMED, Slot.Activity.IDLE, now)
-        slot.save()
-        return slot
-    parent = Slot.objects.get(pk=slot.parent_id)
-    parent.resources = {
-        name: left + slot.resources[name] for name, left in parent.resources.items()
-    }
-    parent.cores = sorted(parent.cores + slot.cores)
-    parent.save()
-    slot.delete()
-    return parent
+def slots_release(slots: Sequence[Slot], now: datetime) -> list[Slot]:
+    """Returns for each the slot that now has the free resources."""
+    # Siblings may each have come with a copy of their parent.
+    parents = {slot.parent_id: slot.parent for slot in slots if slot.parent}
+    freed = [parents.get(slot.parent_id, slot) for slot in slots]
+    changes = Changes(set(freed))
+    for slot, heir in zip(slots, freed, strict=True):
+        if heir is slot:
+            slot.claim = {}
+            slot.enter(Slot.State.UNCLAIMED, Slot.Activity.IDLE, now)
+        else:
+            heir.resources = {k: left + slot.resources[k] for k, left in heir.resources.items()}
+            heir.cores = sorted(heir.cores + slot.cores)
+            slot.delete()
+    changes.save()
+    return freed

@@ -15,7 +15,7 @@ from matchmaking.services.pools import pool_locked
 from matchmaking.services.preemptions import preemptions_cancel
 from matchmaking.services.restore_waits import restore_wait_review
 from matchmaking.services.retirement import retirements_finish
-from matchmaking.services.runs import run_finish
+from matchmaking.services.runs import runs_finish
 from matchmaking.services.server_pulse import listening_span
 
 
@@ -27,13 +27,14 @@ def pool_tick(*, pool_id: int) -> bool:
             pool.ticking_since = now
         pool.ticked_at = now
         pool.cycle_wanted |= pool.cycle_due_at <= now
-        pool.save(update_fields=["ticked_at", "ticking_since", "cycle_wanted"])
+        pool.refill_wanted |= bool(pool.lease_token)  # in case its holder has died
+        pool.save(update_fields=["ticked_at", "ticking_since", "cycle_wanted", "refill_wanted"])
         scopes = scopes_of(pool)
         _requeue_abandoned(pool, scopes, now)
         black_holes_find(pool, scopes, now)
         retirements_finish(pool, now)
         restore_wait_review(pool, now)
-    return pool.cycle_wanted
+    return pool.cycle_wanted or pool.refill_wanted
 
 
 def _requeue_abandoned(pool: Pool, scopes: Scopes, now: datetime) -> None:
@@ -49,9 +50,5 @@ def _requeue_abandoned(pool: Pool, scopes: Scopes, now: datetime) -> None:
     )
     runs = Run.objects.live().filter(abandoned, pool=pool).exclude(machine__in=present)
     for run in runs.select_related("pool", "slot", "job", "machine"):
-        run_finish(
-            run,
-            Result(kind="lost", message=f"{run.machine} stopped reporting."),
-            scopes,
-            now,
-        )
+        lost = Result(kind="lost", message=f"{run.machine} stopped reporting.")
+        runs_finish([(run, lost)], scopes, now)

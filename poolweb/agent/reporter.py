@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 # A poll that comes back empty sooner than this is not repeated at once.
 SHORTEST_POLL_SECONDS = 1.0
+# Jobs that started together and end at once share a report, and so a cycle.
+GATHER_SECONDS = 0.1
 # The steps of leaving. The last two together keep a plain exit under two seconds.
 VACATE_SECONDS = 2.0
 DELIVERY_SECONDS = 2.0
@@ -62,6 +64,9 @@ class Reporter:
             pause = min(self._lease_seconds / 20 or LONGEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
             orders = await self._server.keep_trying(self._report, pause)
             await _wait_for_all([self._due], orders.report_seconds)
+            runs = self._runs.listed.values()
+            if any(run.result for run in runs):
+                await _wait_for_all([r.delivered for r in runs if r.is_young()], GATHER_SECONDS)
 
     async def _keep_polling(self) -> None:
         pauses = backoff()

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 # Reports can follow each other closely; supervisors need not wake for each.
 LEASE_RENEWAL_SECONDS = 0.1
+# A job that ends sooner has its start told in the same report as its end.
+START_NEWS_SECONDS = 0.25
 
 
 class Run:
@@ -48,6 +50,7 @@ class Run:
         self._last_sent: tuple[Want, float] | None = None
         self._start_called_off = asyncio.Event()
         self._dropped = asyncio.Event()
+        self._young_until = system.clock() + START_NEWS_SECONDS
 
     @classmethod
     def new(cls, site: Site, token: str) -> Self:
@@ -79,6 +82,9 @@ class Run:
         self.order("kill")
         self.streams.abandon()
         self._dropped.set()
+
+    def is_young(self) -> bool:
+        return system.clock() < self._young_until
 
     def wall_seconds(self) -> float:
         if self.status.started_at is None:
@@ -140,11 +146,16 @@ class Run:
                 if self.status.outcome:
                     return self.status.outcome
                 if self.status.state != earlier.state:
-                    self._site.on_change()
+                    delay = START_NEWS_SECONDS if earlier.state == "starting" else 0
+                    asyncio.get_running_loop().call_later(delay, self._tell_state)
         if not self.is_supervised():
             return Outcome("lost", "The machine has no record of starting this run.")
         await asyncio.to_thread(kill_strays, self._scratch)
         return Outcome("lost", "The job's supervisor was killed, or the machine was restarted.")
+
+    def _tell_state(self) -> None:
+        if not self.delivered.is_set():
+            self._site.on_change()
 
     def _end(self, outcome: Outcome) -> None:
         if self.status.outcome is None:

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import os
 import signal
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 
 from matchmaking.formats.hold_codes import HoldCode
@@ -24,13 +24,16 @@ _BAD_NAME_ERRORS = (errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLON
 
 async def stage(site: Site, token: str, launch: Launch, scratch: Path, baseline: Path) -> Plan:
     program = _program(launch, scratch)
+    # Accounts may come from a slow directory service.
+    environment, account = await asyncio.to_thread(
+        lambda: (_environment(launch, scratch), account_for(launch, site.first_uid))
+    )
     plan = Plan(
         argv=[str(program), *launch.arguments],
-        environment=await asyncio.to_thread(_environment, launch, scratch),
+        environment=environment,
         scratch=str(scratch),
         stdin=_stdin(launch, scratch),
-        # Accounts may come from a slow directory service.
-        account=await asyncio.to_thread(account_for, launch, site.first_uid),
+        account=account,
         vacate_signal=_signal_number(launch.vacate_signal),
         max_stream_bytes=MAX_STREAM_BYTES,
         folder=launch.in_place.folder if launch.in_place else None,
@@ -45,11 +48,18 @@ async def stage(site: Site, token: str, launch: Launch, scratch: Path, baseline:
         target = _inside(scratch, file.path)
         _create(target, file, executable=file.executable or target == program)
         await site.cache.provide(file, target, partial(_fetch, site.server, token, file, target))
-    if not launch.in_place:
-        # Before the handover: after it, the job's account could put links in the way.
-        await asyncio.to_thread(record_baseline, launch, scratch, baseline)
-    if plan.account:
-        await asyncio.to_thread(hand_over, scratch, [file.path for file in files], plan.account)
+
+    def finish() -> None:
+        if not launch.in_place:
+            # Before the handover: after it, the job's account could put links in the way.
+            record_baseline(launch, scratch, baseline)
+        if account:
+            hand_over(scratch, [file.path for file in files], account)
+
+    if files:
+        await asyncio.to_thread(finish)
+    else:
+        finish()
     return plan
 
 
@@ -79,6 +89,7 @@ def _stdin(launch: Launch, scratch: Path) -> str:
     return str(path)
 
 
+@lru_cache(maxsize=64)
 def _signal_number(name: str) -> int:
     numbers = {str(int(number)): number for number in signal.valid_signals()}
     names = {key.removeprefix("SIG"): value for key, value in signal.Signals.__members__.items()}

@@ -7,21 +7,25 @@ import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
 from a2wsgi.asgi_typing import HTTPScope, Receive, Send
 from django.db import DatabaseError, close_old_connections
+from django.db.models import DateTimeField, Q
 from django.utils import timezone
 
 from matchmaking.models import Machine
+from matchmaking.models.prepared import Given, Prepared
 from matchmaking.services.machines import machine_authenticate
+from matchmaking.services.order_bell import bell_listen
 
 logger = logging.getLogger(__name__)
 
 WAIT_PATH = "/api/agent/wait"
 HOLD_SECONDS = (25, 30)
-WATCH_SECONDS = 0.1
+WATCH_SECONDS = 0.2
 # An agent holds one. The others are for connections that died without a word.
 POLLS_TO_A_MACHINE = 4
 RETRY_AFTER = [(b"retry-after", b"5")]
@@ -29,6 +33,14 @@ RETRY_AFTER = [(b"retry-after", b"5")]
 ADMITTED = "poolweb.admitted"
 
 Answer = TypeVar("Answer")
+
+_WITH_ORDERS = Prepared(
+    lambda: (
+        Machine.with_retired.filter(has_orders=True)
+        .filter(Q(retired_at=None) | Q(retired_at__gte=Given("long_gone", DateTimeField)))
+        .values_list("pk")
+    )
+)
 
 
 async def respond(
@@ -47,6 +59,8 @@ class WaitingRoom:
         self._waiting: dict[asyncio.Future[bool], int] = {}
         self._polls = Counter[int]()
         self._watcher: asyncio.Task[None] | None = None
+        self._listener: asyncio.Task[None] | None = None
+        self._bell = asyncio.Event()
         self._database = ThreadPoolExecutor(1, "long-poll")
 
     async def admit(self, scope: HTTPScope, send: Send) -> None:
@@ -82,6 +96,8 @@ class WaitingRoom:
         call: asyncio.Future[bool] = asyncio.Future()
         hang_up = asyncio.ensure_future(_hung_up(receive))
         self._waiting[call] = machine_id
+        if self._listener is None:
+            self._listener = asyncio.create_task(bell_listen(self._bell.set))
         if self._watcher is None or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch())
         try:
@@ -96,6 +112,7 @@ class WaitingRoom:
 
     async def _watch(self) -> None:
         while self._waiting:
+            self._bell.clear()
             try:
                 called = await self._ask(_machines_with_orders)
             except DatabaseError as error:
@@ -105,7 +122,9 @@ class WaitingRoom:
             for call, machine_id in self._waiting.items():
                 if machine_id in called and not call.done():
                     call.set_result(True)
-            await asyncio.sleep(WATCH_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(WATCH_SECONDS):
+                    await self._bell.wait()
 
     async def _ask(self, query: Callable[[], Answer]) -> Answer:
         def ask() -> Answer:
@@ -120,8 +139,7 @@ class WaitingRoom:
 def _machines_with_orders() -> set[int]:
     """A flag, not a rising counter: a counter would miss commits that land out of order."""
     long_gone = timezone.now() - timedelta(seconds=max(HOLD_SECONDS))
-    machines = Machine.with_retired.filter(has_orders=True).exclude(retired_at__lt=long_gone)
-    return set(machines.order_by().values_list("pk", flat=True))
+    return {key for (key,) in _WITH_ORDERS.rows(long_gone=long_gone)}
 
 
 async def _hung_up(receive: Receive) -> bool:

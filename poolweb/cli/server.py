@@ -215,7 +215,7 @@ def web(host: str, port: int) -> None:
 @pulse_option
 def worker(concurrency: int, pulse_file: Path | None) -> None:
     """Run negotiation cycles."""
-    with django_ready():
+    with django_ready("worker"):
         from celery.signals import task_success
 
         from poolweb.celery import app

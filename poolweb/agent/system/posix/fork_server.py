@@ -4,6 +4,7 @@ As their parent it inherits the job of a supervisor that is killed, and ends it.
 until both the agent and its last supervisor have gone.
 """
 
+import gc
 import os
 import select
 import signal
@@ -34,6 +35,7 @@ class ForkServer:
         forget_inherited_signals()
         process_tree.adopt_orphans()
         signals = signal_pipe()
+        gc.freeze()  # Else a collection in a supervisor would copy all the pages that it shares.
         while self._agent_is_there or self._news:
             inputs = [signals, self._agent.fileno()] if self._agent_is_there else [signals]
             ready, _, _ = select.select(inputs, [], [])
