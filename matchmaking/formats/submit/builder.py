@@ -11,6 +11,7 @@ from matchmaking.formats.submit.description import CUSTOM_PREFIX, Description, k
 from matchmaking.formats.submit.inputs import NO_FILE
 from matchmaking.formats.submit.queue import Queue
 from matchmaking.formats.submit.rules import Attributes, Rule
+from matchmaking.formats.submit.stencils import TEXT_COMMANDS, stencil_of
 
 _DEFAULTS: Attributes = {
     "MyType": "Job",
@@ -34,7 +35,6 @@ class Builder:
         self._description = description
         self._fixed = fixed
         self._defaults = {"ClusterId": cluster_id, **_DEFAULTS}
-        self._forced: set[str] = set()
         self.shared = ClassAd()
         self.jobs: list[ClassAd] = []
         self.places: dict[str, Place] = {}
@@ -74,9 +74,16 @@ class Builder:
         lacking: Attributes = {spellings.get(name.lower(), name): UNDEFINED for name in self.shared}
         base = self._differences(lacking | common)
         self._append(base | first)
+        textual = [rule for rule in varying if _is_textual(rule)]
+        stencil = stencil_of(textual, description, queue.variables, first) if textual else None
+        if stencil:
+            varying = [rule for rule in varying if rule not in textual]
         spent = report.spent
         for done, description.macros.bound in enumerate(bindings, start=1):
             attributes = base.copy()
+            if stencil:
+                attributes |= stencil.filled(description.macros.bound)
+                report.spent += stencil.cost
             for rule in varying:
                 attributes |= rule(description)
             self._append(attributes)
@@ -112,21 +119,9 @@ class Builder:
         names = (name for key, name in COMMAND_NAMES.items() if key in description.origins)
         found: list[Rule] = [lambda _: dict(self._defaults), *self._fixed]
         found += [partial(rules.plain, name) for name in dict.fromkeys(names) if name in PLAIN]
-        self._forced = {key.removeprefix(CUSTOM_PREFIX) for key in description.custom_keys}
-        if self._forced:
-            found = [partial(self._unless_forced, rule) for rule in found]
+        if forced := {key.removeprefix(CUSTOM_PREFIX) for key in description.custom_keys}:
+            found = [partial(_unless_forced, forced, rule) for rule in found]
         return found + [partial(rules.custom, key) for key in description.custom_keys]
-
-    def _unless_forced(self, rule: Rule, description: Description) -> Attributes:
-        """`+Name` has the last word over any command."""
-        attributes = rule(description)
-        for name in [name for name in attributes if name.lower() in self._forced]:
-            del attributes[name]
-            spelling, place = description.origins[CUSTOM_PREFIX + name.lower()]
-            command = COMMAND_NAMES.get(name.lower())
-            if command and (setting := description.get(command)):
-                description.report.warnings.add(place, f"{spelling} overrides {setting.name}")
-        return attributes
 
     def _note_places(self, attributes: Attributes) -> None:
         seen = self._description.seen
@@ -150,6 +145,26 @@ class Builder:
             for name, value in attributes.items()
             if value != (other := shared.get(name.lower())) or type(value) is not type(other)
         }
+
+
+def _is_textual(rule: Rule) -> bool:
+    if not isinstance(rule, partial):
+        return rule is rules.arguments
+    if rule.func is rules.plain:
+        return rule.args[0] in TEXT_COMMANDS
+    return rule.func is _unless_forced and _is_textual(rule.args[-1])
+
+
+def _unless_forced(forced: set[str], rule: Rule, description: Description) -> Attributes:
+    """`+Name` has the last word over any command."""
+    attributes = rule(description)
+    for name in [name for name in attributes if name.lower() in forced]:
+        del attributes[name]
+        spelling, place = description.origins[CUSTOM_PREFIX + name.lower()]
+        command = COMMAND_NAMES.get(name.lower())
+        if command and (setting := description.get(command)):
+            description.report.warnings.add(place, f"{spelling} overrides {setting.name}")
+    return attributes
 
 
 def _attribute_of(spelling: str) -> str:
