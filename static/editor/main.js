@@ -1,4 +1,4 @@
-// Upgrades each field that has data-editor. See docs/editor.md.
+// Upgrades each field that has data-editor. See docs/internals.md.
 import { Box } from "./box.js";
 import { Checker } from "./checker.js";
 import { Completion } from "./completion.js";

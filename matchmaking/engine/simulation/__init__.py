@@ -1,4 +1,4 @@
-"""Replays a workload through the real negotiator, on a virtual clock. See docs/simulation.md.
+"""Replays a workload through the real negotiator, on a virtual clock. See docs/previews.md.
 
 workload    the jobs, when they arrive and how long they run
 setup       the pool under one policy
