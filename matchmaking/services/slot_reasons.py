@@ -12,6 +12,7 @@ from matchmaking.engine.snapshot import Snapshot
 from matchmaking.models import Pool, Slot, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.errors import NotFoundError
+from matchmaking.services.owner_mappings import owner_name
 from matchmaking.services.snapshots import records_read
 
 MOST_CLAUSES_SHOWN = 20
@@ -80,13 +81,13 @@ def _closure(pool: Pool, slot: Slot) -> Reason | None:
     return None
 
 
-def _as_seen_by(reader: User, snapshot: Snapshot) -> Snapshot:
+def _as_seen_by(reader: User, pool: Pool, snapshot: Snapshot) -> Snapshot:
     if reader.is_admin:
         return snapshot
-    public = Redactor().public
+    public, owner = Redactor().public, owner_name(pool, reader)
     assert isinstance(snapshot.jobs, JobAds)
     jobs = snapshot.jobs.mapped(
-        lambda ad: ad if ad.lookup("owner") == reader.username else public(ad)
+        lambda ad: ad if owner and ad.lookup("owner") == owner else public(ad)
     )
     return replace(snapshot, jobs=jobs)
 
@@ -106,7 +107,7 @@ def _judged(reader: User, pool: Pool, slot: Slot) -> SlotReason:
         return [asdict(it) | {"example": label(it.example)} for it in clauses[:MOST_CLAUSES_SHOWN]]
 
     now = records.now.timestamp()
-    snapshot = _as_seen_by(reader, records.snapshot(scopes))
+    snapshot = _as_seen_by(reader, pool, records.snapshot(scopes))
     verdict = explain_idle(snapshot, scopes.negotiator, row, now, label)
     cause, sentence = verdict.cause, verdict.sentence
     if pool.matching_is_paused and cause in (Idleness.NEXT_CYCLE, Idleness.PASSED_OVER):

@@ -131,3 +131,13 @@ def test_odd_ads_break_no_slots_page(admin):
     )
     for slot in pool.slots.all():
         assert client.get(f"/pools/old/slots/{slot.name}/").status_code == 200
+
+
+def test_a_user_is_not_the_htcondor_owner_of_the_same_name(admin, ann):
+    slot = f'MyType = "Machine"\nName = "{SLOT}"\nState = "Unclaimed"\nCpus = 1\nMemory = 1024\n'
+    slot += "Requirements = true\n\n"
+    job = 'MyType = "Job"\nClusterId = 1\nProcId = 0\nJobStatus = 1\nOwner = "ann"\n'
+    job += 'Environment = "KEY=hunter2"\nRequirements = MY.Environment == TARGET.Name\n\n'
+    imported(admin, slot.encode(), job.encode())
+    assert why(admin, pool="old")["job_clauses"][0]["false"] == 1
+    assert why(ann, pool="old")["job_clauses"][0]["missing"] == ["Environment"]
