@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from matchmaking.engine.config_import import SortedConfig, sort_config
-from matchmaking.engine.scopes import BASE, PolicyScope, Scopes, layered
+from matchmaking.engine.scopes import BASE, PolicyScope, Scopes, layered, merged
+from matchmaking.engine.setting_values import words
 from matchmaking.engine.slot_scope import slot_tests
 from matchmaking.formats.config.reader import read_config
 from matchmaking.formats.config.writer import write_config
-from matchmaking.formats.errors import FormatError, Place
+from matchmaking.formats.errors import FormatError, Notice, Place
 from matchmaking.formats.macros import Macros
 from matchmaking.models import Machine, PolicyRevision, Pool, User
 from matchmaking.models.policy import scopes_of
@@ -66,6 +67,8 @@ def config_import(
     except InvalidError as error:
         place = settings.places.get((error.field or "").lower(), Place(upload.name))
         raise FormatError(place, str(error)) from None
+    if pool.runs_jobs and scope.is_pool:
+        settings = replace(settings, warnings=settings.warnings + _closed_groups(scopes, settings))
     if dry_run:
         return ConfigImport(settings, preview)
     revision = policy_apply(
@@ -78,6 +81,20 @@ def config_import(
         confirmed=confirmed,
     )
     return ConfigImport(settings, preview, revision)
+
+
+def _closed_groups(scopes: Scopes, settings: SortedConfig) -> list[Notice]:
+    """HTCondor lets anybody use a group, so no config of its own names a group's users."""
+    if (place := settings.places.get("group_names")) is None:
+        return []
+    macros = Scopes(merged(scopes.pool, settings.taken)).macros(None)
+    groups = words(macros, "GROUP_NAMES")
+    closed = [name for name in groups if not words(macros, f"GROUP_USERS_{name}")]
+    if not closed:
+        return []
+    advice = f"Set GROUP_USERS_{closed[0]} to user names, or to *"
+    others = ", and likewise the others" if closed[1:] else ""
+    return [Notice(place, f"Nobody may submit to {', '.join(closed)} yet. {advice}{others}.")]
 
 
 def config_export(pool: Pool, machine: Machine | None = None, group: str | None = None) -> str:

@@ -32,7 +32,7 @@ def with_two_dashes(name: str, command: click.Command, words: list[str]) -> list
     for place, typed in enumerate(words):
         if typed == "--" and not is_value:
             return result + words[place:]
-        word = f"-{typed}" if not is_value and re.fullmatch(r"-[a-z][a-z-]+", typed) else typed
+        word = f"-{typed}" if not is_value and re.fullmatch(r"-[a-z][a-z:-]+", typed) else typed
         if not is_value and (name, word) in ADVICE:
             raise click.UsageError(f"There is no option {typed}. {ADVICE[name, word]}")
         result.append(word)

@@ -104,3 +104,11 @@ def test_settings_that_only_look_right_are_not_taken(admin, pool):
     dead += ["SYSTEM_PERIODIC_HOLD_mem", "ARC_GAHP_COMMAND_LIMIT"]
     text = "\n".join(["GROUP_NAMES = a", *live, *(f"{name} = 1" for name in dead)])
     assert [each.name for each in imported(admin, pool, text).settings.left_out] == dead
+
+
+def test_an_import_names_the_groups_that_nobody_may_use(admin, pool):
+    set_policy(admin, GROUP_NAMES="a", GROUP_USERS_a="ann")
+    done = imported(admin, pool, "GROUP_NAMES = a b c\nGROUP_USERS_b = *")
+    assert [str(each) for each in done.settings.warnings] == [
+        "condor_config:1: Nobody may submit to c yet. Set GROUP_USERS_c to user names, or to *."
+    ]
