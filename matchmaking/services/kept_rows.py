@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Aggregate, BigIntegerField, F, Func, Model, QuerySet, Sum, TextField
-from django.db.models.expressions import Combinable
+from django.db.models.expressions import Combinable, Expression
 
 from matchmaking.services.bulk import BATCH, among, batches
 
@@ -69,7 +69,7 @@ class KeptRows(Generic[Made]):
         make: Callable[[list[Row], Made | None], Made],
         *,
         gathered: Sequence[str | Combinable] = (),
-        block: Combinable | None = None,
+        block: Expression | F | None = None,
         blocks_at_a_time: int = BATCH,
     ) -> None:
         self._columns, self._make, self._block = columns, make, block or F("pk")

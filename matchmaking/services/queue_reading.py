@@ -66,7 +66,8 @@ def _stretches(rows: list[Row], _: list[Stretch] | None) -> list[Stretch]:
     stretches = []
     for at, alike in groupby(sorted(jobs), itemgetter(1)):
         proc_ids, keys, versions, texts = zip(*map(itemgetter(0), alike), strict=True)
-        stretches.append(Stretch(_UNBOUND, *states[at], keys, versions, proc_ids, texts))
+        state, cause, reason = states[at]
+        stretches.append(Stretch(_UNBOUND, state, cause, reason, keys, versions, proc_ids, texts))
     return stretches
 
 
