@@ -184,6 +184,8 @@ class Job(models.Model):
         """Why it is idle. The caller has its pool at hand, so that a list needs no more queries."""
         if self.wait_cause != self.PREEMPTING and pool.matching_is_paused:
             return PAUSED
+        if pool.waits_after_restore:
+            return Wait(PAUSED.cause, wait_sentences.RESTORED)
         if self.reason:
             return Wait(self.wait_cause or "resting", self.reason)
         return UNSEEN if pool.runs_jobs else UNRECKONED

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 # The worker ticks every few seconds; after this long without one, it is taken to be down.
 TICK_PATIENCE = timedelta(seconds=30)
+RESTORE = "restore"  # the lease's token while matching waits after one
 
 
 class PoolManager(models.Manager["Pool"]):
@@ -89,3 +90,7 @@ class Pool(models.Model):
     @property
     def matching_is_paused(self) -> bool:
         return self.runs_jobs and timezone.now() - self.ticked_at > TICK_PATIENCE
+
+    @property
+    def waits_after_restore(self) -> bool:
+        return self.lease_token == RESTORE

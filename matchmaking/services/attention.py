@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from matchmaking.engine.plan import HOPELESS
 from matchmaking.formats.hold_codes import HoldCode
+from matchmaking.formats.wait_sentences import RESTORED
 from matchmaking.models import Connection, Job, Machine, Pool, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.machines import MachineQuerySet
@@ -60,6 +61,9 @@ def concerns_of(pool: Pool, reader: User) -> list[Concern]:
 
 def late_negotiator(pool: Pool, reader: User) -> Iterator[Concern]:
     if not pool.runs_jobs:
+        return
+    if pool.waits_after_restore and not pool.matching_is_paused:
+        yield Concern("late_negotiator", "warning", RESTORED, Fix("See which machines", "leases"))
         return
     due_at = pool.cycles.values_list("next_due_at", flat=True).first() or pool.ticking_since
     if pool.matching_is_paused:

@@ -13,6 +13,7 @@ from django.utils import timezone
 from matchmaking.engine.negotiate import collector_paused
 from matchmaking.models import Cycle, Job, Pool, User
 from matchmaking.models.policy import scopes_of
+from matchmaking.models.pools import RESTORE
 from matchmaking.models.prepared import Given, Prepared
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import without_waiting
@@ -23,7 +24,6 @@ from matchmaking.services.order_bell import bell_ring
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.refills import refill_plan, refill_records
 from matchmaking.services.reservations import reservations_end, reservations_update
-from matchmaking.services.restore_waits import RESTORE
 from matchmaking.services.snapshots import records_read
 from matchmaking.services.usage import usage_settle
 from matchmaking.services.wait_reasons import reasons_noted_meanwhile

@@ -11,14 +11,13 @@ from django.utils import timezone
 from matchmaking.models import Machine, Pool, Preemption, User
 from matchmaking.models.machines import MachineQuerySet
 from matchmaking.models.policy import scopes_of
+from matchmaking.models.pools import RESTORE
 from matchmaking.models.server_pulse import AwaitedMachine
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_admin
 from matchmaking.services.machines import require_agents
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.preemptions import preemptions_cancel
-
-RESTORE = "restore"
 
 
 def restore_waits_begin() -> None:
@@ -37,7 +36,7 @@ def restore_waits_begin() -> None:
 
 def restore_wait_end_at(pool: Pool) -> datetime | None:
     """None unless the pool is waiting."""
-    return pool.lease_until if pool.lease_token == RESTORE else None
+    return pool.lease_until if pool.waits_after_restore else None
 
 
 def machines_awaited(pool: Pool) -> MachineQuerySet:

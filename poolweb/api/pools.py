@@ -15,6 +15,7 @@ class PoolSummary(Schema):
     is_simulated: bool
     takes_actions: bool
     matching_is_paused: bool
+    waits_after_restore: bool
 
 
 @router.get("pools")

@@ -9,6 +9,7 @@ from ninja import Field, Router, Schema
 
 from matchmaking.formats.errors import Notice
 from matchmaking.formats.submit import Entry, Manifest
+from matchmaking.formats.wait_sentences import RESTORED
 from matchmaking.models import Job
 from matchmaking.services.job_outputs import count_awaited
 from matchmaking.services.jobs import jobs_meant
@@ -134,6 +135,8 @@ def _submitted(receipt: Receipt) -> Submitted:
     warnings = _worded(receipt.warnings)
     if receipt.submission.pool.matching_is_paused:
         warnings.append("Matching is paused, so the jobs will wait until the negotiator is back.")
+    elif receipt.submission.pool.waits_after_restore:
+        warnings.append(RESTORED)
     schedd = receipt.submission.schedd
     return Submitted(cluster_id=cluster_id, schedd=schedd, jobs=receipt.jobs, warnings=warnings)
 

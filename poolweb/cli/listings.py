@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from matchmaking.formats.wait_sentences import PAUSED, UNSEEN
+from matchmaking.formats.wait_sentences import PAUSED, RESTORED, UNSEEN
 from poolweb.cli.ad_listing import Form, ad_listing
 from poolweb.cli.client import Ad, Client, with_client
 from poolweb.cli.job_terms import constraint_option, jobs_and_owners
@@ -130,6 +130,8 @@ def _complete_reasons(client: Client, idle: list[Ad]) -> None:
     for job in idle:
         if pool.get("matching_is_paused"):
             job["WaitReason"] = PAUSED
+        elif pool.get("waits_after_restore"):
+            job["WaitReason"] = RESTORED
         elif pool.get("takes_actions"):
             job.setdefault("WaitReason", UNSEEN)
 

@@ -80,6 +80,7 @@ class _Wait:
 
     def _note(self, events: list[Event]) -> None:
         held: defaultdict[str, list[int]] = defaultdict(list)
+        again: defaultdict[str, list[int]] = defaultdict(list)
         for event in events:
             self._last_event = event.id
             if event.kind in ("completed", "removed", "held"):
@@ -90,6 +91,10 @@ class _Wait:
                 self._exits.pop(event.proc_id, None)
             elif event.kind == "held":
                 held[event.message].append(event.proc_id)
+            elif event.details.suspect:
+                again[event.message].append(event.proc_id)
+        for reason, jobs in again.items():
+            self._progress.say(f"{counted(len(jobs), 'job')} failed: {self._names(jobs)}. {reason}")
         for reason, jobs in held.items():
             subject = "Job {} is" if len(jobs) == 1 else "Jobs {} are"
             self._progress.say(f"{subject.format(self._names(jobs))} held: {reason}")

@@ -6,7 +6,9 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
+from matchmaking.formats.wait_sentences import RESTORED
 from matchmaking.models import Job, Pool, Run
+from matchmaking.services.attention import concerns_of
 from matchmaking.services.backup_tables import tables_empty, tables_of
 from matchmaking.services.backups import backup_write
 from matchmaking.services.cycles import leases_break
@@ -83,6 +85,18 @@ def test_the_pages_show_the_wait_and_only_an_admin_ends_it(client, admin, ann, m
     assert "Resume matching now" in client.get(PAGE).text
     assert "restore" not in client.post(PAGE, {"resume": "1"}, follow=True).text.split("<main")[1]
     assert is_matched()
+
+
+def test_whoever_asks_why_hears_of_the_restore(client, admin, ann, machines):
+    pool, api = Pool.objects.get(), as_user(ann)
+    assert job("1.0").wait_in(pool).sentence == RESTORED
+    assert RESTORED in [each.sentence for each in concerns_of(pool, admin)]
+    new = {"text": "executable = /bin/true\nqueue"}
+    answer = api.post("/api/pools/main/submissions", new, content_type="application/json")
+    assert RESTORED in answer.json()["warnings"]
+    client.force_login(admin)
+    assert RESTORED in client.get("/pools/main/").text
+    assert "When the machines have reported" in client.get("/pools/main/negotiator/").text
 
 
 def test_a_run_that_was_on_its_way_at_the_backup_is_not_sent(pool, ann, restore):
