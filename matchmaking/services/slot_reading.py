@@ -15,7 +15,7 @@ from matchmaking.models.ads import Facts
 from matchmaking.services.kept_rows import KeptRows, Row, columns_of
 
 # Read no other column of a kept machine: Django would fetch it once, and it would go stale.
-_NARROW = ("id", "pool_id", "name", "layout_is_stale")
+_NARROW = ("id", "pool_id", "name", "layout_is_stale", "drain")
 _TEXTS = (Cast("ad", TextField()), Cast("hardware", TextField()))
 _NESTED = frozenset([list, dict])
 _OF_A_SLOT = columns_of(Slot)

@@ -50,6 +50,14 @@ def test_a_change_by_any_means_shows_in_the_next_read(pool, ann, node, change):
     assert_read_is_fresh(pool)
 
 
+def test_a_kept_slot_knows_of_its_machines_drain(pool, node, django_assert_num_queries):
+    for drain in ("", Machine.Drain.EVICT):
+        Machine.objects.update(drain=drain)
+        slots = assert_read_is_fresh(pool).slots
+        with django_assert_num_queries(0):
+            assert {slot.machine.drain for slot in slots} == {drain}
+
+
 def test_a_reading_that_changes_only_its_type_shows(pool, node):
     for value in (1, True, 1.0, [1], [True], "1", "/Expr(1 + 1)/", None):
         Machine.objects.update(ad={"Colour": "red", "Size": value})
