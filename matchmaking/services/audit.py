@@ -1,3 +1,5 @@
+"""Writing the audit. audit_log.py reads it."""
+
 from matchmaking.models import AuditRecord, Pool, User
 
 
