@@ -5,11 +5,11 @@ from typing import Any
 
 from ninja import Router
 
-from matchmaking.services.errors import InvalidError, NotFoundError
-from matchmaking.services.jobs import jobs_named
+from matchmaking.services.errors import NotFoundError
 from matchmaking.services.placements import placement_of
 from matchmaking.services.slot_reasons import slot_explain, slot_named
 from poolweb.api.common import UserRequest, pool_named
+from poolweb.api.jobs import one_job
 
 router = Router(tags=["why"])
 
@@ -25,10 +25,7 @@ def explain_slot(request: UserRequest, pool: str, name: str) -> dict[str, Any]:
 @router.get("pools/{pool}/jobs/{name}/placement")
 def explain_placement(request: UserRequest, pool: str, name: str) -> dict[str, Any]:
     """The ranks that chose the slot of the job's latest run, and the runner-up."""
-    found = pool_named(pool)
-    jobs = jobs_named(found, [name])
-    if "." not in name:
-        raise InvalidError(f"Name one job, such as {name}.0.")
-    if placement := placement_of(reader=request.auth, pool=found, job=jobs.get()):
+    job = one_job(request.auth, pool, name)
+    if placement := placement_of(reader=request.auth, pool=job.pool, job=job):
         return placement
     raise NotFoundError(f"No match of job {name} is on record.")

@@ -112,7 +112,7 @@ def test_wrong_names_are_refused(ann, node):
     submit(ann, count=2)
     assert "no slot named" in why(ann, "a%00/b")["error"]
     assert as_user(ann).get(f"{MAIN}/slots/nope/").status_code == 404
-    assert placement(ann, "1") == {"error": "Name one job, such as 1.0."}
+    assert placement(ann, "1") == {"error": "Name one job, as in 12.3.", "field": "job"}
 
 
 def test_a_snapshot_is_explained_and_its_placements_are_reckoned(admin):
@@ -122,6 +122,12 @@ def test_a_snapshot_is_explained_and_its_placements_are_reckoned(admin):
     assert any("This is a reckoning" in page for page in pages)
     running = pool.jobs.filter(status=Job.Status.RUNNING).first()
     assert placement(admin, running.label, "old")["reckoned"] is True
+
+
+def test_a_placement_is_found_when_two_schedds_have_the_number(admin):
+    job = {"MyType": "Job", "ClusterId": 1, "ProcId": 0, "JobStatus": 1, "Owner": "ann"}
+    imported(admin, [job | {"GlobalJobId": f"{name}.example.org#1.0#1"} for name in "ab"])
+    assert placement(admin, "1.0", "old") == {"error": "No match of job 1.0 is on record."}
 
 
 def test_odd_ads_break_no_slots_page(admin):
