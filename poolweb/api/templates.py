@@ -6,7 +6,7 @@ from ninja import Field, Query, Router, Schema
 
 from matchmaking.models.submit_templates import SubmitTemplate
 from matchmaking.services import submit_templates as templates
-from poolweb.api.common import Paging, UserRequest
+from poolweb.api.common import Page, Paging, UserRequest
 
 router = Router(tags=["submissions"])
 
@@ -35,21 +35,15 @@ class Template(Schema):
     saved_at: datetime
 
 
-class TemplatePage(Schema):
-    items: list[Template]
-    next: int | None
-
-
 def _shown(template: SubmitTemplate) -> Template:
     fields = {name: getattr(template, name) for name in Template.model_fields}
     return Template.model_validate(fields | {"owner": template.owner.username})
 
 
 @router.get("templates")
-def list_templates(request: UserRequest, paging: Query[Paging]) -> TemplatePage:
+def list_templates(request: UserRequest, paging: Query[Paging]) -> Page[Template]:
     """Your own, and those that admins have shared."""
-    rows, following = paging.cut(templates.templates_of(request.auth))
-    return TemplatePage(items=[_shown(row) for row in rows], next=following)
+    return paging.page(templates.templates_of(request.auth), _shown)
 
 
 @router.post("templates")
