@@ -18,6 +18,11 @@ import json
 from poolweb.api.root import api
 print(json.dumps(api.get_openapi_schema()))
 """
+PRINT_CREDENTIAL = """
+from matchmaking.models import Pool
+from matchmaking.services.machines import machine_enrol
+print(machine_enrol(pool=Pool.objects.get(), name="fuzzed"))
+"""
 
 
 def main(folder, *options):
@@ -29,7 +34,12 @@ def main(folder, *options):
         schema = server.work / "openapi.json"
         schema.write_text(server.manage(PRINT_SCHEMA))
         command = [SCHEMATHESIS, "--config-file", CONFIG, "run", schema, "--url", server.url]
-        command += ["--header", f"Authorization: Bearer {server.token}", *options]
+        token = server.token
+        if "--as-agent" in options:
+            token = server.manage(PRINT_CREDENTIAL).strip()
+            options = [each for each in options if each != "--as-agent"]
+            command += ["--include-path-regex", "^/api/agent/"]
+        command += ["--header", f"Authorization: Bearer {token}", *options]
         env = os.environ | {"NO_PROXY": "127.0.0.1"}
         return subprocess.run(command, cwd=server.work, env=env).returncode
     finally:
