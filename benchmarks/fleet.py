@@ -6,7 +6,7 @@ import resource
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import cycle, islice
 from statistics import median
 
@@ -20,6 +20,7 @@ PAGES = ("", "jobs/", "jobs/?who=everyone", "machines/", "priorities/")
 DASHBOARDS = 20
 MEAN_JOB_SECONDS = 3600
 JOB_CORES = 2
+MOST_JOINING = 20
 JOINS_A_SECOND = 33  # so that 1,000 agents' reports are spread over their interval
 ROW = "{:<10}{:>10}{:>12}{:>12}"
 
@@ -41,7 +42,7 @@ def main(agents: int, seconds: int) -> None:
 
 
 async def _run(pool: LivePool, tally: Tally, count: int, seconds: int) -> Counter[str]:
-    """Returns the CPU seconds from when the pool is full. Errors count from the first join."""
+    """Returns the CPU seconds from when the pool is full."""
     agents = [Agent(pool.port, tally, MEAN_JOB_SECONDS) for _ in range(count)]
     places = count * CORES // JOB_CORES
     await asyncio.to_thread(_submit, pool, 2 * places)
@@ -49,11 +50,8 @@ async def _run(pool: LivePool, tally: Tally, count: int, seconds: int) -> Counte
     for number, agent in enumerate(agents):
         tasks.append(asyncio.create_task(agent.live(f"node{number}", pool.join_token)))
         await asyncio.sleep(1 / JOINS_A_SECOND)
-        while number - len(tally.seconds["join"]) > JOINS_A_SECOND and not tally.errors:
-            await asyncio.sleep(0.1)
-    async with asyncio.timeout(PATIENCE_SECONDS):
-        while tally.started < places and not tally.errors:
-            await asyncio.sleep(1)
+        await _until(lambda: len(tasks) - tally.settled < MOST_JOINING, tally)
+    await _until(lambda: tally.started >= places, tally)
     for page, user in islice(zip(cycle(PAGES), cycle(USERS)), DASHBOARDS):
         watching = watch_page(pool.port, tally, pool.people[user].cookie, f"/pools/main/{page}")
         tasks.append(asyncio.create_task(watching))
@@ -69,6 +67,14 @@ async def _run(pool: LivePool, tally: Tally, count: int, seconds: int) -> Counte
     click.echo(f"In {time.monotonic() - began:.0f} s, {tally.ended} ended, {tally.started} began.")
     tally.lost_leases += sum(agent.has_lost_its_lease for agent in agents)
     return pool.cpu_seconds() - before
+
+
+async def _until(condition: Callable[[], bool], tally: Tally) -> None:
+    async with asyncio.timeout(PATIENCE_SECONDS):
+        while not condition():
+            if tally.errors:
+                raise click.ClickException(f"Errors while the pool filled: {dict(tally.errors)}")
+            await asyncio.sleep(0.05)
 
 
 def _submit(pool: LivePool, jobs: int) -> None:

@@ -32,6 +32,7 @@ class Tally:
     seconds: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     errors: Counter[str] = field(default_factory=Counter)
     lost_leases: int = 0
+    settled: int = 0  # agents that have had their first job
     started: int = 0
     ended: int = 0
 
@@ -105,6 +106,7 @@ class Agent:
         self._due, self._up_to_date = asyncio.Event(), asyncio.Event()
         self._in_flight = asyncio.Lock()
         self._lease_seconds = self._lease_end = 0.0
+        self._has_had_a_job = False
 
     @property
     def has_lost_its_lease(self) -> bool:
@@ -182,6 +184,8 @@ class Agent:
         tally.ended += len(ended)
         if new := self._runs.keys() - known.keys():
             tally.started += len(new)
+            tally.settled += not self._has_had_a_job
+            self._has_had_a_job = True
             return START_NEWS_SECONDS
         return min([orders.report_seconds, *(end - now for _, end in self._runs.values())])
 

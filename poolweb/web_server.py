@@ -1,8 +1,13 @@
 import socket
+import sys
 
 import uvicorn
 
 from poolweb.head_guard import HeadGuard
+
+# A thread that holds a pool's lock waits this long for the interpreter after each statement,
+# while another renders a page. At Python's 5 ms, a thousand agents' reports would pile up.
+SWITCH_SECONDS = 0.0005
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -14,6 +19,7 @@ def web_server() -> uvicorn.Server:
     """Start it with `.run([listen(host, port)])`."""
     from poolweb.web_pulse import start_pulse  # needs Django set up
 
+    sys.setswitchinterval(SWITCH_SECONDS)
     start_pulse()
     config = uvicorn.Config(
         "poolweb.asgi:application",

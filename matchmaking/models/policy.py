@@ -11,6 +11,7 @@ from matchmaking.models.accounts import User
 from matchmaking.models.live_policy import NegotiatorConfig
 from matchmaking.models.machine_groups import MachineGroup, grouping
 from matchmaking.models.pools import Pool
+from matchmaking.models.prepared import Given, Prepared
 
 
 class RevisionQuerySet(models.QuerySet["PolicyRevision"]):
@@ -66,13 +67,22 @@ def scope_columns(scope: PolicyScope) -> dict[str, str | int]:
     return {"scope": kind, "target": scope.group or scope.machine or "", "slot": scope.slot or 0}
 
 
+_IN_FORCE = Prepared(
+    lambda: (
+        PolicyRevision.objects.filter(pool=Given("pool"))
+        .in_force()
+        .values_list("scope", "target", "slot", "settings")
+    )
+)
+_GROUPS = Prepared(lambda: MachineGroup.objects.filter(pool=Given("pool")))
+
+
 def scopes_of(pool: Pool) -> Scopes:
     """The settings in force."""
     kinds = PolicyRevision.Scope
     by_kind: dict[str, dict[str, Settings]] = {kind: {} for kind in kinds}
     slots: dict[str, dict[int, Settings]] = {}
-    in_force = PolicyRevision.objects.filter(pool=pool).in_force()
-    for kind, target, slot, settings in in_force.values_list("scope", "target", "slot", "settings"):
+    for kind, target, slot, settings in _IN_FORCE.rows(pool=pool.pk):
         if slot and settings:
             slots.setdefault(target, {})[slot] = settings
         elif settings:
@@ -82,7 +92,7 @@ def scopes_of(pool: Pool) -> Scopes:
         machines=by_kind[kinds.MACHINE],
         groups=by_kind[kinds.GROUP],
         slots=slots,
-        grouping=grouping(MachineGroup.objects.filter(pool=pool)),
+        grouping=grouping(_GROUPS.records(pool=pool.pk)),
         given=_negotiators_own(pool),
     )
     return remembered(scopes)

@@ -25,7 +25,7 @@ class Given(models.Expression):
 
 class _Compiled(NamedTuple):
     sql: str
-    parameters: tuple[object, ...]
+    parameters: tuple[Any, ...]
     compiler: Any
     converters: dict[int, Any]
 

@@ -32,6 +32,7 @@ def holdings_of(machine: Machine) -> tuple[list[Slot], list[Run]]:
         jobs = {job.pk: job for job in _JOBS.records(machine=machine.pk)}
         submissions = {each.pk: each for each in _SUBMISSIONS.records(machine=machine.pk)}
         for run in runs:
+            assert run.slot_id is not None
             run.pool, run.machine = machine.pool, machine
             run.slot, run.job = slots[run.slot_id], jobs[run.job_id]
             run.job.submission = submissions[run.job.submission_id]

@@ -23,7 +23,8 @@ async def bell_listen(on_ring: Callable[[], None]) -> None:
         return
     import psycopg
 
-    parameters = connection.get_connection_params() | {"autocommit": True, "cursor_factory": None}
+    parameters = connection.get_connection_params()
+    parameters.update(autocommit=True, cursor_factory=None)
     while True:
         with suppress(psycopg.Error):
             async with await psycopg.AsyncConnection.connect(**parameters) as listener:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.db import connection, transaction
 
 from matchmaking.models import PolicyRevision, Pool
+from matchmaking.models.prepared import Given, Prepared
 from matchmaking.services.background import task_send_on_commit
 from matchmaking.services.checks import require_runs_jobs
 
@@ -20,6 +21,7 @@ FIRST_SETTINGS = {
         " * (10000000 * (MY.Rank ?: 0) - 100000 * Cpus - Memory - SlotID / 10000.0)"
     ),
 }
+_LOCKED = Prepared(lambda: Pool.objects.select_for_update(no_key=True).filter(pk=Given("pool")))
 
 
 @transaction.atomic
@@ -59,7 +61,9 @@ def pool_locked(pool_id: int) -> Iterator[Pool]:
 def any_pool_locked(pool_id: int) -> Iterator[Pool]:
     """The same lock, for code that knows what a mirror is."""
     with transaction.atomic():
-        yield Pool.objects.select_for_update(no_key=True).get(pk=pool_id)
+        if (pool := _LOCKED.first(pool=pool_id)) is None:
+            raise Pool.DoesNotExist
+        yield pool
 
 
 def cycle_request(pool: Pool) -> None:

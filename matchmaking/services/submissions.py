@@ -1,12 +1,13 @@
 """Queueing the jobs of a submit file. The server's own disk and environment are never read."""
 
+from itertools import starmap
 from pathlib import PurePosixPath
-from typing import cast
 
 from django.db.models import F
 from django.utils import timezone
 
 from matchmaking.classad import ClassAd
+from matchmaking.classad.json_form import attributes_to_json
 from matchmaking.engine.job_policy import has_periodic_rules
 from matchmaking.formats import submit
 from matchmaking.formats.errors import FormatError
@@ -17,7 +18,7 @@ from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.batch_mail import batch_watch, notifications_of
-from matchmaking.services.bulk import batches
+from matchmaking.services.bulk import PlainRow, rows_insert, without_waiting
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import ConflictError, InvalidError, ServiceError
 from matchmaking.services.job_previews import SubmitPreview, submit_outlook
@@ -43,6 +44,13 @@ MAX_NAME_LENGTH = 200
 INPUT_ATTRIBUTES = (*DECIDING_KEYS, "shouldtransferfiles")
 # These live in the job's own columns.
 COLUMNS = {"procid", "jobstatus", "jobprio", "holdreason", "holdreasoncode", "holdreasonsubcode"}
+IDLE = {"status": Job.Status.IDLE.value, "reason": "", "hold_code": 0, "holds": 0}
+ON_HOLD = {
+    "status": Job.Status.HELD.value,
+    "reason": "Submitted on hold.",
+    "hold_code": HoldCode.SUBMITTED_ON_HOLD,
+    "holds": 1,
+}
 
 
 def submission_create(*, actor: User, pool: Pool, request: SubmitRequest) -> Receipt:
@@ -71,8 +79,8 @@ def _queue(pool: Pool, actor: User, request: SubmitRequest) -> Receipt:
         if earlier := _earlier(actor, pool, request):
             return earlier
         raise
-    submission, jobs = _records(actor, pool, request, read, cluster_id)
-    accounts = {job.get("AccountingGroup") for job in read.jobs}
+    submission, jobs = _submission(actor, pool, request, read, cluster_id), len(read.jobs)
+    accounts = {job.lookup("accountinggroup") for job in read.jobs}
     submitters = (f"{each if isinstance(each, str) else actor}@{pool.domain}" for each in accounts)
     notifications = notifications_of(read)
     with pool_locked(pool.pk):
@@ -82,12 +90,12 @@ def _queue(pool: Pool, actor: User, request: SubmitRequest) -> Receipt:
         submission.save()
         context_keep(actor, submission, request, inputs)
         batch_watch(submission, notifications)
-        for batch in batches(jobs):
-            Job.objects.bulk_create(batch)
+        with without_waiting():
+            _jobs_insert(submission, read, request)
         submitters_ensure(pool, submitters, scopes)
-        audit(actor, "job.submit", submission, pool, jobs=len(jobs))
+        audit(actor, "job.submit", submission, pool, jobs=jobs)
         cycle_request(pool)
-    return Receipt(submission, len(jobs), preview.warnings)
+    return Receipt(submission, jobs, preview.warnings)
 
 
 def submission_preview(*, actor: User, pool: Pool, request: SubmitRequest) -> SubmitPreview:
@@ -99,13 +107,13 @@ def submission_preview(*, actor: User, pool: Pool, request: SubmitRequest) -> Su
     return submit_outlook(pool, read, hints, scopes, timezone.now())
 
 
-def _records(
+def _submission(
     actor: User, pool: Pool, request: SubmitRequest, read: submit.Submission, cluster_id: int
-) -> tuple[Submission, list[Job]]:
+) -> Submission:
     now, first = timezone.now(), read.jobs[0]
     name = first.evaluate("JobBatchName")
     name = name if isinstance(name, str) else PurePosixPath(str(first["Cmd"])).name
-    submission = Submission(
+    return Submission(
         pool=pool,
         cluster_id=cluster_id,
         user=actor,
@@ -118,28 +126,29 @@ def _records(
         request_id=request.request_id,
         has_periodic_rules=any(map(has_periodic_rules, [read.shared, *read.jobs])),
     )
-    shares_inputs = first.own.keys().isdisjoint(INPUT_ATTRIBUTES)
-    jobs: list[Job] = []
-    for ad in read.jobs:
-        job = Job(
-            pool=pool,
-            submission=submission,
-            proc_id=len(jobs),
-            ad=_stored(ad),
-            priority=cast("int", ad.get("JobPrio", 0)),
-            status_since=now,
-        )
-        if not (shares_inputs and ad.own.keys().isdisjoint(INPUT_ATTRIBUTES)):
-            job.inputs = inputs_of(read, ad, request.manifest)
-        if ad.get("JobStatus") == Job.Status.HELD:
-            job.status, job.reason = Job.Status.HELD, "Submitted on hold."
-            job.hold_code, job.holds = HoldCode.SUBMITTED_ON_HOLD, 1
-        jobs.append(job)
-    return submission, jobs
+
+
+def _jobs_insert(submission: Submission, read: submit.Submission, request: SubmitRequest) -> None:
+    """In the order of their numbers."""
+    shares_inputs = read.jobs[0].own.keys().isdisjoint(INPUT_ATTRIBUTES)
+
+    def row(proc_id: int, ad: ClassAd) -> PlainRow:
+        has_own_inputs = not (shares_inputs and ad.own.keys().isdisjoint(INPUT_ATTRIBUTES))
+        is_held = ad.lookup("jobstatus") == Job.Status.HELD
+        return {
+            "proc_id": proc_id,
+            "ad": _stored(ad),
+            "priority": ad.lookup("jobprio") or 0,
+            "inputs": inputs_of(read, ad, request.manifest) if has_own_inputs else None,
+            **(ON_HOLD if is_held else IDLE),
+        }
+
+    pattern = Job(pool=submission.pool, submission=submission, status_since=submission.created_at)
+    rows_insert(pattern, starmap(row, enumerate(read.jobs)))
 
 
 def _stored(ad: ClassAd) -> dict[str, object]:
-    return {k: value for k, value in ad.to_json(own=True).items() if k.lower() not in COLUMNS}
+    return attributes_to_json(each for each in ad.own_items() if each[0].lower() not in COLUMNS)
 
 
 def _require_sound(request: SubmitRequest) -> None:

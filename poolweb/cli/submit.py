@@ -14,7 +14,6 @@ from matchmaking.formats.submit import MAX_FILE_BYTES, LocalWorkspace, read_subm
 from matchmaking.formats.text import decode, storable
 from poolweb.cli.client import json_option, pool_option
 from poolweb.cli.delivery import send
-from poolweb.cli.dry_run import print_dry_run
 from poolweb.cli.progress import Progress
 from poolweb.cli.terminal import printable
 from poolweb.cli.transfers import TransferClient
@@ -41,6 +40,8 @@ def submit(
     )
     submission = read()
     if dry_run:
+        from poolweb.cli.dry_run import print_dry_run  # It loads all of lint.
+
         print_dry_run(submission, as_json=as_json)
         return
     if submission.refusals:
