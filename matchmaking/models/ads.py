@@ -97,7 +97,7 @@ class Facts:
     def of_slot(self, pool: Pool, slot: Slot) -> ClassAd:
         if not pool.runs_jobs:
             return ClassAd.from_json(slot.ad | slot.claim)
-        return _ad(slot.ad | slot.claim, _slot_state(slot) | _claim_clocks(slot, 0))
+        return _slot_ad(slot, now=0)  # `slot_ads` sets the clocks
 
     def of_machine(self, pool: Pool, machine: Machine) -> tuple[ClassAd, Hardware | None]:
         return ClassAd.from_json(machine.ad), machine.reported_hardware if pool.runs_jobs else None
@@ -145,12 +145,12 @@ def _policy_ad(policy: MachinePolicy, platform: tuple[tuple[str, str | float], .
 
 def _siblings(machine: Machine, wanted: set[tuple[int, str]], now: datetime) -> dict[str, Value]:
     slots = Slot.objects.filter(machine=machine, parent=None, number__in={n for n, _ in wanted})
-    seconds = _seconds(now)
-    ads = {
-        slot.number: _ad(slot.ad | slot.claim, _slot_state(slot) | _claim_clocks(slot, seconds))
-        for slot in slots
-    }
+    ads = {slot.number: _slot_ad(slot, _seconds(now)) for slot in slots}
     return {f"slot{n}_{name}": ads[n].evaluate(name) for n, name in wanted if n in ads}
+
+
+def _slot_ad(slot: Slot, now: int) -> ClassAd:
+    return _ad(slot.ad | slot.claim, {**_slot_state(slot), **_claim_clocks(slot, now)})
 
 
 def _slot_state(slot: Slot) -> dict[str, Value]:

@@ -53,9 +53,18 @@ class Stretch:
 
     @staticmethod
     def of(job: Job) -> "Stretch":
-        ad, waits = job_ad(job), (job.wait_cause, job.reason)
-        own = [job.pk], [job.version], [job.proc_id], ["{}"]
-        return Stretch(Cluster.of(job.submission), ad, *waits, *own, made={0: ad})
+        ad = job_ad(job)
+        return Stretch(
+            cluster=Cluster.of(job.submission),
+            parent=ad,
+            cause=job.wait_cause,
+            reason=job.reason,
+            keys=[job.pk],
+            versions=[job.version],
+            proc_ids=[job.proc_id],
+            texts=["{}"],
+            made={0: ad},
+        )
 
     def __len__(self) -> int:
         return len(self.keys)
