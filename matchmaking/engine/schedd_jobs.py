@@ -33,14 +33,20 @@ _GUARDS = {
         cmd | iwd | in | out | err | rootdir | jarfiles | publicinputfiles | manifestdir
         | (should|whento)transfer\w+ | preserverelativepaths | output(destination|directory)
         | (transfer|submit_|spooled|stagein|stageout|encrypt|dontencrypt|checkpoint)\w*
-        | (userlog|ulog|dagmannodes|starter|tooldaemon|datareuse|jobmaterialize)\w*
+        | (userlog|ulog|dagmannodes|(job)?starter|tooldaemon|datareuse|jobmaterialize)\w*
+        | (append|buffer|compress|fetch|local)files | fileremaps | exportdir | \w*spooldir
         | (commoninput|_x_|_condor_|protectedurl)\w* | failurefiles
         | stream(in|out|err) | orig(cmd|iwd) | remoteiwd | leavejobinqueue""",
     "says whose job it is, or gives it credentials": r"""
         uiddomain | ntdomain | submitter | runasowner | notifyuser | sendcredential
         | (x509|scitoken|oauth|authtoken|myproxy|delegatejob)\w*""",
+    # The schedd removes whatever OtherJobRemoveRequirements matches, whoever owns it.
+    "reaches other jobs": r"""
+        otherjob\w* | dagmanjobid | jobsetid | routed(to|from|by)\w*
+        | (last)?(public)?claimids? | startd(ipaddr|principal)""",
     "changes how HTCondor runs a job": r"""
-        jobuniverse | gridresource | hookkeyword | want(ioproxy|remote\w+|docker|container)
+        jobuniverse | grid(resource|jobid) | hookkeyword | managed(manager|scratch)?
+        | wantparallelscheduling | want(ioproxy|remote\w+|docker|container)
         | (remote_|match_|docker|container|ec2|gce|azure)\w*""",
     "is kept by the server": spooled.PREFIX + r"\w*",
     "is known only to poolweb's own machines": "jobplatform | requestsockets",
@@ -54,6 +60,7 @@ _PLATFORM_KEYS = frozenset({"arch", "opsys", "opsysandver", "opsysname"})
 _ACCOUNT_KEYS = ("accountinggroup", "acctgroup", "acctgroupuser")
 _WORDS = ("args", "arguments", "env", "environment")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_UNCARRIED = re.compile(r'[,"\\]|\$\$')
 _HELD = 5
 
 
@@ -163,6 +170,8 @@ def _check_transfers(read: Submission, job: ClassAd) -> None:
         raise FormatError(read.place_of("ShouldTransferFiles"), message)
     if "RequestSockets" in job:
         raise FormatError(read.place_of("RequestSockets"), "HTCondor gives out no whole sockets")
+    if "$$" in job.text("TransferOutput"):  # It would be filled in after our checks.
+        raise FormatError(read.place_of("TransferOutput"), "an output's path cannot hold $$")
     outputs = [path.removesuffix("/") for path in job.text("TransferOutput").split(",") if path]
     _check_paths([path.removeprefix("./") for path in outputs], read.place_of("TransferOutput"))
 
@@ -174,5 +183,5 @@ def _check_paths(paths: list[str], place: Place) -> None:
         except ValueError as error:
             raise FormatError(place, str(error)) from None
         top = path.split("/")[0]
-        if top != top.strip() or re.search(r'[,"\\]|\$\$', top) or top.startswith("_poolweb_"):
+        if top != top.strip() or _UNCARRIED.search(top) or top.startswith("_poolweb_"):
             raise FormatError(place, f"HTCondor cannot carry a file named {top!r}; rename it")
