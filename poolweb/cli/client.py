@@ -12,6 +12,7 @@ from urllib.parse import quote
 import click
 import httpx
 
+from poolweb.cli.old_data import warn_of_old_data
 from poolweb.cli.terminal import printable
 from poolweb.data_folder import CONNECTION_FILE, data_folder
 
@@ -19,6 +20,13 @@ Ad = dict[str, Any]
 Options = ParamSpec("Options")
 
 PAGE_SIZE = 5000
+# In an HTCondor pool, the kind of daemon from which each list is read.
+SOURCES = {
+    "jobs": "schedd",
+    "job-batches": "schedd",
+    "slots": "collector",
+    "submitters": "negotiator",
+}
 
 
 class UnreachableError(click.ClickException):
@@ -72,6 +80,7 @@ class Client:
     def __init__(self, pool: str) -> None:
         self.url, token = _connection()
         self.pool = f"pools/{quote(pool, safe='')}"
+        self._sources_checked: set[str] = set()
         try:
             is_local = httpx.URL(self.url).host in ("127.0.0.1", "localhost", "::1")
         except httpx.InvalidURL as error:
@@ -96,6 +105,9 @@ class Client:
         return self.items(kind, filters)
 
     def items(self, kind: str, filters: Mapping[str, Any], most: int | None = None) -> Iterator[Ad]:
+        if (source := SOURCES.get(kind)) and source not in self._sources_checked:
+            self._sources_checked.add(source)
+            warn_of_old_data(self.walk(f"{self.pool}/daemons", {}), source)
         return self.walk(f"{self.pool}/{kind}", filters, most)
 
     def walk(self, path: str, filters: Mapping[str, Any], most: int | None = None) -> Iterator[Ad]:
