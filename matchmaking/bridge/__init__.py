@@ -4,7 +4,15 @@ HTCondor's library stalls every thread while a daemon is frozen, keeps the first
 is given, and reads the machine's own configuration. So only `child` and `operations` import it.
 """
 
-from matchmaking.bridge.calls import Access, call, call_each, is_installed
+from matchmaking.bridge.calls import (
+    Access,
+    Orders,
+    Outcome,
+    call,
+    call_all,
+    call_each,
+    is_installed,
+)
 from matchmaking.bridge.errors import BridgeError, DeadlineError, NotInstalledError
 
 __all__ = [
@@ -12,7 +20,10 @@ __all__ = [
     "BridgeError",
     "DeadlineError",
     "NotInstalledError",
+    "Orders",
+    "Outcome",
     "call",
+    "call_all",
     "call_each",
     "is_installed",
 ]

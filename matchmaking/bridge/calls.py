@@ -1,12 +1,13 @@
 """The parent's side: start a child, wait until a deadline, read its answer."""
 
 import json
+import math
 import os
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -16,6 +17,7 @@ from typing import IO, Any
 from matchmaking.bridge.errors import BridgeError, DeadlineError, NotInstalledError
 
 SECONDS = 15.0
+AT_ONCE = 16
 REFUSED = 3  # the child's exit code when its file holds a message, not an answer
 _INHERITED = ("PATH", "PYTHONPATH", "PYTHONPYCACHEPREFIX", "TMPDIR", "TZ")
 
@@ -24,6 +26,16 @@ _INHERITED = ("PATH", "PYTHONPATH", "PYTHONPYCACHEPREFIX", "TMPDIR", "TZ")
 class Access:
     collector: str  # host or host:port; several are separated by commas
     tokens: Path  # a folder that holds one token
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answer: Any = None
+    error: str = ""
+    is_late: bool = False  # What was asked for may or may not have been done.
+
+
+Orders = Sequence[tuple[str, Mapping[str, object]]]  # an operation and its request
 
 
 def is_installed() -> bool:
@@ -36,6 +48,13 @@ def call(
     """Runs "module.function" of `bridge.operations` as `function(session, **request)`."""
     with _answer(access, operation, request, seconds) as answer:
         return json.load(answer)
+
+
+def call_all(access: Access, orders: Orders, seconds: int) -> list[Outcome]:
+    """Side by side, each with its own deadline, so that one daemon's failure costs no other's."""
+    request = {"orders": orders, "at_once": AT_ONCE, "seconds": seconds}
+    deadline = seconds * math.ceil(len(orders) / AT_ONCE) + SECONDS
+    return [Outcome(**each) for each in call(access, "fan_out.run", request, deadline)]
 
 
 @contextmanager

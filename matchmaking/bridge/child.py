@@ -6,11 +6,11 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from importlib import import_module
 from typing import IO
 
 from matchmaking.bridge.calls import REFUSED
-from matchmaking.bridge.errors import BridgeError
+from matchmaking.bridge.errors import message_of
+from matchmaking.bridge.operations import operation_named
 
 GRACE_SECONDS = 2
 
@@ -25,7 +25,7 @@ def main(operation: str) -> int:
         except Exception as error:
             answer.seek(0)
             answer.truncate()
-            json.dump(_message(error), answer)
+            json.dump(message_of(error), answer)
             return REFUSED
     return 0
 
@@ -33,19 +33,12 @@ def main(operation: str) -> int:
 def _run(operation: str, collector: str, request: dict[str, object]) -> object:
     from matchmaking.bridge.session import Session
 
-    module, _, name = operation.partition(".")
-    function = getattr(import_module(f"matchmaking.bridge.operations.{module}"), name)
-    return function(Session(collector), **request)
+    return operation_named(operation)(Session(collector), **request)
 
 
 def _write(answer: IO[str], result: object) -> None:
     for item in result if isinstance(result, Iterator) else [result]:
         answer.write(json.dumps(item, separators=(",", ":")) + "\n")
-
-
-def _message(error: Exception) -> str:
-    is_plain = isinstance(error, BridgeError) or type(error).__name__ == "HTCondorException"
-    return str(error) if is_plain else f"{type(error).__name__}: {error}"
 
 
 if __name__ == "__main__":

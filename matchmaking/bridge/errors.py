@@ -24,3 +24,8 @@ class NotInstalledError(BridgeError):
             "HTCondor's Python package is not installed on this server. "
             "Install poolweb with its extra: pip install 'poolweb[htcondor]'."
         )
+
+
+def message_of(error: Exception) -> str:
+    is_plain = isinstance(error, BridgeError) or type(error).__name__ == "HTCondorException"
+    return str(BridgeError(str(error) if is_plain else f"{type(error).__name__}: {error}"))

@@ -31,9 +31,6 @@ class Session:
     def startd_ad(self, machine: str) -> Any:
         return self._find(htcondor2.AdType.Startd, f"machine {machine}", Machine=machine)
 
-    def master_ad(self, machine: str) -> Any:
-        return self._find(htcondor2.AdType.Master, f"master on {machine}", Machine=machine)
-
     def _find(self, kind: Any, what: str, **wanted: str) -> Any:
         tests = [f"{name} == {classad2.quote(value)}" for name, value in wanted.items()]
         for ad in self.collector.query(kind, constraint=" && ".join(tests) or "true"):

@@ -22,6 +22,8 @@ class Startd(models.Model):
         OWN = "own", "Nothing set"
         AWAY = "away"
 
+    FAILED = (Result.REFUSED, Result.IGNORED, Result.UNREACHABLE)
+
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="startds")
     name = models.CharField(max_length=255)
     machine = models.CharField(max_length=200)

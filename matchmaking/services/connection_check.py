@@ -3,24 +3,33 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 
 from matchmaking import bridge
+from matchmaking.engine.live_changes import forms_for
+from matchmaking.engine.live_config import StartdConfig
 from matchmaking.formats.id_tokens import read_claims
 from matchmaking.formats.text import storable
 from matchmaking.models import Connection, Pool
-from matchmaking.services.htcondor import TOKEN_FILE, HTCondorError, access_to, connection_of
+from matchmaking.services.htcondor import (
+    TOKEN_FILE,
+    HTCondorError,
+    access_to,
+    connection_of,
+    has_config_tool,
+)
 
 SECONDS = 15
-AT_ONCE = 6
 MOST_SCHEDDS = 30
 SETTABLE = "SETTABLE_ATTRS_ADMINISTRATOR"
-STARTD_SETTINGS = ["ENABLE_RUNTIME_CONFIG", SETTABLE, f"STARTD.{SETTABLE}"]
+STARTD_SETTINGS = [
+    *("ENABLE_RUNTIME_CONFIG", "ENABLE_PERSISTENT_CONFIG", "PERSISTENT_CONFIG_DIR"),
+    *(SETTABLE, f"STARTD.{SETTABLE}"),
+]
 READ_POOL = "Read machines"
 
 Obstacle = Mapping[str, str]
@@ -34,6 +43,12 @@ class Finding:
     problem: str = ""  # empty if it works
     remedy: str = ""  # lines of configuration, or a command
     is_action: bool = False  # a read-only connection does without it
+
+
+class _Probe(NamedTuple):
+    operation: str
+    request: Mapping[str, object]
+    judge: Callable[[Answer], Iterator[Finding]]
 
 
 def connection_check(pool: Pool) -> None:
@@ -71,28 +86,29 @@ class _Check:
         yield self._permitted(READ_POOL, "collector", "READ", listed["obstacle"])
         if listed["obstacle"]:
             return
-        probes: list[Callable[[], Iterator[Finding]]] = [
-            *(partial(self._schedd, ad) for ad in listed["schedd"][:MOST_SCHEDDS]),
-            *(partial(self._negotiator, ad) for ad in listed["negotiator"][:1]),
-            *(partial(self._startd, *machine) for machine in listed["startd"]),
-        ]
         for kind, ability in (("schedd", "Read jobs"), ("negotiator", "Read priorities")):
             if not listed[kind]:
                 remedy = f"DAEMON_LIST = $(DAEMON_LIST) {kind.upper()}"
                 yield Finding(ability, kind, f"The collector lists no {kind}.", remedy)
-        with ThreadPoolExecutor(AT_ONCE) as threads:
-            for findings in threads.map(lambda probe: list(probe()), probes):
-                yield from findings
+        probes = list(self._probes(listed))
+        outcomes = bridge.call_all(self.access, [each[:2] for each in probes], SECONDS)
+        for probe, outcome in zip(probes, outcomes, strict=True):
+            failure = {"READ": {"kind": "failed", "message": outcome.error}}
+            yield from probe.judge(outcome.answer or failure)
 
-    def _probe(self, operation: str, **request: object) -> Answer:
-        try:
-            return dict(bridge.call(self.access, f"probing.{operation}", request, SECONDS))
-        except bridge.BridgeError as error:
-            return {"READ": {"kind": "failed", "message": str(error)}}
+    def _probes(self, listed: Answer) -> Iterator[_Probe]:
+        for ad in listed["schedd"][:MOST_SCHEDDS]:
+            request = {"address": ad.get("MyAddress"), "owners": self.owners}
+            judge = partial(self._schedd, f"schedd {ad.get('Name')}")
+            yield _Probe("probing.schedd", request, judge)
+        for ad in listed["negotiator"][:1]:
+            request = {"address": ad.get("MyAddress"), "level": "ADMINISTRATOR"}
+            yield _Probe("probing.daemon", request, self._negotiator)
+        for machine, address in listed["startd"]:
+            request = {"address": address, "level": "ADMINISTRATOR", "settings": STARTD_SETTINGS}
+            yield _Probe("probing.daemon", request, partial(self._startd, f"machine {machine}"))
 
-    def _schedd(self, ad: Answer) -> Iterator[Finding]:
-        where = f"schedd {ad.get('Name')}"
-        found = self._probe("schedd", address=ad.get("MyAddress"), owners=self.owners)
+    def _schedd(self, where: str, found: Answer) -> Iterator[Finding]:
         yield self._permitted("Read jobs", where, "READ", found["READ"])
         if found["READ"]:
             return
@@ -128,15 +144,12 @@ class _Check:
         pattern = "|".join(filter(None, [found[setting], f"^({names})$"]))
         return [(f"{self.account} may not submit for {whom}.", f"{setting} = {pattern}")]
 
-    def _negotiator(self, ad: Answer) -> Iterator[Finding]:
-        found = self._probe("daemon", address=ad.get("MyAddress"), level="ADMINISTRATOR")
+    def _negotiator(self, found: Answer) -> Iterator[Finding]:
         yield self._permitted("Read priorities", "negotiator", "READ", found["READ"])
         if not found["READ"]:
             yield _action("Set priority factors", "negotiator", self._lacks_to_administer(found))
 
-    def _startd(self, machine: str, address: str) -> Iterator[Finding]:
-        where, settings = f"machine {machine}", STARTD_SETTINGS
-        found = self._probe("daemon", address=address, level="ADMINISTRATOR", settings=settings)
+    def _startd(self, where: str, found: Answer) -> Iterator[Finding]:
         if found["READ"]:
             yield _action("Drain", where, [self._explained("READ", found["READ"])])
             return
@@ -179,7 +192,8 @@ def _lacks_to_configure(found: Answer) -> list[tuple[str, str]]:
     if "*" not in settable and (missing := [it for it in ("START", "RANK") if it not in settable]):
         remedy = f"STARTD.{SETTABLE} = {', '.join(settable + missing)}"
         lacks.append((f"It lets no admin set {' or '.join(missing)}.", remedy))
-    if not _is_on(found["ENABLE_RUNTIME_CONFIG"]):
+    config = StartdConfig({name: found[name] for name in STARTD_SETTINGS})
+    if not any(map(config.allows, forms_for((), has_config_tool()))):
         remedy = "ENABLE_RUNTIME_CONFIG = true\n# Then restart the startd."
         lacks.append(("It takes no settings at run time.", remedy))
     return lacks
@@ -192,7 +206,3 @@ def _action(ability: str, where: str, lacks: list[tuple[str, str]]) -> Finding:
 
 def _words(text: str) -> list[str]:
     return re.findall(r"[^\s,]+", text)
-
-
-def _is_on(text: str) -> bool:
-    return text.strip().lower() in ("true", "1")

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
 from matchmaking.formats.id_tokens import read_claims
-from matchmaking.models import Connection, Daemon, Pool, User
+from matchmaking.models import Connection, Daemon, Pool, Startd, User
 from matchmaking.models.connections import REFRESH_SECONDS, tokens_folder
 from matchmaking.services.audit import audit
 from matchmaking.services.background import task_send_on_commit
@@ -104,9 +104,11 @@ def connection_change(
 
 
 def check_request(*, actor: User, pool: Pool) -> None:
-    """Everything is read anew too."""
+    """Everything is read anew too, and startds that failed are tried again at once."""
     connections = Connection.objects.filter(pk=connection_find(actor=actor, pool=pool).pk)
     connections.update(check_wanted_at=timezone.now(), refresh_wanted_at=timezone.now())
+    failed = pool.startds.filter(failures__gt=0).exclude(due_at=None)
+    failed.update(result=Startd.Result.PENDING, detail="", failures=0, due_at=timezone.now())
     task_send_on_commit("keep_mirror", pool.pk)
 
 

@@ -1,5 +1,6 @@
 """Calling the HTCondor pool behind a mirror."""
 
+import shutil
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,6 +45,20 @@ def htcondor_call(
         raise UnansweredError(str(error)) from None
     except bridge.BridgeError as error:
         raise HTCondorError(str(error)) from None
+
+
+def htcondor_call_all(pool: Pool, orders: bridge.Orders, seconds: int) -> list[bridge.Outcome]:
+    """It raises nothing: a failure of the whole is every order's."""
+    try:
+        return bridge.call_all(access_to(pool), orders, seconds) if orders else []
+    except (bridge.BridgeError, HTCondorError) as error:
+        is_late = isinstance(error, bridge.DeadlineError)
+        return [bridge.Outcome(error=str(error), is_late=is_late)] * len(orders)
+
+
+def has_config_tool() -> bool:
+    """Only it can set a lasting value on a startd, and the bindings come without it."""
+    return shutil.which("condor_config_val") is not None
 
 
 def owner_of(pool: Pool, user: User) -> str:

@@ -1,11 +1,11 @@
 """Bringing a mirror, or a part of it, up to date now. Call these outside any transaction."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from django.utils import timezone
 
-from matchmaking.models import Connection, Daemon, Job, Pool
-from matchmaking.services.htcondor import htcondor_call
+from matchmaking.models import Connection, Daemon, Pool
+from matchmaking.services.htcondor import htcondor_call, htcondor_call_all
 from matchmaking.services.imports_reasons import reasons_reckon
 from matchmaking.services.mirror_jobs import jobs_store
 from matchmaking.services.mirror_priorities import priorities_store
@@ -13,7 +13,6 @@ from matchmaking.services.mirror_readers import Reader
 from matchmaking.services.mirror_slots import slots_store
 
 __all__ = [
-    "jobs_refresh",
     "jobs_store",
     "machines_refresh",
     "mirror_refresh",
@@ -21,6 +20,8 @@ __all__ = [
     "refresh_request",
     "slots_store",
 ]
+
+SLOTS_SECONDS = 10
 
 
 def refresh_request(pool: Pool) -> None:
@@ -37,19 +38,12 @@ def mirror_refresh(pool: Pool) -> None:
     reasons_reckon(pool)
 
 
-def jobs_refresh(pool: Pool, schedd: str, cluster_ids: Iterable[int]) -> None:
-    wanted: dict[int, list[int]] = {number: [] for number in cluster_ids}
-    jobs = Job.objects.filter(pool=pool, submission__schedd=schedd).queued().order_by()
-    for number, proc_id in jobs.values_list("submission__cluster_id", "proc_id"):
-        if number in wanted:
-            wanted[number].append(proc_id)
-    if wanted:
-        ads = htcondor_call(pool, "reading.jobs_of", {"schedd": schedd, "jobs": wanted})
-        jobs_store(pool, schedd, ads)
-
-
-def machines_refresh(pool: Pool, names: Iterable[str]) -> None:
-    slots_store(pool, htcondor_call(pool, "reading.slots_of", {"machines": list(names)}))
+def machines_refresh(pool: Pool, names: Sequence[str]) -> dict[str, str]:
+    """Returns the error of each that could not be read, and so stays as it was."""
+    orders = [("reading.slots_of", {"machine": name}) for name in names]
+    outcomes = htcondor_call_all(pool, orders, SLOTS_SECONDS)
+    slots_store(pool, [ad for each in outcomes for ad in each.answer or ()])
+    return {name: each.error for name, each in zip(names, outcomes, strict=True) if each.error}
 
 
 def priorities_refresh(pool: Pool) -> None:

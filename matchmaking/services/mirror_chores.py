@@ -17,7 +17,7 @@ REST_WHILE_FILLING = timedelta(seconds=2)
 def mirror_chores_run(pool: Pool) -> timedelta:
     """Returns how long to rest. With nothing fresh, the charts get a gap, not a flat line."""
     daemons = list(pool.daemons.all())
-    if any(not (each.read_at or each.is_stale) for each in daemons):
+    if any(not (each.read_at or each.error) for each in daemons):
         return REST_WHILE_FILLING
     if not all(each.is_stale for each in daemons):
         sample_take(pool=pool)

@@ -1,8 +1,5 @@
 """Bringing a mirror's startds to the policy in force, and reading back what each one has."""
 
-import math
-import shutil
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -18,13 +15,12 @@ from matchmaking.engine.policy import SettingError
 from matchmaking.formats.text import storable
 from matchmaking.models import Pool, Startd
 from matchmaking.services.bulk import save_all
-from matchmaking.services.htcondor import HTCondorError, connection_of, htcondor_call
+from matchmaking.services.htcondor import connection_of, has_config_tool, htcondor_call_all
 from matchmaking.services.mirror import machines_refresh
 from matchmaking.services.pools import any_pool_locked
 from matchmaking.services.startds import startds_align
 
-AT_ONCE = 16
-AT_A_TIME = 8 * AT_ONCE
+AT_A_TIME = 128
 READ_SECONDS = 10
 SEND_SECONDS = 40
 FIRST_RETRY = timedelta(seconds=5)
@@ -33,7 +29,6 @@ SET_AGAIN = "It lost the edit, as at a restart, and was set again."
 NO_TOOL = "It has a lasting value, which only condor_config_val can change. This server lacks it."
 
 Result = Startd.Result
-_FAILED = (Result.REFUSED, Result.IGNORED, Result.UNREACHABLE)
 _FACTS = ["sent", "forms", "present", "own", "slot_types", "obstacles", "read_at"]
 
 
@@ -109,7 +104,7 @@ class _Visit:
     def end(self, result: Result, detail: str = "") -> None:
         row = self.row
         row.result, row.detail = result, detail
-        row.failures = row.failures + 1 if result in _FAILED else 0
+        row.failures = row.failures + 1 if result in Startd.FAILED else 0
         pause = min(FIRST_RETRY * 2 ** min(row.failures - 1, 10), LAST_RETRY)
         row.due_at = timezone.now() + pause if row.failures else None
 
@@ -148,9 +143,9 @@ def policy_roll_out(*, pool: Pool) -> None:
 
 
 def _visit_all(pool: Pool, rows: list[Startd]) -> None:
-    has_tool = shutil.which("condor_config_val") is not None
+    has_tool = has_config_tool()
     visits, due_at = [_Visit(row, has_tool) for row in rows], {it.pk: it.due_at for it in rows}
-    answers = _ask(pool, "of_startds", "addresses", [row.address for row in rows], READ_SECONDS)
+    answers = _ask(pool, "of_startd", [{"address": row.address} for row in rows], READ_SECONDS)
     may_send = Pool.objects.get(pk=pool.pk).takes_actions
     for visit, answer in zip(visits, answers, strict=True):
         if config := visit.take_reading(answer):
@@ -170,25 +165,21 @@ def _send(pool: Pool, visits: list[_Visit]) -> None:
     for visit in visits:
         pool.startds.filter(pk=visit.row.pk).update(**{it: getattr(visit.row, it) for it in _FACTS})
     orders = [{"address": it.row.address, "changes": [*map(asdict, it.changes)]} for it in visits]
-    answers = _ask(pool, "change_startds", "orders", orders, SEND_SECONDS)
+    answers = _ask(pool, "change_startd", orders, SEND_SECONDS)
     identity = connection_of(pool).identity
     for visit, answer in zip(visits, answers, strict=True):
         visit.judge(answer, identity)
     # So that a preview made as soon as they show as applied starts from their new slots.
-    if changed := {it.row.machine for it in visits if it.row.result not in _FAILED}:
-        with suppress(HTCondorError):
-            machines_refresh(pool, sorted(changed))
+    machines_refresh(
+        pool, sorted({it.row.machine for it in visits if it.row.result not in Startd.FAILED})
+    )
 
 
 def _ask(
-    pool: Pool, operation: str, key: str, items: list[Any], seconds: int
+    pool: Pool, operation: str, requests: list[dict[str, Any]], seconds: int
 ) -> list[dict[str, Any]]:
-    request = {key: items, "names": NAMES_READ, "at_once": AT_ONCE, "seconds": seconds}
-    deadline = seconds * math.ceil(len(items) / AT_ONCE) + READ_SECONDS
-    try:
-        return list(htcondor_call(pool, f"configs.{operation}", request, deadline))
-    except HTCondorError as error:
-        return [{"error": str(error)}] * len(items)
+    orders = [(f"configs.{operation}", each | {"names": NAMES_READ}) for each in requests]
+    return [it.answer or {"error": it.error} for it in htcondor_call_all(pool, orders, seconds)]
 
 
 def _refusal(is_admin: bool, identity: str) -> str:

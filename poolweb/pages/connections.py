@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
@@ -17,6 +17,7 @@ from matchmaking.services.checks import require_admin
 from matchmaking.services.connection_check import findings_grouped
 from matchmaking.services.owner_mappings import owner_map, user_named
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
+from poolweb.pages.sign_in import wanted_page
 
 MOST_SUGGESTED = 200
 PLAIN = {"autocapitalize": "none", "autocomplete": "off", "spellcheck": "false"}
@@ -122,6 +123,8 @@ def actions(request: Request, pool: Pool) -> HttpResponse:
 @pool_page
 def check(request: Request, pool: Pool) -> HttpResponse:
     connections.check_request(actor=request.user, pool=pool)
+    if "next" in request.POST:
+        return HttpResponseRedirect(wanted_page(request))
     return redirect("connection", pool.name)
 
 

@@ -60,6 +60,7 @@ def machines_context(pool: Pool, scopes: Scopes, scope: PolicyScope) -> dict[str
     counts = result_counts(results).items()
     return {
         "results": [(result, Startd.Result(result).label, count) for result, count in counts],
+        "has_failures": any(result in Startd.FAILED for result, _ in counts),
         "folds": list(map(Fold, folds[:FOLDS_SHOWN])),
         "not_shown": sum(map(len, folds[FOLDS_SHOWN:])),
         "snippet": live_snippet(scopes, scope) if templates_for(scopes, scope) else "",

@@ -6,7 +6,7 @@ from django.test import Client
 
 from matchmaking.models import AuditRecord, Job
 from matchmaking.services.accounts import token_create
-from matchmaking.services.mirror import jobs_refresh
+from matchmaking.services.mirror_readers import Reader
 from poolweb.cli.main import main
 from tests.support.htcondor import HOSTS
 
@@ -27,10 +27,17 @@ def refusal(response):
     return response.json()["error"]
 
 
+def schedd_read(mirror, node="node1"):
+    schedd = mirror.daemons.get(name=f"{node}.example.org")
+    Reader(schedd).read(mirror)
+    schedd.refresh_from_db()
+    assert (schedd.error, schedd.warning) == ("", "")
+
+
 def queued(condor, mirror, lines=NEVER, node="node1", **options):
     """Submitted at the schedd, and mirrored. Returns the cluster."""
     cluster = condor.submit(lines, node=node, **options)
-    jobs_refresh(mirror, f"{node}.example.org", [int(cluster)])
+    schedd_read(mirror, node)
     return cluster
 
 

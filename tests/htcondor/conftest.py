@@ -23,6 +23,8 @@ def condor(condor_daemons):
     """Its queues are emptied afterwards. A test undoes its other changes itself."""
     yield condor_daemons
     condor_daemons.clear_queues()
+    busy = ("condor_status", "-constraint", 'State != "Unclaimed" || Draining', "-af", "Name")
+    condor_daemons.wait_for(lambda: not condor_daemons.run(*busy), "the collector to catch up")
 
 
 @pytest.fixture

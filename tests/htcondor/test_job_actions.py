@@ -6,6 +6,7 @@ from django.urls import reverse
 
 from matchmaking.models import Job, Submission, User
 from matchmaking.services.connections import connection_change, connection_of
+from matchmaking.services.machine_groups import GroupDefinition, group_change
 from matchmaking.services.relay import jobs as relay
 from matchmaking.services.relay import seam
 from tests.htcondor.acting import NEVER, NODE1, NODE2, PAGES, api, deeds, queued, refusal, rows
@@ -60,6 +61,7 @@ def test_what_may_not_be_done_is_refused_with_its_cause(condor, mirror, admin, a
         'AccountingGroup="bob"': "only to you, alice",
         'SUBMIT_Iwd="/tmp"': "which files are read or written",
         'x509UserProxy="/tmp/x"': "credentials",
+        "otherJobRemoveRequirements=true": "reaches other jobs",
         "JobUniverse=12": "how HTCondor runs a job",
         'PoolwebSubmission="x"': "kept by the server",
     }.items():
@@ -126,6 +128,31 @@ def test_a_frozen_schedd_gets_a_deadline_and_only_a_few_threads(condor, mirror, 
     with turns:
         assert "nothing was sent" in refusal(api(ann, "jobs/hold", target))
     assert api(ann, "jobs/hold", target).json()["changed"] == 1
+
+
+def test_a_group_drains_and_resumes_around_a_frozen_machine(condor, mirror, admin, monkeypatch):
+    def draining():
+        ask = ("-af", "Draining =?= true")
+        return ["true" in condor.run("condor_status", "-direct", it, *ask) for it in (NODE1, NODE2)]
+
+    definition = GroupDefinition(machines=[NODE1, NODE2])
+    group_change(actor=admin, pool=mirror, name="lab", definition=definition)
+    try:
+        with condor.frozen("startd"), monkeypatch.context() as patch:
+            patch.setattr("matchmaking.services.mirror.SLOTS_SECONDS", 5)
+            said = refusal(api(admin, "machine-groups/lab/drain", {"evict": True}))
+        assert f"sent to {NODE1}: No answer within 5 seconds. It worked on 1 other machine." in said
+        assert draining() == [False, True]
+        mirror.machines.update(drain="evict")  # What our copy says does not count.
+        assert api(admin, "machine-groups/lab/drain", {"evict": True}).json() == {"machines": 1}
+        assert draining() == [True, True]
+    finally:
+        resumed = api(admin, "machine-groups/lab/resume")
+    assert (resumed.json(), draining()) == ({"machines": 2}, [False, False])
+    assert deeds() == [
+        *("machine-group.save", "machine-group.drain", "htcondor.refused"),
+        *("machine-group.drain", "machine-group.resume"),
+    ]
 
 
 def test_an_admin_drains_resumes_and_sets_a_factor(condor, mirror, admin):

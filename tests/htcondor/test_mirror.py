@@ -12,7 +12,6 @@ from matchmaking.services import connections
 from matchmaking.services.connection_check import connection_check, findings_grouped
 from matchmaking.services.htcondor import access_to, connection_of
 from matchmaking.services.mirror import (
-    jobs_refresh,
     machines_refresh,
     mirror_refresh,
     priorities_refresh,
@@ -21,6 +20,7 @@ from matchmaking.services.mirror_chores import mirror_chores_run
 from matchmaking.services.samples import sample_latest
 from matchmaking.services.simulations import simulation_start
 from matchmaking.services.simulations_run import simulations_run
+from tests.htcondor.acting import schedd_read
 from tests.support.htcondor import HOSTS, NODES
 
 
@@ -70,7 +70,6 @@ def test_the_mirror_follows_both_schedds_and_its_pages_show_it(condor, mirror, a
     simulation.refresh_from_db()
     assert (simulation.state, simulation.error) == ("done", "")
 
-    # What an action reads back, with no full reading.
     condor.run("condor_rm", held, node="node2")
     condor.run("condor_hold", running)
     condor.run("condor_userprio", "-setfactor", "alice@example.org", "250")
@@ -79,9 +78,9 @@ def test_the_mirror_follows_both_schedds_and_its_pages_show_it(condor, mirror, a
     finally:
         condor.run("condor_userprio", "-setfactor", "alice@example.org", "1000")
     condor.wait_for(lambda: not condor.jobs(held, node="node2"), "the job to leave")
-    jobs_refresh(mirror, HOSTS[1], [int(held)])
-    jobs_refresh(mirror, HOSTS[0], [int(running)])
-    machines_refresh(mirror, [HOSTS[0]])
+    for node in NODES:
+        schedd_read(mirror, node)
+    assert machines_refresh(mirror, [HOSTS[0]]) == {}
     job.refresh_from_db()
     assert job.status == Job.Status.HELD
     removed = mirror.jobs.get(submission__schedd=HOSTS[1], submission__cluster_id=held)
@@ -91,9 +90,9 @@ def test_the_mirror_follows_both_schedds_and_its_pages_show_it(condor, mirror, a
 
 
 def test_a_frozen_daemon_meets_the_deadline(condor, mirror):
-    request = {"schedd": HOSTS[1], "jobs": {"1": []}}
+    request = {"schedd": HOSTS[1], "owner": "alice", "mark": "x"}
     with condor.frozen("schedd", "node2"), pytest.raises(bridge.DeadlineError):
-        bridge.call(access_to(mirror), "reading.jobs_of", request, seconds=1)
+        bridge.call(access_to(mirror), "spooling.find", request, seconds=1)
 
 
 @pytest.fixture

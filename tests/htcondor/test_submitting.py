@@ -9,11 +9,20 @@ from django.utils import timezone
 
 from matchmaking.models import Handover, Retrieval
 from matchmaking.services.htcondor import UnansweredError
-from matchmaking.services.mirror import jobs_refresh
 from matchmaking.services.relay import retrievals, submits
 from matchmaking.services.relay.folders import spool_folder
 from poolweb.cli import waiting
-from tests.htcondor.acting import NEVER, NODE1, NODE2, PAGES, api, commands, deeds, refusal
+from tests.htcondor.acting import (
+    NEVER,
+    NODE1,
+    NODE2,
+    PAGES,
+    api,
+    commands,
+    deeds,
+    refusal,
+    schedd_read,
+)
 from tests.pages.reading import as_user, value_of, words
 
 SMALL = f'request_memory = 64\nrequest_disk = 1 MB\n+SubmitToSchedd = "{NODE1}"\n'
@@ -24,8 +33,7 @@ def catch_up(condor, mirror, node="node1"):
     condor.wait_for(
         lambda: all(job["JobStatus"] == 4 for job in condor.jobs(node=node)), "the jobs to complete"
     )
-    clusters = Handover.objects.values_list("submission__cluster_id", flat=True)
-    jobs_refresh(mirror, f"{node}.example.org", clusters)
+    schedd_read(mirror, node)
     retrievals.handovers_follow(pool=mirror)
 
 
@@ -93,6 +101,7 @@ def test_output_from_the_page_is_its_owners_and_stays_in_its_folder_and_quota(
     with monkeypatch.context() as patch:
         patch.setattr(retrievals, "storage_quota", lambda _: 20_000)
         catch_up(condor, mirror)
+    assert "raise STORAGE_QUOTA_MB" in Retrieval.objects.get(job=jobs[0]).problem
     assert "raise STORAGE_QUOTA_MB" in words(page.get(first))
     assert "submit_iwd was changed at the schedd" in words(page.get(second))
     assert not list(elsewhere.iterdir())
@@ -157,6 +166,9 @@ def test_a_submit_file_reaches_nothing_of_the_servers(condor, mirror, ann, tmp_p
         f'+x509userproxy = "{secret}"': "credentials",
         f'+UserLog = "{secret}"': "which files are read or written",
         f'+SUBMIT_Iwd = "{tmp_path}"': "which files are read or written",
+        '+OtherJobRemoveRequirements = Owner == "bob"': "reaches other jobs",
+        f'+JobStarterLog = "{secret}"': "which files are read or written",
+        "transfer_output_files = a/$$(Name)": "cannot hold $$",
         "transfer_output_files = ../x": "not a plain path",
         f"should_transfer_files = NO\ninitialdir = {tmp_path}": "shares no disk",
         "universe = local": "only vanilla",

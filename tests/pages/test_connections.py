@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from matchmaking import bridge
 from matchmaking.bridge import calls
-from matchmaking.models import AuditRecord, Connection, Pool
+from matchmaking.models import AuditRecord, Connection, Pool, Startd
 from matchmaking.services import accounts
 from matchmaking.services.backups import backup_write
 from matchmaking.services.connection_check import connection_check
@@ -20,10 +20,12 @@ from matchmaking.services.cycles import cycle_run_wanted
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.imports_run import imports_run
 from matchmaking.services.mirror import mirror_refresh
+from matchmaking.services.mirror_chores import REST_WHILE_FILLING, mirror_chores_run
 from matchmaking.services.mirror_jobs import jobs_store
 from matchmaking.services.mirror_slots import slots_store
 from matchmaking.services.pools import cycle_request, pool_locked
-from tests.pages.reading import words
+from tests.htcondor.acting import commands
+from tests.pages.reading import as_user, words
 from tests.support.mirrors import COLLECTOR, SIGNATURE, id_token, job_ad, slot_ad, stand_in_mirror
 
 PAGE = "/pools/campus/connection/"
@@ -148,6 +150,36 @@ def test_old_data_are_marked_on_pages_and_in_their_refreshes(client, mirror, ann
         text = words(client.get(f"/pools/campus/{path}", headers=headers))
         assert "The jobs from schedd gone.example.org are 5 h" in text
     assert "is not being read" in client.get("/pools/campus/").text
+
+
+def test_commands_warn_when_the_daemon_behind_their_list_is_late(mirror, ann, monkeypatch):
+    poolweb, now = commands(ann, monkeypatch), timezone.now()
+    mirror.daemons.update(read_at=now - timedelta(hours=5), due_at=now + timedelta(hours=1))
+    mirror.daemons.filter(kind="schedd").update(error="No answer.")
+    listed = poolweb("q", "--json")
+    assert json.loads(listed.stdout) == []
+    assert "out of date. The schedd gone.example.org was last read" in listed.stderr
+    assert poolweb("status").stderr == ""
+    mirror.daemons.update(error="No answer.")
+    assert "The collector was last read" in poolweb("status").stderr
+
+
+def test_a_slow_first_reading_does_not_put_off_the_first_sample(mirror):
+    mirror.daemons.update(due_at=timezone.now() - timedelta(hours=1))
+    assert mirror_chores_run(mirror) == REST_WHILE_FILLING
+
+
+def test_an_admin_has_a_machine_that_refused_tried_again_at_once(client, mirror, ann):
+    policy, later = "/pools/campus/policy/", timezone.now() + timedelta(hours=1)
+    assert "Retry now" not in client.get(policy).text
+    row = Startd.objects.create(
+        pool=mirror, name="a", machine="a", result="refused", failures=9, due_at=later
+    )
+    assert "Retry now" in client.get(policy).text
+    assert "Retry now" not in as_user(ann).get(policy).text
+    assert client.post(f"{PAGE}check/", {"next": policy}).url == policy
+    row.refresh_from_db()
+    assert (row.result, row.failures, row.due_at < later) == ("pending", 0, True)
 
 
 def test_disconnecting_deletes_the_token_and_the_copy(client, mirror, tmp_path):

@@ -12,7 +12,6 @@ import secrets
 import shlex
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -21,6 +20,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
+
+from tests.support.backends import free_port
 
 ROOT = Path(os.environ.get("REFPOOL_ROOT") or Path(tempfile.gettempdir(), "refpool"))
 DOMAIN = "example.org"
@@ -43,6 +44,7 @@ NETWORK_INTERFACE = 127.0.0.1
 NETWORK_HOSTNAME = {node}.example.org
 BIND_ALL_INTERFACES = false
 ENABLE_IPV6 = false
+WANT_UDP_COMMAND_SOCKET = false
 UID_DOMAIN = example.org
 TRUST_DOMAIN = example.org
 FILESYSTEM_DOMAIN = example.org
@@ -133,9 +135,7 @@ class CondorPool:
         self.folder = ROOT / self.home.lstrip("/")
         self.work = self.folder / "work"  # where commands run; anyone may write there
         self.tools = self.folder / "tools"  # put it on a PATH to have condor_config_val
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.collector = f"127.0.0.1:{self.port}"
         self._config, self._keepers = SERVICE_CONFIG + config, {}
 

@@ -3,13 +3,11 @@
 import re
 import subprocess
 import time
-from functools import partial
 from typing import Any
 
 import classad2
 import htcondor2
 
-from matchmaking.bridge.fan_out import Answer, fan_out
 from matchmaking.bridge.session import Session
 
 MOST_SETTINGS = 5000
@@ -21,29 +19,14 @@ def of_negotiator(session: Session, *, names: str) -> dict[str, str]:
     return _read(session.negotiator_ad()["MyAddress"], names)
 
 
-def of_startds(
-    session: Session, *, addresses: list[str], names: str, at_once: int, seconds: int
-) -> list[Answer]:
-    return fan_out(lambda address: {"values": _read(address, names)}, addresses, at_once, seconds)
+def of_startd(session: Session, *, address: str, names: str) -> dict[str, Any]:
+    return {"values": _read(address, names)}
 
 
-def change_startds(
-    session: Session, *, orders: list[dict[str, Any]], names: str, at_once: int, seconds: int
-) -> list[Answer]:
-    """An order has an `address` and `changes`, which are `engine.live_changes.Change`s."""
-    return fan_out(partial(_change, names), orders, at_once, seconds)
-
-
-def _read(address: str, names: str) -> dict[str, str]:
-    """Expanded, by upper-case name."""
-    remote = htcondor2.RemoteParam(_location(address))
-    keys = [key for key in remote if re.fullmatch(names, key, re.I)][:MOST_SETTINGS]
-    texts = {key.upper(): remote[key].strip() for key in keys}
-    return {key: "" if text == "Not defined" else text for key, text in texts.items()}
-
-
-def _change(names: str, order: dict[str, Any]) -> Answer:
-    address, changes = order["address"], order["changes"]
+def change_startd(
+    session: Session, *, address: str, names: str, changes: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """The changes are `engine.live_changes.Change`s."""
     before = _read(address, names)
     # A startd accepts any text, and then dies of it.
     if unparsed := [it["name"] for it in changes if it["text"] and not _parses(it["expected"])]:
@@ -58,6 +41,14 @@ def _change(names: str, order: dict[str, Any]) -> Answer:
         values = _reconfigured(address, names, before, changes)
     is_admin = not refused or _is_admin(address)
     return {"values": values, "forms": forms, "refused": refused, "is_admin": is_admin}
+
+
+def _read(address: str, names: str) -> dict[str, str]:
+    """Expanded, by upper-case name."""
+    remote = htcondor2.RemoteParam(_location(address))
+    keys = [key for key in remote if re.fullmatch(names, key, re.I)][:MOST_SETTINGS]
+    texts = {key.upper(): remote[key].strip() for key in keys}
+    return {key: "" if text == "Not defined" else text for key, text in texts.items()}
 
 
 def _parses(text: str) -> bool:

@@ -32,16 +32,14 @@ def daemons(session: Session) -> dict[str, list[Ad]]:
     }
 
 
-def slots_of(session: Session, *, machines: list[str]) -> list[Ad]:
-    """From the startds themselves, since the collector hears of a change a moment later."""
-    found = []
-    for machine in machines:
-        wanted = f"Machine == {classad2.quote(machine)}"
-        listed = session.collector.query(htcondor2.AdType.Startd, wanted, list(_ADDED_IN_UPDATES))
-        for startd in {ad["MyAddress"]: ad for ad in listed}.values():
-            added = {name: startd[name] for name in _ADDED_IN_UPDATES if name in startd}
-            direct = htcondor2.Collector(startd).query(htcondor2.AdType.Startd)
-            found += [added | ad_json(ad) for ad in direct]
+def slots_of(session: Session, *, machine: str) -> list[Ad]:
+    """From its startds themselves, since the collector hears of a change a moment later."""
+    found, wanted = [], f"Machine == {classad2.quote(machine)}"
+    listed = session.collector.query(htcondor2.AdType.Startd, wanted, list(_ADDED_IN_UPDATES))
+    for startd in {ad["MyAddress"]: ad for ad in listed}.values():
+        added = {name: startd[name] for name in _ADDED_IN_UPDATES if name in startd}
+        direct = htcondor2.Collector(startd).query(htcondor2.AdType.Startd)
+        found += [added | ad_json(ad) for ad in direct]
     return found
 
 
@@ -71,25 +69,6 @@ def jobs(
     newest = str(ended[0].get("GlobalJobId", "")) if ended else since
     yield {"newest": newest, "ended": len(ended), "error": error}
     yield from _merged(queue, ended)
-
-
-def jobs_of(session: Session, *, schedd: str, jobs: dict[str, list[int]]) -> list[Ad]:
-    """Whole clusters. `jobs` has the procs of each that were last seen queued."""
-    daemon = session.schedd(schedd)
-    queue = daemon.query(" || ".join(f"ClusterId == {int(cluster)}" for cluster in jobs))
-    queued = {(ad["ClusterId"], ad["ProcId"]) for ad in queue}
-    left = {(int(each), proc) for each, procs in jobs.items() for proc in procs} - queued
-    ended = []
-    if left:
-        procs: defaultdict[int, list[str]] = defaultdict(list)
-        for cluster, proc in left:
-            procs[cluster].append(str(proc))
-        wanted = " || ".join(
-            f"ClusterId == {cluster} && member(ProcId, {{{','.join(numbers)}}})"
-            for cluster, numbers in procs.items()
-        )
-        ended = daemon.history(wanted, match=len(left))
-    return list(_merged(queue, ended))
 
 
 def _merged(queue: list[Any], ended: list[Any]) -> Iterator[Ad]:

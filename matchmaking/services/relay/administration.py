@@ -5,17 +5,23 @@ from collections.abc import Mapping
 
 from django.utils import timezone
 
+from matchmaking.formats.wording import counted, first_few
 from matchmaking.models import Machine, MachineGroup, Pool, Submitter, User
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.services.audit import audit
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.htcondor import HTCondorError, connection_of, htcondor_call
+from matchmaking.services.htcondor import (
+    HTCondorError,
+    UnansweredError,
+    connection_of,
+    htcondor_call,
+    htcondor_call_all,
+)
 from matchmaking.services.machine_events import machines_note
 from matchmaking.services.mirror import machines_refresh, priorities_refresh
 from matchmaking.services.relay.seam import SECONDS, asking
 
 MAX_MACHINES = 200
-SECONDS_A_MACHINE = 0.2
 MOST_NAMED = 5
 
 
@@ -33,16 +39,16 @@ def set_drain(
         pool.machines.filter(pk=target.pk) if isinstance(target, Machine) else target.machines()
     )
     pending = machines.filter(drain="") if drain else machines.exclude(drain="")
-    if len(names := list(pending.values_list("name", flat=True))) > MAX_MACHINES:
+    if len(members := list(machines.values_list("name", flat=True))) > MAX_MACHINES:
         raise InvalidError(f"In an HTCondor pool, {verb} at most {MAX_MACHINES} machines at once.")
-    if not names:
-        return 0
-    request = {"machines": names, "reason": (reason or f"By {actor}.") if drain else None}
+    terms = {"reason": reason or f"By {actor}."} if drain else {}
     with asking(actor, pool, f"{verb} {target}"):
-        seconds = round(SECONDS + len(names) * SECONDS_A_MACHINE)
-        failures = htcondor_call(pool, "administration.drain", request, seconds)
-        if taken := [name for name in names if name not in failures]:
-            machines_refresh(pool, taken)
+        # Our copy may be behind, and would have us skip a machine.
+        absent = machines_refresh(pool, members)
+        names = list(pending.exclude(name__in=absent).values_list("name", flat=True))
+        orders = [(f"administration.{verb}", {"machine": name} | terms) for name in names]
+        outcomes = dict(zip(names, htcondor_call_all(pool, orders, round(SECONDS)), strict=True))
+        unread = machines_refresh(pool, [name for name in names if not outcomes[name].error])
         left = list(pending.filter(name__in=names).values_list("name", flat=True))
         done = pool.machines.filter(name__in=set(names).difference(left))
         if keys := list(done.values_list("pk", flat=True)):
@@ -50,11 +56,18 @@ def set_drain(
             machines_note(keys, kind, f"By {actor}. {reason}".strip(), timezone.now())
             action = f"{'machine' if is_one else 'machine-group'}.{verb}"
             audit(actor, action, target, pool, drain=drain, reason=reason)
+        others = f" It worked on {counted(len(keys), 'other machine')}." if keys else ""
+        if silent := [name for name in left if outcomes[name].is_late or name in unread]:
+            named = first_few([*silent, *absent], MOST_NAMED)
+            raise UnansweredError(f"No answer came from {named}.{others}")
+        if absent:
+            named = first_few(list(absent), MOST_NAMED)
+            why = next(iter(absent.values()))
+            raise HTCondorError(f"Nothing was sent to {named}: {why.rstrip('.')}.{others}")
         if left:
-            named = ", ".join(left[:MOST_NAMED]) + " and more" * (len(left) > MOST_NAMED)
-            said = failures.get(left[0], "").rstrip(".")
-            why = f": {said}" if said else ""
-            raise HTCondorError(f"Nothing changed on {named}{why}. {_needs(pool, 'startd')}")
+            said = outcomes[left[0]].error.rstrip(".")
+            named = first_few(left, MOST_NAMED) + (f": {said}" if said else "")
+            raise HTCondorError(f"Nothing changed on {named}. {_needs(pool, 'startd')}{others}")
     return len(keys)
 
 

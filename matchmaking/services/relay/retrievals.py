@@ -41,7 +41,7 @@ JOBS_AT_ONCE = 100
 MAX_BYTES = 10 * 1024 * MB
 DOWNLOAD_SECONDS = 600
 PASS_SECONDS = 30  # No further download is begun after this.
-RETRY_AFTER = timedelta(minutes=2)
+FIRST_RETRY, LATER_RETRIES = timedelta(seconds=10), timedelta(minutes=2)
 STREAM_OF_FILE = {name: stream for stream, name in STREAM_FILES.items()}
 
 logger = logging.getLogger(__name__)
@@ -154,7 +154,8 @@ def _files_store(user: User, folder: Path) -> list[OutputFile]:
 @transaction.atomic
 def _record(job: Job, files: list[OutputFile], problem: str, *, is_final: bool) -> None:
     now = timezone.now()
-    retry_at = now + RETRY_AFTER if problem and not is_final else None
+    pause = LATER_RETRIES if Retrieval.objects.filter(job=job).exists() else FIRST_RETRY
+    retry_at = now + pause if problem and not is_final else None
     retrieval, is_new = Retrieval.objects.update_or_create(
         job=job, defaults={"ended_at": now, "problem": problem, "retry_at": retry_at}
     )
