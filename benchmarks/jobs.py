@@ -26,7 +26,8 @@ class Trial(NamedTuple):
     speedup: int | None = None  # None: a delay, which must be under a second
 
     def target(self, theirs: float) -> float:
-        return theirs / self.speedup if self.speedup else 1
+        """HTCondor may have had a long wait for its next cycle, which must not ease the target."""
+        return min(theirs, self.recorded) / self.speedup if self.speedup else 1
 
 
 TRIALS = {
