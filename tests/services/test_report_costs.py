@@ -62,19 +62,16 @@ def test_results_in_one_report_each_have_their_own_effect(clock, ann, pool):
 
 
 @pytest.mark.django_db
-def test_the_bell_is_heard_on_another_connection():
-    if connection.vendor != "postgresql":
-        pytest.skip("SQLite has no bell.")
-
+def test_the_bell_is_heard_on_another_connection_where_there_is_one():
     async def hear(thread):
         heard, loop = asyncio.Event(), asyncio.get_running_loop()
         listening = asyncio.create_task(bell_listen(heard.set))
         async with asyncio.timeout(60):
-            while not heard.is_set():
+            while not (heard.is_set() or listening.done()):
                 await loop.run_in_executor(thread, bell_ring)
                 await asyncio.sleep(0.02)
         await loop.run_in_executor(thread, connections.close_all)
-        return listening.cancel()
+        return heard.is_set() or listening.result()
 
     with ThreadPoolExecutor(1) as thread:
-        assert asyncio.run(hear(thread))
+        assert bool(asyncio.run(hear(thread))) == (connection.vendor == "postgresql")
