@@ -17,6 +17,7 @@ from matchmaking.formats.errors import FormatError
 from matchmaking.services.errors import InvalidError, ServiceError
 from matchmaking.services.playground import BadExpressionError
 from matchmaking.services.policy import BadSettingError, UnconfirmedError
+from matchmaking.services.throttles import ThrottledError
 from poolweb.api import (
     accounts,
     agents,
@@ -102,7 +103,10 @@ def service_refused(request: HttpRequest, error: ServiceError) -> HttpResponse:
         details |= {"text": error.text, "offset": error.offset}
     if isinstance(error, UnconfirmedError):
         details |= {"preview": asdict(error.preview)}
-    return refusal(error.status, str(error), **details)
+    response = refusal(error.status, str(error), **details)
+    if isinstance(error, ThrottledError):
+        response["Retry-After"] = error.seconds
+    return response
 
 
 @api.exception_handler(FormatError)

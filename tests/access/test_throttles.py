@@ -87,7 +87,9 @@ def test_the_present_password_is_no_way_round_in_the_page_or_the_api(ann, pool):
         as_user(ann).post("/account/", new | {"present": "guess"})
     new |= {"present": RIGHT}
     assert as_user(ann).post("/account/", new).status_code == THROTTLED
-    assert api.put("/api/account/password", new, "application/json").status_code == THROTTLED
+    refused = api.put("/api/account/password", new, "application/json")
+    assert refused.status_code == THROTTLED
+    assert 0 < int(refused["Retry-After"]) <= 900
     assert attempt("ann", RIGHT).status_code == IN
 
 
