@@ -22,6 +22,7 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.models.submitters import standings_of
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import InvalidError, NotFoundError
+from matchmaking.services.owner_mappings import owner_name
 from matchmaking.services.playground import MAX_EXPRESSION
 from matchmaking.services.shares import demand_latest
 
@@ -114,7 +115,8 @@ class Standings:
         users = sorted(self.users, key=lambda it: (not (it.wanted or it.actual), places[it.name]))
         second = [self.named(other)] if other else []
         users = [it for it in users if it not in second]
-        own = [it for it in users if it.label in (reader.username, f"{it.group}.{reader}")]
+        owner = owner_name(self.pool, reader)
+        own = [it for it in users if owner and it.label in (owner, f"{it.group}.{owner}")]
         if not own and not name:
             users.sort(key=lambda it: -it.actual)
         first = [self.named(name)] if name else (own or users)[:1]
