@@ -29,7 +29,7 @@ from matchmaking.formats.executables import Platform
 DECLARING_KEYS = ("jobplatform", "universal_binary", "requirements")
 DERIVED = ("JobPlatformSource", "PlatformSuits", "PlatformIsEmulated")
 SUITS = Attribute("PlatformSuits", "MY")
-_PLATFORM_KEYS = frozenset({"arch", "opsys", "opsysandver", "opsysname"})
+PLATFORM_KEYS = frozenset({"arch", "opsys", "opsysandver", "opsysname"})
 
 PlaceOf = Callable[[str], Place]
 
@@ -98,7 +98,7 @@ def _is_overruled(job: ClassAd, source: Source) -> bool:
 @lru_cache(maxsize=256)
 def _names_platform(requirements: Expr) -> bool:
     mentions = references(requirements).attributes
-    return any(each.key in _PLATFORM_KEYS and each.scope is not Scope.MY for each in mentions)
+    return any(each.key in PLATFORM_KEYS and each.scope is not Scope.MY for each in mentions)
 
 
 @lru_cache(maxsize=256)

@@ -13,6 +13,7 @@ from matchmaking.classad.columns import Mask, Sheet, Side, Table, filled
 from matchmaking.engine.judging import REQUIREMENTS
 from matchmaking.engine.levels import as_level
 from matchmaking.engine.plan import BLOCKED, Cause, Plan
+from matchmaking.engine.slots import at_full_size
 from matchmaking.engine.snapshot import Snapshot
 
 # Of each submitter's submissions, and of the emptiest slots that suit a job.
@@ -75,7 +76,7 @@ class _Scattered:
         parts = (at for at, slot in enumerate(slots) if "PartitionableSlot" in slot)
         free = {at: _number(slots[at], "Cpus") for at in parts if at not in taken}
         self.slots = sorted(filter(free.get, free), key=lambda at: -free[at])
-        self._emptied = [_emptied(slots[at]) for at in self.slots]
+        self._emptied = [at_full_size(slots[at]) for at in self.slots]
         self._table = Table(Sheet(self._emptied), now)
         self._open = np.ones(len(self.slots), np.bool_)
         self._suiting = cache(self._judge)
@@ -110,12 +111,6 @@ class _Scattered:
         ad, names = self._snapshot.jobs[job], slot.text("MachineResources").split()
         asked = {k: as_number(ad.evaluate(f"Request{k}", slot, now=self._now)) for k in names}
         return {"Cpus": 1} | {k: math.ceil(n) for k, n in asked.items() if n and 0 < n < math.inf}
-
-
-def _emptied(slot: ClassAd) -> ClassAd:
-    names = slot.text("MachineResources").split()
-    whole = {name: int(_number(slot, f"TotalSlot{name}")) for name in names}
-    return ClassAd({**dict(slot.own_items()), **whole}, slot.parent)
 
 
 def _waiting(plan: Plan, causes: Collection[Cause]) -> list[int]:

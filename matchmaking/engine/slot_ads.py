@@ -1,5 +1,6 @@
 """The attributes that a machine's hardware gives its slots, and the macros that it defines."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from matchmaking.classad import Value
@@ -8,6 +9,7 @@ from matchmaking.formats.protocol import Hardware
 
 # `--slots N` offers N slots whatever the hardware, so each must fit a job that names no memory.
 LEAST_SLOT_MEMORY_MB = 512
+_CHILD_NUMBER = re.compile(r"_\d+(?=@|\Z)")
 
 
 def detected_macros(name: str, hardware: Hardware) -> dict[str, str]:
@@ -61,6 +63,11 @@ def identity_attributes(name: str, number: int, type_number: int, kind: str) -> 
         "SlotType": kind,
         **({} if kind == "Static" else {f"{kind}Slot": True}),
     }
+
+
+def without_child_number(name: str) -> str:
+    """A dynamic slot's parent: slot1_3@node is part of slot1@node."""
+    return _CHILD_NUMBER.sub("", name, 1)
 
 
 def size_attributes(resources: Mapping[str, int]) -> dict[str, int]:

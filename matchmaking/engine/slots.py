@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from matchmaking.classad import ClassAd
 from matchmaking.classad.columns import Added, Floats, Mask, Rows, Sheet, Table, Variant, filled
 from matchmaking.engine.accounts import Accounts, Submitter
 from matchmaking.engine.limits import needs_of
@@ -127,3 +128,10 @@ def divisible(listed: str) -> tuple[str, ...]:
     """Swap is advertised, but never divided."""
     names = {name.lower(): name for name in listed.replace(",", " ").split() or STANDARD_RESOURCES}
     return tuple(name for key, name in names.items() if key != "swap")
+
+
+def at_full_size(slot: ClassAd) -> ClassAd:
+    """With all that it divides free again, as far as its ad says."""
+    names = divisible(slot.text("MachineResources"))
+    sizes = ((name, slot.get(f"TotalSlot{name}")) for name in names)
+    return ClassAd({name: size for name, size in sizes if size is not None}, slot)

@@ -1,11 +1,11 @@
 """Writes a dump's slots and their machines."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from django.db import transaction
 
+from matchmaking.engine.slot_ads import without_child_number
 from matchmaking.formats.errors import FormatError, Notice, Place
 from matchmaking.models import Machine, Pool, Slot
 from matchmaking.services.bulk import batches
@@ -15,11 +15,9 @@ from matchmaking.services.imports_warnings import Warnings
 
 MAX_SLOTS = 1_000_000
 
-_CHILD_NUMBER = re.compile(r"_\d+(?=@|\Z)")
-
 
 def parent_name(slot: Slot) -> str | None:
-    return _CHILD_NUMBER.sub("", slot.name, 1) if slot.kind == Slot.Kind.DYNAMIC else None
+    return without_child_number(slot.name) if slot.kind == Slot.Kind.DYNAMIC else None
 
 
 @dataclass(slots=True)

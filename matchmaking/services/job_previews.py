@@ -1,6 +1,7 @@
 """What a submit file's jobs can expect of the pool."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +10,7 @@ from matchmaking.engine.job_platforms import SUITS
 from matchmaking.engine.lint import FileFinding, lint_submission
 from matchmaking.engine.prospects import Prospect, prospects
 from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.slots import at_full_size
 from matchmaking.formats import submit
 from matchmaking.formats.errors import Notice
 from matchmaking.models import Pool, Slot
@@ -39,10 +41,7 @@ def submit_outlook(
     if not slots:
         warnings.append(Notice(read.end, "the pool has no machines yet, so the jobs will wait"))
         return SubmitPreview(read, warnings, lint_submission(read), 0, [])
-    if pool.runs_jobs:
-        ads = list(slot_ads(pool, map(emptied, slots), scopes, now))
-    else:
-        ads = [_emptied_ad(ad) for ad in slot_ads(pool, slots, scopes, now)]
+    ads = emptied_ads(pool, slots, scopes, now)
     deadline = time.thread_time() + CPU_SECONDS
     found = prospects(ads, read.jobs, now.timestamp(), lambda: time.thread_time() > deadline)
     hopeless = [each for each in found if not each.fitting]
@@ -50,8 +49,14 @@ def submit_outlook(
     return SubmitPreview(read, warnings, lint_submission(read, ads), len(slots), found)
 
 
-def emptied(slot: Slot) -> Slot:
-    """In memory only: as it would be with no job."""
+def emptied_ads(pool: Pool, slots: Iterable[Slot], scopes: Scopes, now: datetime) -> list[ClassAd]:
+    """As the slots would be with no job. Do not save their rows afterwards."""
+    if pool.runs_jobs:
+        return list(slot_ads(pool, map(_emptied_row, slots), scopes, now))
+    return [_emptied_ad(ad) for ad in slot_ads(pool, slots, scopes, now)]
+
+
+def _emptied_row(slot: Slot) -> Slot:
     slot.resources = {name: slot.ad[f"TotalSlot{name}"] for name in slot.resources}
     slot.cores = list(range(slot.ad["FirstCore"], slot.ad["FirstCore"] + slot.cpus))
     slot.claim, slot.state, slot.activity = {}, Slot.State.UNCLAIMED, Slot.Activity.IDLE
@@ -59,11 +64,10 @@ def emptied(slot: Slot) -> Slot:
 
 
 def _emptied_ad(slot: ClassAd) -> ClassAd:
-    """The same for a slot of HTCondor's, which only its ad describes."""
-    totals = (name for name in slot if name.lower().startswith("totalslot"))
-    whole = {name[len("totalslot") :]: slot[name] for name in totals if name != "TotalSlots"}
-    whole["WithinResourceLimits"] = slot.get("WithinResourceLimits", True)  # A static one lacks it.
-    return ClassAd(whole | {"State": "Unclaimed", "Activity": "Idle"}, slot)
+    """For a slot of HTCondor's, which only its ad describes."""
+    limits = slot.get("WithinResourceLimits", True)  # A static one lacks it.
+    unclaimed = {"State": "Unclaimed", "Activity": "Idle", "WithinResourceLimits": limits}
+    return ClassAd(unclaimed, at_full_size(slot))
 
 
 def _complaint(read: submit.Submission, prospect: Prospect) -> Notice:

@@ -12,12 +12,12 @@ from django.db.models import Min, Prefetch, QuerySet
 from matchmaking.classad import ClassAd
 from matchmaking.engine.lint import STANDARD, Term, Vocabulary
 from matchmaking.engine.lint.settings import declared_terms
-from matchmaking.engine.privacy import PRIVATE_JOB_ATTRIBUTES
+from matchmaking.engine.privacy import Redactor
 from matchmaking.engine.scopes import Scopes
 from matchmaking.models import Job, Pool, Slot, Submission
 from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.job_previews import emptied
+from matchmaking.services.job_previews import emptied_ads
 
 FRESH_SECONDS = 15
 MOST_SLOTS = 200
@@ -49,8 +49,7 @@ def slots_sample(pool: Pool, slots: QuerySet[Slot], scopes: Scopes) -> tuple[lis
     """As they would be with no job, and whether that is all of them."""
     keys = list(slots.exclude(kind=Slot.Kind.DYNAMIC).values_list("pk", flat=True))
     rows = list(_slots(_spread(keys, MOST_SLOTS)))
-    ads = list(slot_ads(pool, map(emptied, rows) if pool.runs_jobs else rows, scopes, pool.now))
-    return ads if pool.runs_jobs else list(map(_whole, ads)), len(rows) == len(keys)
+    return emptied_ads(pool, rows, scopes, pool.now), len(rows) == len(keys)
 
 
 @lru_cache(maxsize=8)
@@ -85,16 +84,7 @@ def _jobs(pool: Pool) -> tuple[list[ClassAd], int, list[int]]:
     chosen = {*_spread(keys, MOST_JOBS), *_spread(list(firsts.values()), MOST_JOBS)}
     submissions = Prefetch("submission", Submission.objects.defer("source", "inputs"))
     rows = Job.objects.filter(pk__in=chosen).defer("inputs").prefetch_related(submissions)
-    return list(map(_public, job_ads(rows))), len(keys), sorted(firsts)
-
-
-def _public(job: ClassAd) -> ClassAd:
-    return ClassAd({k: v for k, v in job.items() if k.lower() not in PRIVATE_JOB_ATTRIBUTES})
-
-
-def _whole(slot: ClassAd) -> ClassAd:
-    sizes = ((name, slot.get(f"TotalSlot{name}")) for name in slot.text("MachineResources").split())
-    return ClassAd({name: size for name, size in sizes if size is not None}, slot)
+    return list(map(Redactor().public, job_ads(rows))), len(keys), sorted(firsts)
 
 
 def _spread(items: Sequence[Item], most: int) -> Sequence[Item]:

@@ -11,11 +11,11 @@ from matchmaking.classad.ad import Stored
 from matchmaking.engine.simulation.reads import Reads
 from matchmaking.engine.simulation.setup import Setup, amount
 from matchmaking.engine.simulation.workload import is_claimed
+from matchmaking.engine.slot_ads import without_child_number
 from matchmaking.engine.slots import divisible
 from matchmaking.engine.tenants import machine_of
 from matchmaking.engine.topology import choose_cores, whole_sockets
 
-_CHILD_NUMBER = re.compile(r"_\d+(?=@|\Z)")
 _OF_A_CLAIM = re.compile(
     r"remote.*|preempt(ing|ed).*|accountinggroup|concurrencylimits|job(id|start|universe|retiresat)"
     r"|niceuser|totaljobruntime|retirementtimeremaining|reservedfor|unreservedrequirements"
@@ -105,7 +105,7 @@ class Site:
                 parents[ad.text("Name")] = self._slot(ad, reads, at in closed, now)
         for at, ad in enumerate(setup.slots):
             name = ad.text("Name")
-            parent = None if at in outgoing else parents.get(_CHILD_NUMBER.sub("", name, 1))
+            parent = None if at in outgoing else parents.get(without_child_number(name))
             slot = parent or self._slot(ad, reads, at in closed, now)
             if parent is None or ad.evaluate("PartitionableSlot") is True:
                 slot.place = at, 0
