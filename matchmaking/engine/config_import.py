@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from matchmaking.engine.scopes import AnyScope, Scopes, as_scope, merged
-from matchmaking.engine.setting_checks import effective_names, no_effect, remarks
+from matchmaking.engine.setting_remarks import effective_names, no_effect, remarks
 from matchmaking.formats.config.reader import Config
 from matchmaking.formats.errors import Notice, Place
 from matchmaking.formats.old_spellings import modern_name

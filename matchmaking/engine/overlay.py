@@ -25,6 +25,7 @@ from matchmaking.classad.columns import fingerprint
 from matchmaking.engine.clauses import clauses_of
 from matchmaking.engine.machine_policy import SLOT_SETTINGS, MachinePolicy
 from matchmaking.engine.scopes import BASE, Scopes, Settings
+from matchmaking.engine.setting_checks import SLOT_PREFIX
 from matchmaking.engine.setting_values import text_of
 from matchmaking.engine.slot_states import retirement_left
 from matchmaking.engine.tenants import Tenant, machine_of
@@ -48,7 +49,6 @@ DETECTED = {
 }
 _OF_THE_LAYOUT = ("MachineResources", "WithinResourceLimits")
 _ATTRIBUTES = {setting.lower(): attribute for setting, attribute in SLOT_SETTINGS.items()}
-_SLOT_PREFIX = re.compile(r"^slot(\d+|_type_\d+)_")
 _MACRO_USE = re.compile(r"(?<!\$)\$\((\w+)(?::[^()]*)?\)")
 # Holds the place of a slot's own value while the macros, which many slots share, are expanded.
 _OWN = re.compile(r"\b__own_(\w+)")
@@ -141,7 +141,7 @@ def layout_settings(macros: Macros) -> dict[str, str]:
     return {name.upper(): text_of(macros, name) for name in names}
 
 
-def is_slot_setting(name: str) -> bool:
+def is_advertised(name: str) -> bool:
     """Whether slots advertise it, so that $(NAME) in an edit stands for their own."""
     return _own(name) is not None
 
@@ -220,7 +220,7 @@ def _detected_in(entries: _Entries) -> list[str]:
 
 
 def _own(setting: str) -> str | None:
-    attribute = _ATTRIBUTES.get(_SLOT_PREFIX.sub("", modern_name(setting).lower()))
+    attribute = _ATTRIBUTES.get(SLOT_PREFIX.sub("", modern_name(setting).lower()))
     return attribute and f"__own_{attribute}"
 
 

@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import PolicyScope, Scopes, merged
-from matchmaking.engine.setting_checks import check_scopes, remarks
+from matchmaking.engine.setting_checks import check_scopes
+from matchmaking.engine.setting_remarks import remarks
 from matchmaking.engine.setting_values import SettingSyntaxError
 from matchmaking.formats.macros import MacroError
 from matchmaking.formats.wording import counted

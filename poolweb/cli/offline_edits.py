@@ -12,12 +12,13 @@ from matchmaking.engine.lint.settings import lint_settings
 from matchmaking.engine.lint.standard import STANDARD
 from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.outlook import Outlook
-from matchmaking.engine.overlay import Overlay, is_slot_setting
+from matchmaking.engine.overlay import Overlay, is_advertised
 from matchmaking.engine.plan import Plan
 from matchmaking.engine.policy import Policy, SettingError
 from matchmaking.engine.preview import Preview
 from matchmaking.engine.scopes import Scopes, merged
-from matchmaking.engine.setting_checks import NEGOTIATOR_EXPRESSIONS, remarks
+from matchmaking.engine.setting_checks import NEGOTIATOR_EXPRESSIONS
+from matchmaking.engine.setting_remarks import remarks
 from matchmaking.engine.setting_values import SettingSyntaxError, expression
 from matchmaking.engine.snapshot import Snapshot
 from matchmaking.engine.tenants import dumped_tenants, label_of
@@ -53,7 +54,7 @@ class OfflineEdit:
         edited = self._config.edited(modern)
         # A slot setting's $(NAME) is left for each slot to fill in; any other's is the file's.
         changes = {
-            name: text if is_slot_setting(name) else edited.macros.raw(modern_name(name))
+            name: text if is_advertised(name) else edited.macros.raw(modern_name(name))
             for name, text in self._typed.items()
         }
         self._before = Scopes(self._config.typed())

@@ -9,7 +9,7 @@ from django.db.models import F
 from matchmaking.engine.recipes import RECIPES
 from matchmaking.engine.recipes.editing import overridden, with_recipe, without_recipe
 from matchmaking.engine.scopes import Scopes
-from matchmaking.engine.setting_checks import remarks
+from matchmaking.engine.setting_remarks import remarks
 from matchmaking.models.ads import slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError

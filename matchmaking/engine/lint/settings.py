@@ -20,7 +20,7 @@ from matchmaking.engine.lint.vocabulary import Term, Vocabulary, term_for
 from matchmaking.engine.machine_policy import SLOT_SETTINGS
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import BASE, Settings
-from matchmaking.engine.setting_checks import SLOT_PREFIX
+from matchmaking.engine.setting_checks import ATTRIBUTE_LIST, SLOT_PREFIX
 from matchmaking.engine.setting_values import expression, flag, words
 from matchmaking.formats.config.defaults import DEFAULTS, IMPLIED
 from matchmaking.formats.config.reader import Config
@@ -40,7 +40,6 @@ PURPOSES: dict[str, Purpose] = {
     "MEMORY": "memory",
 }
 JOB_RULE = re.compile(rf"({'|'.join(POOL_SETTINGS.values())})(?!_NAMES\Z)(_\w+)?")
-ATTRIBUTE_LIST = re.compile(r"(slot\w+_)?startd_(attrs|exprs|latch_exprs)")
 RESOURCE = re.compile(r"machine_resource_(?:inventory_)?(\w+)", re.I)
 
 
