@@ -208,13 +208,7 @@ def _value(place: _Place) -> Value:
 
 def _operands(expr: Expr) -> list[Expr]:
     if isinstance(expr, Binary):
-        # `a && b && c` has three parts, not two.
-        operands: list[Expr] = []
-        left: Expr = expr
-        while isinstance(left, Binary) and left.op == expr.op:
-            operands.append(left.right)
-            left = left.left
-        return [left, *reversed(operands)]
+        return expr.series()
     if isinstance(expr, Call):
         function = FUNCTIONS.get(expr.key)
         if function is None or not function.accepts(len(expr.args)):

@@ -184,6 +184,15 @@ class Binary(Expr):
             node = node.left
         return node, links[::-1]
 
+    def series(self) -> list[Expr]:
+        """The operands that this one operator joins: `a && b && c` has three, not two."""
+        operands = []
+        node: Expr = self
+        while isinstance(node, Binary) and node.op == self.op:
+            operands.append(node.right)
+            node = node.left
+        return [node, *reversed(operands)]
+
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Conditional(Expr):

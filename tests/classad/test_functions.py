@@ -2,7 +2,7 @@
 
 import pytest
 
-from matchmaking.classad import ERROR, FUNCTIONS, evaluate, parse, parse_ad, unparse
+from matchmaking.classad import evaluate, parse, parse_ad, unparse
 
 # Each answer is that of HTCondor 25.14.
 AS_IN_HTCONDOR = {
@@ -58,9 +58,3 @@ def test_a_gpu_requirement_can_read_both_the_machine_and_the_job():
 
 def test_random_stays_below_its_limit():
     assert {evaluate(parse("random(2)")) for _ in range(200)} == {0, 1}
-
-
-def test_a_pure_function_can_be_called_on_values():
-    assert FUNCTIONS["toupper"]("a") == "A"
-    assert FUNCTIONS["toupper"]("a", "b") is ERROR
-    assert not any(FUNCTIONS[name].pure for name in ("time", "random", "eval", "countmatches"))

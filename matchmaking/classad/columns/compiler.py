@@ -81,12 +81,7 @@ class Compiler:
 
     def _series(self, expr: Binary, side: Side) -> Term:
         """`a && b && c` is one term."""
-        operands = []
-        rest: Expr = expr
-        while isinstance(rest, Binary) and rest.op == expr.op:
-            operands.append(rest.right)
-            rest = rest.left
-        terms = [self.term(operand, side) for operand in (rest, *reversed(operands))]
+        terms = [self.term(operand, side) for operand in expr.series()]
         return Series(self.source.memory, expr.op, terms)
 
     def _operation(self, expr: Expr, side: Side) -> Operation | None:

@@ -14,7 +14,7 @@ from matchmaking.classad.errors import (
     BudgetExceeded,
     check_string_size,
 )
-from matchmaking.classad.values import ERROR, Value
+from matchmaking.classad.values import Value
 
 _Run = TypeVar("_Run", bound=Callable[..., Value])
 
@@ -33,20 +33,11 @@ class Function:
     reads_random: bool = False
     clock_if_empty: bool = False  # Called with no arguments, it is given `now`.
 
-    @property
-    def pure(self) -> bool:
-        """Whether the result depends on nothing but the arguments' values."""
-        return not (self.lazy or self.reads_random or self.clock_if_empty)
-
     def accepts(self, count: int) -> bool:
         return self.fewest <= count <= self.most
 
     def reads_clock(self, count: int) -> bool:
         return self.clock_if_empty and count == 0
-
-    def __call__(self, *args: Value) -> Value:
-        """Calls a pure function with a budget of its own. May raise BudgetExceeded."""
-        return self.apply(Evaluation(None), args) if self.accepts(len(args)) else ERROR
 
     def apply(self, evaluation: Evaluation, args: Sequence[Value]) -> Value:
         if self.reads_clock(len(args)):
