@@ -8,7 +8,7 @@ from matchmaking.formats.old_spellings import modern_name
 
 
 def sources(scopes: Scopes, scope: PolicyScope, name: str) -> list[PolicyScope]:
-    """The scope that sets it, then each that this extends with $(NAME). None for a default."""
+    """The scope that sets it, then each that this extends with $(NAME). Empty for a default."""
     found = []
     for each in reversed(scopes.chain(scope)):
         text = typed_text(scopes.own(each), name)

@@ -12,6 +12,7 @@ from matchmaking.engine.market import Market
 from matchmaking.engine.offers import Allowance, Offer, Order, orders
 from matchmaking.engine.plan import Match, Plan
 from matchmaking.engine.policy import Policy
+from matchmaking.engine.shapes import IDLE
 from matchmaking.engine.snapshot import Snapshot
 
 Placement: TypeAlias = dict[str, Any]
@@ -59,7 +60,7 @@ def reckoned_placement(
 
     `slot` stands in for the slot in that `row`. May raise BudgetExceeded.
     """
-    idle = ClassAd({"JobStatus": 1}, job)
+    idle = ClassAd({"JobStatus": IDLE}, job)
     freed = ClassAd({k: v for k, v in slot.items() if not k.lower().startswith(OF_A_CLAIM)})
     slots = [*pool.slots, freed]
     closed = [*pool.closed, *_claimed(pool.slots), row, len(pool.slots)]

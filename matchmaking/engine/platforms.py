@@ -37,7 +37,7 @@ _ROW = re.compile(
 
 
 def parse_platforms(text: str) -> tuple[Platform, ...]:
-    """None for "any". Raises ValueError."""
+    """Empty for "any". Raises ValueError."""
     if text.strip().upper() == ANY:
         return ()
     found = [_PLATFORM.fullmatch(" ".join(part.split())) for part in text.split(",")]

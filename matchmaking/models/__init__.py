@@ -20,7 +20,7 @@ from matchmaking.models.pools import Pool
 from matchmaking.models.reservations import Reservation
 from matchmaking.models.runs import Preemption, Run
 from matchmaking.models.samples import Sample
-from matchmaking.models.server_pulse import ServerPulse
+from matchmaking.models.server_pulse import AwaitedMachine, ServerPulse
 from matchmaking.models.shares import DemandReading, ShareSample
 from matchmaking.models.simulations import Simulation
 from matchmaking.models.submit_templates import SubmitContext, SubmitTemplate
@@ -32,6 +32,7 @@ __all__ = [
     "Alert",
     "ApiToken",
     "AuditRecord",
+    "AwaitedMachine",
     "BatchWatch",
     "Connection",
     "Cycle",

@@ -8,11 +8,10 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from matchmaking.models import Machine, Pool, Preemption, User
+from matchmaking.models import AwaitedMachine, Machine, Pool, Preemption, User
 from matchmaking.models.machines import MachineQuerySet
 from matchmaking.models.policy import scopes_of
 from matchmaking.models.pools import RESTORE
-from matchmaking.models.server_pulse import AwaitedMachine
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_admin
 from matchmaking.services.machines import require_agents

@@ -14,6 +14,7 @@ from matchmaking.engine.explain.report import Analysis, Rival
 from matchmaking.engine.explain.tables import Tables
 from matchmaking.engine.market import Market
 from matchmaking.engine.policy import Policy
+from matchmaking.engine.shapes import IDLE
 from matchmaking.engine.snapshot import Snapshot
 
 MOST_RIVALS = 10
@@ -71,7 +72,7 @@ def suiting_rows(snapshot: Snapshot, policy: Policy, job: ClassAd, now: float) -
 def _case(
     snapshot: Snapshot, policy: Policy, job: ClassAd, now: float, is_out_of_time: Callable[[], bool]
 ) -> Case:
-    alone = replace(snapshot, jobs=[ClassAd({"JobStatus": 1}, job)])
+    alone = replace(snapshot, jobs=[ClassAd({"JobStatus": IDLE}, job)])
     market = Market(alone, policy, now, frozenset([EVERY_NAME]))
     ((batch,),) = market.queues.values()
     return Case(alone, market, batch.shape, now, is_out_of_time)

@@ -23,7 +23,7 @@ class Excerpt(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """About `text[start:end]`, where `text` is as typed. An error is one of syntax."""
+    """About `text[start:end]`, where `text` is as typed. An error makes it unusable."""
 
     code: str
     severity: Literal["error", "warning"]

@@ -138,7 +138,7 @@ class Reading:
         key = modern_expression(name).lower()
         if term := self.vocabulary.of(side).get(key):
             return term
-        is_request = side == "job" and key.removeprefix("request") != key
+        is_request = side == "job" and key.startswith("request")
         if is_request and key.removeprefix("request") in self.vocabulary.slot:
             return Term(name, is_optional=True)
         return Term(name, is_standard=True) if FAMILIES[side].fullmatch(key) else None
