@@ -74,7 +74,7 @@ def test_a_retired_machine_finishes_its_jobs_and_leaves_only_history(admin, ann,
     assert "slot1@node1 (retired)" in words(client.get(f"{MAIN}/jobs/1.0/"))
     retired = client.get(f"{MAIN}/machines/node1/", follow=True)
     assert "Retired machines" in words(retired)
-    its_jobs = "/jobs/?who=everyone&amp;state=all&amp;machine=node1"
+    its_jobs = "/jobs/?who=everyone&amp;machine=node1"
     assert its_jobs in retired.text
     assert job_rows(client.get(MAIN + its_jobs.replace("&amp;", "&"))) == ["1.0"]
 

@@ -22,3 +22,11 @@ def test_batches_of_one_number_are_told_apart_by_their_schedds(ann, pool, node):
     assert len(client.get(f"{MAIN}/jobs/?submission=1&schedd=west").context["jobs"]) == 3
     assert "/jobs/1.0/?schedd=east" in client.get(f"{MAIN}/slots/").text
     assert levels_of(Pool.objects.get())["cores_by_user"] == {"ann": 1}
+
+
+def test_a_jobs_page_and_its_suggested_edit_keep_to_its_schedd(admin, ann, node):
+    submit(ann, "request_memory = 1TB")
+    Submission.objects.update(schedd="west")
+    client = as_user(admin)
+    for page in ("jobs/1.0/", "jobs/1.0/why/"):
+        assert "?submission=1&amp;schedd=west" in client.get(f"{MAIN}/{page}").text, page
