@@ -1,4 +1,5 @@
-// Batches open in place. The address says which are open, so refreshes and reloads keep them so.
+// The job list: rows are ticked, and batches open in place.
+// The address says which are open, so refreshes and reloads keep them so.
 "use strict";
 {
   const list = document.getElementById("live") ?? document.getElementById("results");
@@ -30,4 +31,22 @@
   document.getElementById("job-search").addEventListener("formdata", ({ formData }) => {
     for (const [name, value] of [...formData]) if (!value.trim()) formData.delete(name);
   });
+
+  const tickBoxes = () => [...document.querySelectorAll("input[form=ticked-jobs]")];
+
+  function countTicks() {
+    const all = document.getElementById("tick-all");
+    if (!all) return;
+    const ticked = tickBoxes().filter((box) => box.checked).length;
+    all.checked = ticked > 0 && ticked === tickBoxes().length;
+    all.indeterminate = ticked > 0 && !all.checked;
+    document.getElementById("ticked-count").textContent = `${ticked} selected`;
+  }
+
+  document.addEventListener("change", ({ target }) => {
+    if (target.id === "tick-all") for (const box of tickBoxes()) box.checked = target.checked;
+    countTicks();
+  });
+  document.addEventListener("htmx:afterSettle", countTicks);
+  countTicks();
 }

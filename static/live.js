@@ -22,6 +22,9 @@
     return !(element.matches(SCROLLERS) && ["tabindex", "role", "aria-label"].includes(name));
   };
 
+  // A job's analysis is loaded apart, and a cell that is being edited keeps its text and errors.
+  Idiomorph.defaults.callbacks.beforeNodeMorphed = (shown, fresh) => !(shown.matches?.(".why, .editing") && shown.id === fresh.id);
+
   function isTypedInto(element) {
     if (!element.matches("textarea, input:not([type=hidden], [type=checkbox], [type=radio])")) return false;
     return !live?.contains(element) || element === document.activeElement || element.value !== element.defaultValue;

@@ -1,17 +1,6 @@
-// Small comforts for forms and lists. Markup asks for them with data- attributes.
+// Small comforts for every page. Markup asks for them with data- attributes.
 "use strict";
 {
-  const tickBoxes = () => [...document.querySelectorAll("input[form=ticked-jobs]")];
-
-  function countTicks() {
-    const all = document.getElementById("tick-all");
-    if (!all) return;
-    const ticked = tickBoxes().filter((box) => box.checked).length;
-    all.checked = ticked > 0 && ticked === tickBoxes().length;
-    all.indeterminate = ticked > 0 && !all.checked;
-    document.getElementById("ticked-count").textContent = `${ticked} selected`;
-  }
-
   async function copy(button) {
     const source = document.getElementById(button.dataset.copy);
     getSelection().selectAllChildren(source);
@@ -47,11 +36,6 @@
   addEventListener("resize", letKeysScroll);
   document.addEventListener("toggle", letKeysScroll, { capture: true });
 
-  document.addEventListener("change", ({ target }) => {
-    if (target.id === "tick-all") for (const box of tickBoxes()) box.checked = target.checked;
-    countTicks();
-  });
-
   document.addEventListener("click", ({ target }) => {
     if (target.matches("[data-copy]")) copy(target);
     if (target.matches("[data-dismiss]")) target.parentElement.remove();
@@ -70,7 +54,6 @@
   );
 
   document.addEventListener("htmx:afterSettle", ({ detail }) => {
-    countTicks();
     letKeysScroll();
     if (detail.requestConfig?.verb === "post") showRefusal();
   });
@@ -78,7 +61,6 @@
   const scrolled = sessionStorage.getItem(location.href);
   if (scrolled) scrollTo(0, Number(scrolled));
   sessionStorage.removeItem(location.href);
-  countTicks();
   letKeysScroll();
   showRefusal();
 }
