@@ -133,8 +133,11 @@ def a_worker_that_was_overtaken_commits_nothing(server):
         query(server, "UPDATE matchmaking_pool SET lease_until = now()")
         post(server, "cycles")
         wait_for(partial(jobs_with_runs, server, cluster), "another worker's matches")
-    connected = "SELECT 1 FROM pg_stat_activity WHERE client_port = ANY(%s)"
-    wait_for(lambda: not query(server, connected, ports), "the first worker to finish")
+        ((thawed_at,),) = query(server, "SELECT now()")
+    # It has read all, so its next statement begins the transaction that would commit.
+    done = "SELECT 1 FROM pg_stat_activity WHERE client_port = ANY(%s) AND state = 'idle'"
+    done += " AND query_start > %s"
+    wait_for(partial(query, server, done, ports, thawed_at), "the first worker to finish")
     assert jobs_with_runs(server, cluster) == [0, 1]
 
 
