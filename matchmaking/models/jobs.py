@@ -9,6 +9,7 @@ from matchmaking.engine.plan import HOPELESS
 from matchmaking.formats import wait_sentences
 from matchmaking.models.accounts import User
 from matchmaking.models.pools import Pool
+from matchmaking.models.prepared import Given
 
 if TYPE_CHECKING:
     from matchmaking.models.runs import Run
@@ -91,13 +92,13 @@ class JobQuerySet(models.QuerySet["Job"]):
     def finished(self) -> Self:
         return self.filter(status__in=Job.FINAL)
 
-    def matchable(self) -> Self:
+    def matchable(self, now: Given | None = None) -> Self:
         """Idle and rested, with no slot promised to it and no run that is being stopped."""
         from matchmaking.models.runs import Preemption, Run
 
         promise = Preemption.objects.filter(job=OuterRef("pk"))
         live_run = Run.objects.live().filter(job=OuterRef("pk"))
-        rested = self.exclude(not_before__gt=timezone.now())
+        rested = self.exclude(not_before__gt=now or timezone.now())
         return rested.filter(~Exists(live_run), ~Exists(promise), status=Job.Status.IDLE)
 
 

@@ -9,21 +9,22 @@ from django.utils import timezone
 from matchmaking.formats.protocol import Hardware
 from matchmaking.models.maintenance import MaintenanceWindow
 from matchmaking.models.pools import Pool
+from matchmaking.models.prepared import Given
 
 REPORT_INTERVAL = timedelta(seconds=30)
 SILENCE = 3 * REPORT_INTERVAL
 
 
-def _unheard(now: datetime) -> Q:
+def _unheard(now: datetime | Given) -> Q:
     """A lease that is shorter than SILENCE takes its place."""
     return Q(reported_at__lte=now - SILENCE) | Q(lease_until__lte=now)
 
 
 class MachineQuerySet(models.QuerySet["Machine"]):
-    def present(self, now: datetime) -> Self:
+    def present(self, now: datetime | Given) -> Self:
         return self.filter(has_left=False, reported_at__isnull=False).exclude(_unheard(now))
 
-    def open_for_jobs(self, now: datetime) -> Self:
+    def open_for_jobs(self, now: datetime | Given) -> Self:
         settled = self.present(now).filter(layout_is_stale=False, drain="", maintenance=None)
         return settled.exclude(resting_until__gt=now)
 

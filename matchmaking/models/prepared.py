@@ -23,6 +23,9 @@ class Given(models.Expression):
         return []
 
 
+NOW = Given("now", models.DateTimeField)
+
+
 class _Compiled(NamedTuple):
     sql: str
     parameters: tuple[Any, ...]

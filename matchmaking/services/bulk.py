@@ -11,6 +11,8 @@ from django.db.models.expressions import RawSQL
 from django.db.models.fields.related_lookups import RelatedIn
 from django.db.models.lookups import In
 
+from matchmaking.models.prepared import Given
+
 BATCH = 2000
 
 Item = TypeVar("Item")
@@ -46,12 +48,22 @@ models.BigIntegerField.register_lookup(_InKeys)
 models.ForeignObject.register_lookup(_RelatedInKeys)
 
 
-def among(keys: Iterable[int]) -> RawSQL:
+def among(keys: Iterable[int] | Given) -> RawSQL:
     """For `__in`: any number of keys as one parameter, where Django would prepare each."""
-    listed = ",".join(map(str, keys))
+    parameter = keys if isinstance(keys, Given) else listed(keys)
     if connection.vendor == "postgresql":
-        return _Keys("SELECT unnest(%s::bigint[])", [f"{{{listed}}}"])
-    return RawSQL("SELECT value FROM json_each(%s)", [f"[{listed}]"])
+        return _Keys("SELECT unnest(%s::bigint[])", [parameter])
+    return RawSQL("SELECT value FROM json_each(%s)", [parameter])
+
+
+def among_given(name: str) -> RawSQL:
+    """In a prepared query, which is then given the keys `listed`."""
+    return among(Given(name, models.TextField))
+
+
+def listed(keys: Iterable[int]) -> str:
+    text = ",".join(map(str, keys))
+    return f"{{{text}}}" if connection.vendor == "postgresql" else f"[{text}]"
 
 
 @contextmanager

@@ -4,17 +4,36 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from matchmaking.engine.placements import placements
 from matchmaking.engine.plan import Match, Plan
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
 from matchmaking.models import Job, Machine, Slot
-from matchmaking.services.bulk import among
+from matchmaking.models.prepared import NOW, Given, Prepared
+from matchmaking.services.bulk import among_given, listed
 from matchmaking.services.claims import Claims
 from matchmaking.services.preemptions import preemptions_create
 from matchmaking.services.snapshots import PoolRecords
 from matchmaking.services.usage import submitters_ensure
+
+
+def _still_open() -> QuerySet[Slot]:
+    machines = Machine.objects.filter(pool=Given("pool")).open_for_jobs(NOW)
+    return Slot.objects.filter(pk__in=among_given("keys"), machine__in=machines).order_by()
+
+
+_OPEN = Prepared(_still_open)
+_FREE = Prepared(lambda: _still_open().filter(claim={}).values_list("pk"))
+_VERSIONS = Prepared(
+    lambda: (
+        Job.objects.matchable(NOW)
+        .filter(pk__in=among_given("keys"))
+        .order_by()
+        .values_list("pk", "version")
+    )
+)
 
 
 def plan_commit(
@@ -66,20 +85,18 @@ def _same_claim(slot: Slot, seen: Slot) -> bool:
 
 
 def _matchable_versions(job_ids: Iterable[int]) -> dict[int, int]:
-    jobs = Job.objects.matchable().filter(pk__in=among(job_ids))
-    return dict(jobs.order_by().values_list("pk", "version"))
+    return dict(_VERSIONS.rows(keys=listed(job_ids), now=timezone.now()))
 
 
 def _slots_to_be_had(records: PoolRecords, plan: Plan, now: datetime) -> dict[int, Slot]:
     """A slot that goes whole need only still be free. The others are read again, to be changed."""
-    machines = Machine.objects.filter(pool=records.pool).open_for_jobs(now)
 
-    def still_open(slots: Iterable[Slot]) -> QuerySet[Slot]:
-        keys = among({slot.pk for slot in slots})
-        return Slot.objects.filter(pk__in=keys, machine__in=machines).order_by()
+    def given(slots: Iterable[Slot]) -> dict[str, object]:
+        return {"pool": records.pool.pk, "now": now, "keys": listed({slot.pk for slot in slots})}
 
     whole = [records.slots[it.slot] for it in plan.matches if it.takes is None and not it.preempts]
     others = [records.slots[it.slot] for it in plan.matches if it.takes is not None or it.preempts]
-    free = set(still_open(whole).filter(claim={}).values_list("pk", flat=True)) if whole else set()
-    found = [*(slot for slot in whole if slot.pk in free), *(still_open(others) if others else ())]
+    free = {key for (key,) in _FREE.rows(**given(whole))} if whole else set()
+    found = [slot for slot in whole if slot.pk in free]
+    found += _OPEN.records(**given(others)) if others else []
     return {slot.pk: slot for slot in found}

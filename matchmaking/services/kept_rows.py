@@ -13,7 +13,8 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Aggregate, BigIntegerField, F, Func, Model, QuerySet, Sum, TextField
 from django.db.models.expressions import Combinable, Expression
 
-from matchmaking.services.bulk import BATCH, among, batches
+from matchmaking.models.prepared import Prepared
+from matchmaking.services.bulk import BATCH, among_given, batches, listed
 
 Made = TypeVar("Made")
 Row = tuple[Any, ...]
@@ -65,43 +66,55 @@ class KeptRows(Generic[Made]):
 
     def __init__(
         self,
+        rows: Callable[[], QuerySet[Any]],
         columns: Sequence[str | Combinable],
         make: Callable[[list[Row], Made | None], Made],
         *,
         gathered: Sequence[str | Combinable] = (),
         block: Expression | F | None = None,
         blocks_at_a_time: int = BATCH,
+        indexed_by: tuple[str, Callable[[int], int]] | None = None,
     ) -> None:
+        """`rows` is prepared. `indexed_by` is a column that finds a block, and its value there."""
+        self._rows, self._indexed_by = rows, indexed_by
+        self._digests, self._fetched = Prepared(self._digest_query), Prepared(self._fetch_query)
         self._columns, self._make, self._block = columns, make, block or F("pk")
         self._gathered, self._blocks_at_a_time = gathered, blocks_at_a_time
         self._kept: dict[int, _Kept[Made]] = {}
 
-    def read(
-        self, rows: QuerySet[Any], narrowed: Callable[[list[int]], dict[str, Any]] = lambda _: {}
-    ) -> dict[int, Made]:
-        """By block, ascending. `narrowed` gives filters by which an index finds some blocks."""
-        known, mark = self._kept, RowMark(*self._columns, *self._gathered)
-        blocks = rows.annotate(block=self._block)
-        digests = blocks.values_list("block").annotate(digest=Sum(mark)).order_by("block")
+    def read(self, **given: object) -> dict[int, Made]:
+        """By block, ascending."""
+        known = self._kept
         kept: dict[int, _Kept[Made] | None] = {
             block: old if (old := known.get(block)) and old.digest == digest else None
-            for block, digest in digests
+            for block, digest in self._digests.rows(**given)
         }
         changed = [block for block, each in kept.items() if each is None]
         for some in batches(changed, self._blocks_at_a_time):
-            found = blocks.filter(block__in=among(some), **narrowed(some))
-            if self._gathered:
-                groups = found.values_list(*self._columns, "block").order_by("block")
-                groups = groups.annotate(gathered=Gathered(*self._gathered), mark=Sum(mark))
-                fetched = groups.values_list(*self._columns, "gathered", "mark", "block")
-            else:
-                fetched = found.values_list(*self._columns, mark, "block")
+            indexed = listed(set(map(self._indexed_by[1], some))) if self._indexed_by else None
+            fetched = self._fetched.rows(**given, blocks=listed(some), indexed=indexed)
             for block, alike in groupby(fetched, itemgetter(-1)):
                 own, old = list(alike), known.get(block)
                 digest = sum(map(itemgetter(-2), own))
                 kept[block] = _Kept(digest, self._make(own, old.made if old else None))
         self._kept = present = {block: each for block, each in kept.items() if each}
         return {block: each.made for block, each in present.items()}
+
+    def _digest_query(self) -> Any:
+        blocks = self._rows().annotate(block=self._block).values_list("block")
+        mark = RowMark(*self._columns, *self._gathered)
+        return blocks.annotate(digest=Sum(mark)).order_by("block")
+
+    def _fetch_query(self) -> Any:
+        mark = RowMark(*self._columns, *self._gathered)
+        found = self._rows().annotate(block=self._block).filter(block__in=among_given("blocks"))
+        if self._indexed_by:
+            found = found.filter(**{f"{self._indexed_by[0]}__in": among_given("indexed")})
+        if not self._gathered:
+            return found.values_list(*self._columns, mark, "block")
+        groups = found.values_list(*self._columns, "block").order_by("block")
+        groups = groups.annotate(gathered=Gathered(*self._gathered), mark=Sum(mark))
+        return groups.values_list(*self._columns, "gathered", "mark", "block")
 
 
 def columns_of(model: type[Model], without: Iterable[str] = ()) -> list[str]:

@@ -70,7 +70,9 @@ def launch_of(run: Run, free_gpus: Sequence[ClassAd], scopes: Scopes, now: datet
 def files_of(run: Run) -> list[InputFile]:
     """The job's inputs, and what it saved when it was last evicted."""
     files = {each["path"]: InputFile.model_validate(each) for each in run.job.input_files}
-    evicted = run.job.runs.filter(outcome="stopped").exclude(outputs=None).last()
+    evicted = None
+    if run.job.starts:
+        evicted = run.job.runs.filter(outcome="stopped").exclude(outputs=None).last()
     for saved in evicted.outputs.select_related("upload") if evicted else ():
         files[saved.path] = InputFile(
             path=saved.path,

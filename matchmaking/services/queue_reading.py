@@ -7,11 +7,13 @@ from operator import itemgetter
 
 from django.db.models import BigIntegerField, ExpressionWrapper, F, TextField
 from django.db.models.functions import Cast
+from django.utils import timezone
 
 from matchmaking.classad import ClassAd
 from matchmaking.models import Job, Pool, Submission
 from matchmaking.models.ads import job_state
-from matchmaking.services.bulk import among
+from matchmaking.models.prepared import NOW, Given
+from matchmaking.services.bulk import among_given, listed
 from matchmaking.services.kept_rows import KeptRows, Row, columns_of
 from matchmaking.services.queue import Cluster, Queue, Stretch
 
@@ -31,16 +33,24 @@ class QueueReader:
     """Keeps one pool's stretches for as long as their rows stay the same."""
 
     def __init__(self) -> None:
-        self._clusters = KeptRows(_OF_A_CLUSTER, _cluster)
+        self._clusters = KeptRows(
+            lambda: Submission.objects.filter(pk__in=among_given("keys")), _OF_A_CLUSTER, _cluster
+        )
         self._blocks = KeptRows(
-            _SHARED, _stretches, gathered=_OWN, block=_BLOCK, blocks_at_a_time=400
+            lambda: Job.objects.filter(pool=Given("pool")).matchable(NOW),
+            _SHARED,
+            _stretches,
+            gathered=_OWN,
+            block=_BLOCK,
+            blocks_at_a_time=400,
+            indexed_by=("submission", lambda block: block // BLOCKS_IN_A_SUBMISSION),
         )
         self._bound: dict[Stretch, Stretch] = {}
 
     def read(self, pool: Pool) -> Queue:
-        blocks = self._blocks.read(Job.objects.filter(pool=pool).matchable(), _of_submissions)
-        submissions = among({block // BLOCKS_IN_A_SUBMISSION for block in blocks})
-        clusters = self._clusters.read(Submission.objects.filter(pk__in=submissions))
+        blocks = self._blocks.read(pool=pool.pk, now=timezone.now())
+        submissions = listed({block // BLOCKS_IN_A_SUBMISSION for block in blocks})
+        clusters = self._clusters.read(keys=submissions)
         known, bound = self._bound, {}
         for block, stretches in blocks.items():
             if cluster := clusters.get(block // BLOCKS_IN_A_SUBMISSION):
@@ -49,10 +59,6 @@ class QueueReader:
                     bound[each] = old if old and old.cluster is cluster else _in(cluster, each)
         self._bound = bound
         return Queue(list(bound.values()))
-
-
-def _of_submissions(blocks: list[int]) -> dict[str, object]:
-    return {"submission__in": among({block // BLOCKS_IN_A_SUBMISSION for block in blocks})}
 
 
 def _cluster(rows: list[Row], _: Cluster | None) -> Cluster:

@@ -41,14 +41,23 @@ class SlotReader(Facts):
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._kept_slots = KeptRows(_OF_A_SLOT, self._slots_again, block=F("machine_id"))
-        self._kept_machines = KeptRows([*_NARROW, *_TEXTS], _machine_again)
+        self._kept_slots = KeptRows(
+            lambda: Slot.objects.filter(pool=pool),
+            _OF_A_SLOT,
+            self._slots_again,
+            block=F("machine_id"),
+        )
+        self._kept_machines = KeptRows(
+            lambda: Machine.objects.filter(pool=pool).order_by(),
+            [*_NARROW, *_TEXTS],
+            _machine_again,
+        )
         self._slots: dict[int, _KnownSlot] = {}  # by the row's identity
         self._machines: dict[int, _KnownMachine] = {}
 
     def read(self) -> list[Slot]:
-        by_machine = self._kept_slots.read(Slot.objects.filter(pool=self._pool))
-        machines = self._kept_machines.read(Machine.objects.filter(pool=self._pool).order_by())
+        by_machine = self._kept_slots.read()
+        machines = self._kept_machines.read()
         slots, attach = {}, Slot.machine.field.set_cached_value
         for key, own in by_machine.items():
             if machine := machines.get(key):

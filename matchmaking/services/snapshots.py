@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache, partial
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from matchmaking.classad import ClassAd
 from matchmaking.engine.absent_machines import with_absent_machines
@@ -15,9 +16,10 @@ from matchmaking.engine.negotiate import negotiate
 from matchmaking.engine.plan import Plan
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot, Standing
-from matchmaking.models import Job, Machine, Pool, Reservation, Run, Slot
+from matchmaking.models import Job, Machine, Pool, Reservation, Run, Slot, Submitter
 from matchmaking.models.ads import Facts, slot_ads
 from matchmaking.models.maintenance import MaintenanceWindow
+from matchmaking.models.prepared import NOW, Given, Prepared
 from matchmaking.models.submitters import standings_of
 from matchmaking.services.queue import Queue
 from matchmaking.services.queue_reading import QueueReader
@@ -125,21 +127,16 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
     for slot in slot_reader.read():
         # An absent machine's jobs may still be running, so they count as usage.
         (absent_slots if slot.machine_id in absent and not slot.claim else rows).append(slot)
-    reservations = list(
-        Reservation.objects.filter(slot__pool=pool).select_related(
-            "slot", "submitter", "job__submission"
-        )
-    )
-    tenants = Run.objects.filter(slot__parent__in=[each.slot_id for each in reservations])
+    reservations, tenants = _reservations(pool)
     return PoolRecords(
         pool=pool,
         now=now,
         slots=rows,
         jobs=queue_reader.read(pool) if jobs is None else Queue([]).adding(jobs),
-        standings=standings_of(pool.submitters.all(), pool),
+        standings=standings_of(_SUBMITTERS.records(pool=pool.pk), pool),
         closed_machines=closed,
         reservations=reservations,
-        tenants=list(tenants.select_related("slot", "job__submission")),
+        tenants=tenants,
         facts=slot_reader,
         windows=_windows(pool, now),
         absent_machines=absent,
@@ -147,13 +144,32 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
     )
 
 
+def _closed_query() -> QuerySet[Machine, Any]:
+    machines = Machine.objects.filter(pool=Given("pool")).order_by()
+    closed = machines.exclude(pk__in=machines.open_for_jobs(NOW))
+    return closed.annotate(here=Q(pk__in=machines.present(NOW))).values_list("pk", "here")
+
+
+_CLOSED = Prepared(_closed_query)
+_RESERVED = Prepared(lambda: Reservation.objects.filter(slot__pool=Given("pool"))[:1])
+_SUBMITTERS = Prepared(lambda: Submitter.objects.filter(pool=Given("pool")))
+
+
+def _reservations(pool: Pool) -> tuple[list[Reservation], list[Run]]:
+    """With the runs on the reserved slots."""
+    if not _RESERVED.first(pool=pool.pk):
+        return [], []
+    found = Reservation.objects.filter(slot__pool=pool)
+    reservations = list(found.select_related("slot", "submitter", "job__submission"))
+    tenants = Run.objects.filter(slot__parent__in=[each.slot_id for each in reservations])
+    return reservations, list(tenants.select_related("slot", "job__submission"))
+
+
 def _closed_machines(pool: Pool, now: datetime) -> tuple[set[int], set[int]]:
     """Those that take no job, and those of them that are absent."""
     if not pool.runs_jobs:
         return set(), set()
-    machines = Machine.objects.filter(pool=pool).order_by()
-    closed = machines.exclude(pk__in=machines.open_for_jobs(now))
-    present = dict(closed.annotate(here=Q(pk__in=machines.present(now))).values_list("pk", "here"))
+    present = dict(_CLOSED.rows(pool=pool.pk, now=now))
     return set(present), {key for key, is_present in present.items() if not is_present}
 
 
