@@ -20,6 +20,8 @@ from matchmaking.classad import (
 from matchmaking.classad.ad import Stored
 from matchmaking.engine.admission import KEPT_BY_SERVER
 from matchmaking.engine.job_edits import edited
+from matchmaking.engine.job_platforms import PLATFORM_KEYS
+from matchmaking.engine.job_policy import HELD
 from matchmaking.engine.pool_settings import PoolSettings
 from matchmaking.formats.errors import FormatError, Place
 from matchmaking.formats.protocol import inner_path
@@ -56,12 +58,10 @@ _GUARD_PATTERNS = {why: re.compile(names, re.I | re.X) for why, names in _GUARDS
 _PASSED = ("transferoutput", "whentotransferoutput", "preserverelativepaths")
 # The user has been warned that these have no effect.
 _IDLE = frozenset(COMMANDS[name].attribute.lower() for name in NO_EFFECT if name in COMMANDS)
-_PLATFORM_KEYS = frozenset({"arch", "opsys", "opsysandver", "opsysname"})
 _ACCOUNT_KEYS = ("accountinggroup", "acctgroup", "acctgroupuser")
 _WORDS = ("args", "arguments", "env", "environment")
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _UNCARRIED = re.compile(r'[,"\\]|\$\$')
-_HELD = 5
 
 
 def _guard(name: str) -> str | None:
@@ -101,7 +101,7 @@ def confine_to_platform(read: Submission, platforms: Counter[tuple[str, str]]) -
     for (opsys, arch), _ in platforms.most_common(1):
         clause = f"(TARGET.OpSys == {unparse(opsys)}) && (TARGET.Arch == {unparse(arch)})"
         for ad in (read.shared, *read.jobs):
-            if (own := ad.own.get("requirements")) is not None and _PLATFORM_KEYS.isdisjoint(
+            if (own := ad.own.get("requirements")) is not None and PLATFORM_KEYS.isdisjoint(
                 each.key for each in references(as_expr(own)).attributes
             ):
                 ad["Requirements"] = _with_clause(own, clause, read.place_of("Requirements"))
@@ -160,7 +160,7 @@ def _job(read: Submission, job: ClassAd, lines: Mapping[str, str]) -> dict[str, 
         "program": program,
         "stdin": stdin,
         "inputs": [top for top in tops if top not in (program, stdin)],
-        "is_held": job.get("JobStatus") == _HELD,
+        "is_held": job.get("JobStatus") == HELD,
     }
 
 
