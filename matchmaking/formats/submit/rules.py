@@ -12,6 +12,7 @@ from typing import TypeAlias
 from matchmaking.classad import UNDEFINED, Attribute, ClassAdSyntaxError, Expr, parse, unparse
 from matchmaking.classad.ad import Stored
 from matchmaking.formats.errors import FormatError
+from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.macros import constant
 from matchmaking.formats.submit import quoting
 from matchmaking.formats.submit.commands import AS_IT_IS, CANNOT_RUN, COMMANDS, NO_EFFECT
@@ -22,7 +23,7 @@ from matchmaking.formats.submit.setting import Setting
 Attributes: TypeAlias = dict[str, Stored]
 Rule: TypeAlias = Callable[[Description], Attributes]
 
-IDLE, HELD, SUBMITTED_ON_HOLD = 1, 5, 15
+IDLE, HELD = 1, 5
 DEFAULT_RETRIES = 2
 _UNIVERSES = {
     "vanilla": 5,
@@ -109,7 +110,7 @@ def status(description: Description) -> Attributes:
         return {
             "JobStatus": HELD,
             "HoldReason": "Submitted on hold",
-            "HoldReasonCode": SUBMITTED_ON_HOLD,
+            "HoldReasonCode": HoldCode.SUBMITTED_ON_HOLD.value,
         }
     return {"JobStatus": IDLE}
 

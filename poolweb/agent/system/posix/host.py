@@ -77,7 +77,7 @@ def os_release() -> str:
 
 
 def sockets() -> list[list[int]]:
-    """None under a CPU quota: that gives time on any core, and no core of one's own."""
+    """Empty under a CPU quota: that gives time on any core, and no core of one's own."""
     if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) == allowed_cpus():
         return cores_by_socket(cores)
     return []
