@@ -1,18 +1,13 @@
-"""How a reservation shows in a snapshot: as a further clause of its slot's Requirements."""
+"""A reservation, its slot and its job, from the rows of a pool."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from matchmaking.classad import Binary, ClassAd, Expr, as_expr, evaluate, is_true, parse, unparse
-from matchmaking.engine.levels import as_level
+from matchmaking.classad import ClassAd, Expr
+from matchmaking.engine.reservation_guards import guard_slot, leaving, would_agree
 from matchmaking.engine.topology import whole_sockets
 from matchmaking.models import Reservation, Run, Slot
 from matchmaking.models.ads import job_ad
-
-IS_ITS_JOB = "TARGET.ReservedSlot =?= MY.Name"
-MAY_BACKFILL = "MY.ReservationBackfill =?= true"
-# The negotiator asks this of a slot only to explain a wait. In earnest, an empty one is ready.
-IS_EMPTY = "MY.Cpus == MY.TotalSlotCpus"
 
 
 @dataclass(frozen=True)
@@ -28,22 +23,17 @@ class ReservedSlot:
         return self._takes_its_job(self.tenants)
 
     def guard(self, level: Expr | None) -> None:
-        """Quotas and limits still bind its job, since it starts by an ordinary match."""
-        if self._takes_its_job([]):
-            self.job["ReservedSlot"] = self.slot.name
-            ways_in = [IS_ITS_JOB]
-        else:
-            ways_in = [IS_EMPTY, self._leaves_enough()]
-            # Short jobs may use what is kept for as long as others are in the way regardless.
-            if not self._takes_its_job(list(filter(self._is_backfill, self.tenants))):
-                ways_in.append(MAY_BACKFILL)
-        if level:
-            own = max(as_level(evaluate(level, self.job, self.job, now=self.now)), -1e300)
-            ways_in.append(f"(({unparse(level)}) > {unparse(own)}) =?= true")
-        guard = parse(" || ".join(f"({way})" for way in ways_in))
-        self.ad["ReservedFor"] = self.reservation.job.label
-        self.ad["UnreservedRequirements"] = self.ad["Requirements"]
-        self.ad["Requirements"] = Binary("&&", guard, as_expr(self.ad["Requirements"]))
+        backfill = filter(self._is_backfill, self.tenants)
+        guard_slot(
+            self.ad,
+            self.job,
+            self.reservation.job.label,
+            is_ready=self._takes_its_job([]),
+            leaves_enough=self._leaves_enough,
+            waits_only_for_backfill=lambda: self._takes_its_job(list(backfill)),
+            level=level,
+            now=self.now,
+        )
 
     def _is_backfill(self, run: Run) -> bool:
         return self.ad.evaluate("ReservationBackfill", job_ad(run.job), now=self.now) is True
@@ -53,9 +43,7 @@ class ReservedSlot:
         parts = [self.slot, *(run.slot for run in gone if run.slot)]
         free = {name: sum(part.resources[name] for part in parts) for name in self.slot.resources}
         free["Sockets"] = self._sockets([core for part in parts for core in part.cores])
-        then = ClassAd(free, self.ad)
-        sides = ((then, self.job), (self.job, then))
-        return all(is_true(my.evaluate("Requirements", it, now=self.now)) for my, it in sides)
+        return would_agree(self.ad, free, self.job, self.now)
 
     def _leaves_enough(self) -> str:
         free, wanted, cores = self.slot.resources, self.reservation.amounts, self.reservation.cores
@@ -67,8 +55,7 @@ class ReservedSlot:
             return "false"
         spare = self._sockets([core for core in self.slot.cores if core not in cores])
         kept["Sockets"] = self._sockets(self.slot.cores) - spare
-        clauses = (f"(TARGET.Request{k} ?: 0) <= MY.{k} - {n}" for k, n in kept.items() if n)
-        return " && ".join([f"MY.Cpus > {kept['Cpus']}", *clauses])
+        return leaving(kept)
 
     def _sockets(self, cores: Sequence[int]) -> int:
         return len(whole_sockets(cores, self.slot.ad["CoresPerSocket"]))

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from matchmaking.classad import Binary, ClassAd, Expr, as_expr, evaluate, is_true, parse, unparse
-from matchmaking.engine.levels import as_level
+from matchmaking.classad import ClassAd, Expr
 from matchmaking.engine.plan import BLOCKED, Plan
+from matchmaking.engine.reservation_guards import guard_slot, leaving, would_agree
 from matchmaking.engine.reservations import reservations_due
 from matchmaking.engine.simulation.backlog import Job
 from matchmaking.engine.simulation.setup import Setup, amount
@@ -28,26 +28,22 @@ class Reservation:
         job.own.pop("reservedslot", None)
         if not self._takes_its_job(slot, tenants, now):
             return None
-        if self._takes_its_job(slot, [], now):
-            job.own["reservedslot"] = slot.ad.text("Name")
-            ways_in = ["TARGET.ReservedSlot =?= MY.Name"]
-        else:
-            ways_in = ["MY.Cpus == MY.TotalSlotCpus", self._leaves_enough(slot, now)]
-            backfill = (
-                each
-                for each in tenants
-                if slot.ad.evaluate("ReservationBackfill", each.job.ad, now=now) is True
-            )
-            if not self._takes_its_job(slot, backfill, now):
-                ways_in.append("MY.ReservationBackfill =?= true")
-        if level:
-            own = max(as_level(evaluate(level, job, job, now=now)), -1e300)
-            ways_in.append(f"(({unparse(level)}) > {unparse(own)}) =?= true")
-        guard = parse(" || ".join(f"({way})" for way in ways_in))
-        unreserved = as_expr(slot.ad["Requirements"])
-        ad = ClassAd(slot.ad.own | {"requirements": Binary("&&", guard, unreserved)})
-        # So that a job which is kept off counts as blocked, and not as refused.
-        ad.update({"ReservedFor": "another", "UnreservedRequirements": unreserved})
+        backfill = (
+            each
+            for each in tenants
+            if slot.ad.evaluate("ReservationBackfill", each.job.ad, now=now) is True
+        )
+        ad = ClassAd(slot.ad.own)
+        guard_slot(
+            ad,
+            job,
+            "another",
+            is_ready=self._takes_its_job(slot, [], now),
+            leaves_enough=lambda: self._leaves_enough(slot, now),
+            waits_only_for_backfill=lambda: self._takes_its_job(slot, backfill, now),
+            level=level,
+            now=now,
+        )
         return ad
 
     def _takes_its_job(self, slot: Slot, gone: Iterable[Tenant], now: int) -> bool:
@@ -55,17 +51,14 @@ class Reservation:
         free = {name: int(sum(amount(it.ad, name, now) for it in parts)) for name in slot.resources}
         if size := int(amount(slot.ad, "CoresPerSocket", now)):
             free["sockets"] = len(whole_sockets((n for it in parts for n in it.core_numbers), size))
-        then, job = ClassAd(free, slot.ad), self.job.ad
-        sides = ((then, job), (job, then))
-        return all(is_true(my.evaluate("Requirements", it, now=now)) for my, it in sides)
+        return would_agree(slot.ad, free, self.job.ad, now)
 
     def _leaves_enough(self, slot: Slot, now: int) -> str:
         """For a job that wants whole sockets, every free core is kept."""
         kept = {k: int(min(amount(slot.ad, k, now), n)) for k, n in self.amounts.items()}
         if kept == self.amounts or "sockets" in map(str.lower, kept):
             return "false"
-        clauses = (f"(TARGET.Request{k} ?: 0) <= MY.{k} - {n}" for k, n in kept.items() if n)
-        return " && ".join([f"MY.Cpus > {kept['Cpus']}", *clauses])
+        return leaving(kept)
 
 
 class Reservations(dict[Slot, Reservation]):
