@@ -11,17 +11,15 @@ from django.contrib import messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
-from django.shortcuts import render
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.utils.deprecation import MiddlewareMixin
 
 from matchmaking.services.errors import ServiceError
-from matchmaking.services.throttles import ThrottledError
 from poolweb.api.errors import in_error_format
 from poolweb.pages.common import is_htmx
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
+from poolweb.proxies import Handler
+from poolweb.refusals import is_api, refusal_of, wants_json
 
 CONTENT_POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 # Swagger UI draws with style attributes and data: images. It needs no inline script.
@@ -32,7 +30,7 @@ TIME_ZONE_COOKIE = "poolweb_zone"  # set by static/early.js
 def page_headers(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)
-        if request.path_info.startswith("/api/"):
+        if is_api(request):
             in_error_format(request, response)
         policy = API_DOCS_POLICY if request.path_info == "/api/docs" else CONTENT_POLICY
         response.setdefault("Content-Security-Policy", policy)
@@ -69,22 +67,17 @@ class SignInRequired(LoginRequiredMiddleware):
         view_args: tuple[Any, ...],
         view_kwargs: dict[Any, Any],
     ) -> HttpResponseBase | None:
-        if request.path_info.startswith("/api/"):
+        if is_api(request):
             return None
         refusal = super().process_view(request, view_func, view_args, view_kwargs)
         # A script would follow a redirect, and put the sign-in form into the middle of a page.
-        if refusal is not None and (_wants_json(request) or is_htmx(request)):
+        if refusal is not None and (wants_json(request) or is_htmx(request)):
             expired = {"error": "Your sign-in has expired."}
             return JsonResponse(expired, status=HTTPStatus.UNAUTHORIZED)
         if refusal is not None and request.method == "POST":
             messages.warning(request, "Your sign-in had expired, so nothing was changed.")
             return redirect_to_login(_referring_path(request))
         return refusal
-
-
-def _wants_json(request: HttpRequest) -> bool:
-    """Whether a page's own script is asking."""
-    return request.headers.get("Accept") == "application/json"
 
 
 def _referring_path(request: HttpRequest) -> str:
@@ -97,14 +90,4 @@ def _referring_path(request: HttpRequest) -> str:
 
 class RefusalPages(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if not isinstance(error, ServiceError):
-            return None
-        response: HttpResponse
-        if _wants_json(request):
-            response = JsonResponse({"error": str(error)}, status=error.status)
-        else:
-            context = {"heading": HTTPStatus(error.status).phrase, "sentence": str(error)}
-            response = render(request, "refusal.html", context, status=error.status)
-        if isinstance(error, ThrottledError):
-            response["Retry-After"] = error.seconds
-        return response
+        return refusal_of(request, error) if isinstance(error, ServiceError) else None

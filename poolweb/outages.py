@@ -11,6 +11,7 @@ from django.template.loader import render_to_string
 from django.views import defaults
 
 from matchmaking.services.disk_room import DiskFullError
+from poolweb.refusals import wants_json
 
 DATABASE_AWAY = (
     "The server cannot use its database just now. Running jobs carry on. Try again shortly."
@@ -23,7 +24,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     if outage is None:
         return defaults.server_error(request)
     status, sentence = outage
-    if request.path_info.startswith("/api/") or request.headers.get("Accept") == "application/json":
+    if wants_json(request):
         return JsonResponse({"error": sentence}, status=status)
     # Without the request, whose user would be read from the database.
     page = render_to_string("refusal.html", {"heading": status.phrase, "sentence": sentence})

@@ -1,20 +1,16 @@
 """Refuses a request by its head alone, before the CSRF check would store its whole body."""
 
-from collections.abc import Callable
-from http import HTTPStatus
-
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
-from django.shortcuts import render
+from django.http import HttpRequest, HttpResponseBase
 from django.urls import Resolver404, resolve
 
 from matchmaking.formats.ads.dump import MAX_IMPORT_BYTES
 from matchmaking.models import Machine, User
 from matchmaking.services.errors import InvalidError, ServiceError, TooLargeError
 from matchmaking.services.uploads import storage_quota
+from poolweb.proxies import Handler
+from poolweb.refusals import is_api, refusal_of
 from poolweb.turn_gate import CALLER
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
 
 MAX_STRANGER_BYTES = 64 * 1024
 MAX_BODY_BYTES = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
@@ -29,18 +25,14 @@ def request_limits(get_response: Handler) -> Handler:
             _require_sound_address(request)
             _require_bounded_body(request)
         except ServiceError as error:
-            return _refusal(request, error)
+            return refusal_of(request, error)
         response = get_response(request)
-        caller = getattr(request, "auth", None) if _is_api(request) else _page_user(request)
+        caller = getattr(request, "auth", None) if is_api(request) else _page_user(request)
         if isinstance(caller, User | Machine) and "asgi.scope" in request.META:
             request.META["asgi.scope"][CALLER] = type(caller), caller.pk
         return response
 
     return middleware
-
-
-def _is_api(request: HttpRequest) -> bool:
-    return request.path_info.startswith("/api/")
 
 
 def _page_user(request: HttpRequest) -> object:
@@ -57,7 +49,7 @@ def _require_bounded_body(request: HttpRequest) -> None:
     size = int(request.META.get("CONTENT_LENGTH") or 0)
     if size <= MAX_STRANGER_BYTES:
         return
-    if request.path_info == JOIN_PATH or not (_is_api(request) or request.user.is_authenticated):
+    if request.path_info == JOIN_PATH or not (is_api(request) or request.user.is_authenticated):
         most = f"{MAX_STRANGER_BYTES // 1024} KiB"
         raise TooLargeError(f"You are not signed in, so a request may have at most {most}.")
     if size > MAX_BODY_BYTES and size > (limit := MAX_BODY_BYTES + _room_for_files(request)):
@@ -65,7 +57,7 @@ def _require_bounded_body(request: HttpRequest) -> None:
 
 
 def _room_for_files(request: HttpRequest) -> float:
-    if _is_api(request):
+    if is_api(request):
         # These routes check the caller and the size themselves, before they read.
         path = request.path_info
         is_put = request.method == "PUT" and path.startswith(("/api/uploads/", "/api/agent/runs/"))
@@ -78,10 +70,3 @@ def _room_for_files(request: HttpRequest) -> float:
     if page == "imports" and request.user.is_admin:
         return MAX_IMPORT_BYTES
     return storage_quota(request.user) if page in PAGES_WITH_INPUT_FILES else 0
-
-
-def _refusal(request: HttpRequest, error: ServiceError) -> HttpResponse:
-    if _is_api(request) or request.headers.get("Accept") == "application/json":
-        return JsonResponse({"error": str(error)}, status=error.status)
-    context = {"heading": HTTPStatus(error.status).phrase, "sentence": str(error)}
-    return render(request, "refusal.html", context, status=error.status)
