@@ -10,7 +10,7 @@ from typing import IO
 
 import click
 
-from poolweb.cli.server import (
+from poolweb.cli.startup import (
     data_dir_option,
     django_ready,
     only_server,

@@ -16,7 +16,7 @@ from django.http import HttpResponse
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.installation import data_folder_claim
 from poolweb import environment, sign_in_settings
-from poolweb.cli.server import require_broker
+from poolweb.cli.startup import require_broker
 from poolweb.proxies import VIA_TRUSTED_PROXY, real_client
 from tests.support.backends import Redis
 from tests.support.servers import POOLWEB
