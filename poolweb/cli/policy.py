@@ -12,7 +12,7 @@ from matchmaking.engine.scopes import BASE
 from matchmaking.formats.config.writer import write_config
 from matchmaking.formats.macros import Macros
 from poolweb.cli.client import Client, RefusedError, json_option, with_client
-from poolweb.cli.config import CONFIG_FILE, ConfigFiles
+from poolweb.cli.config_files import CONFIG_FILE, ConfigFiles
 from poolweb.cli.previews import describe
 from poolweb.cli.terminal import moment, print_verbatim, printable
 

@@ -20,7 +20,7 @@ from matchmaking.formats.errors import FormatError, Notice, Place
 from matchmaking.formats.macros import Macros
 from matchmaking.formats.text import decode
 from poolweb.agent.machine import measure_hardware
-from poolweb.cli.config import ConfigFiles
+from poolweb.cli.config_files import ConfigFiles
 
 DEFAULT_DOMAIN = "example.org"
 OWN_PREFIX = "negotiator."  # NEGOTIATOR.NAME wins over NAME
