@@ -2,9 +2,9 @@
 
 import click
 
+from matchmaking.formats.wording import counted
 from poolweb.cli.client import Client, with_client
 from poolweb.cli.job_terms import constraint_option, jobs_and_owners
-from poolweb.cli.terminal import counted
 
 
 def action(name: str, verb: str, done: str, why_not: str) -> click.Command:

@@ -13,10 +13,10 @@ import click
 
 from matchmaking.classad import ClassAd
 from matchmaking.formats.job_records import JobOutput, ReturnedFile
+from matchmaking.formats.wording import counted
 from poolweb.cli.client import RefusedError
 from poolweb.cli.destinations import Layout, Target
 from poolweb.cli.job_terms import COMPLETED
-from poolweb.cli.terminal import counted
 from poolweb.cli.transfers import DamagedError, TransferClient
 
 # Each stream's attribute in the ad, and its suffix where that names no file.

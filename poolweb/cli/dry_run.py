@@ -10,7 +10,8 @@ from matchmaking.classad import ClassAd, unparse
 from matchmaking.engine.lint import FileFinding, lint_submission
 from matchmaking.formats.errors import Notice
 from matchmaking.formats.submit import Submission, job_arguments, job_environment
-from poolweb.cli.terminal import counted, printable
+from matchmaking.formats.wording import counted
+from poolweb.cli.terminal import printable
 
 JOBS_SHOWN = 20
 

@@ -9,13 +9,13 @@ import click
 from matchmaking.classad import ClassAd
 from matchmaking.formats.job_records import JobOutput
 from matchmaking.formats.submit.spooled import as_submitted
+from matchmaking.formats.wording import counted
 from poolweb.cli.client import Client, pool_option, with_client
 from poolweb.cli.collector import Collector
 from poolweb.cli.destinations import Confined
 from poolweb.cli.job_logs import JobLogs
 from poolweb.cli.job_terms import COMPLETED, ENDED, HELD, job_name
 from poolweb.cli.progress import Progress
-from poolweb.cli.terminal import counted
 from poolweb.cli.transfers import TransferClient
 
 Submissions = dict[int, dict[int, ClassAd]]

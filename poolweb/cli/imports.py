@@ -8,8 +8,9 @@ from typing import IO, Any
 import click
 
 from matchmaking.formats.ads.dump import MAX_IMPORT_BYTES, TOO_LARGE
+from matchmaking.formats.wording import counted
 from poolweb.cli.client import Client, RefusedError
-from poolweb.cli.terminal import counted, printable
+from poolweb.cli.terminal import printable
 
 POLL_SECONDS = 0.2
 

@@ -4,10 +4,11 @@ from urllib.parse import quote
 
 import click
 
+from matchmaking.formats.wording import counted
 from poolweb.cli.ad_listing import Form, ad_listing
 from poolweb.cli.client import Client, json_option, with_client
 from poolweb.cli.listings import number, since
-from poolweb.cli.terminal import Columns, counted, duration, print_ads
+from poolweb.cli.terminal import Columns, duration, print_ads
 
 SLOT_COLUMNS: Columns = {
     "NAME": lambda slot: slot["Name"],

@@ -14,9 +14,10 @@ from matchmaking.engine.plan import Match, Plan, Waiting
 from matchmaking.engine.policy import Policy, SettingError
 from matchmaking.engine.snapshot import Snapshot
 from matchmaking.engine.tenants import label_of
+from matchmaking.formats.wording import counted
 from poolweb.cli import previews
 from poolweb.cli.pool_folder import read_config, read_snapshot
-from poolweb.cli.terminal import Columns, counted, print_ads, printable
+from poolweb.cli.terminal import Columns, print_ads, printable
 
 MATCH_COLUMNS: Columns = {
     "JOB": lambda match: match["job"],

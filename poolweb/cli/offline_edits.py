@@ -24,9 +24,8 @@ from matchmaking.engine.snapshot import Snapshot
 from matchmaking.engine.tenants import dumped_tenants, label_of
 from matchmaking.formats.macros import MacroError
 from matchmaking.formats.old_spellings import modern_expression, modern_name
-from poolweb.cli.policy import pointer
 from poolweb.cli.pool_folder import FolderConfig
-from poolweb.cli.terminal import printable
+from poolweb.cli.terminal import pointer, printable
 
 ASSIGNMENT = re.compile(r"\s*([a-z_][\w.]{0,199})\s*=(.*)", re.I | re.A | re.S)
 MAX_SETTING_LENGTH = 100_000

@@ -14,7 +14,7 @@ from matchmaking.formats.macros import Macros
 from poolweb.cli.client import Client, RefusedError, json_option, with_client
 from poolweb.cli.config_files import CONFIG_FILE, ConfigFiles
 from poolweb.cli.previews import describe
-from poolweb.cli.terminal import moment, print_verbatim, printable
+from poolweb.cli.terminal import moment, pointer, print_verbatim, printable
 
 group_option = click.option("--group", help="For this machine group only.")
 slot_option = click.option("--slot", type=int, help="For this slot of --machine only, by SlotID.")
@@ -32,14 +32,6 @@ def assignments(words: Iterable[str]) -> dict[str, str]:
                 f"Write NAME=EXPR, in quotes if it has spaces, not {name!r}."
             )
     return {name.strip(): text for name, _, text in pairs}
-
-
-def pointer(text: str, offset: int, end: int = 0) -> str:
-    """The line of `text` around `offset`, marked from that character up to `end`."""
-    start = max(text.rfind("\n", 0, offset) + 1, offset - 60)
-    line = text[start : offset + 30].partition("\n")[0]
-    rest = "~" * (min(end, start + len(line)) - offset - 1)
-    return f"  {printable(line)}\n  {' ' * (offset - start)}^{rest}"
 
 
 def send_edit(

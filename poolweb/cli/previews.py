@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from poolweb.cli.terminal import counted, printable
+from matchmaking.formats.wording import counted
+from poolweb.cli.terminal import printable
 
 ROWS_SHOWN = 20
 NO_EFFECT = "No job would start, stop or lose its machines because of this."

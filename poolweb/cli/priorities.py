@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 import click
 
+from matchmaking.formats.wording import counted
 from poolweb.cli.client import Ad, Client, json_option, with_client
-from poolweb.cli.terminal import Columns, counted, duration, moment, print_ads, printable
+from poolweb.cli.terminal import Columns, duration, moment, print_ads, printable
 
 
 def figure(name: str, decimals: int = 1) -> Callable[[Ad], str]:

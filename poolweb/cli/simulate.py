@@ -12,10 +12,11 @@ from matchmaking.engine.pool_settings import PoolSettings
 from matchmaking.engine.simulation import workload
 from matchmaking.engine.simulation.comparison import ASSUMPTIONS, Comparison, Waits, simulate
 from matchmaking.engine.simulation.setup import Setup, amount
+from matchmaking.formats.wording import counted
 from poolweb.cli.offline_edits import ASSIGNMENT, OfflineEdit
 from poolweb.cli.pool_folder import read_config, read_snapshot
 from poolweb.cli.progress import Progress
-from poolweb.cli.terminal import Columns, counted, print_ads, printable
+from poolweb.cli.terminal import Columns, print_ads, printable
 
 WAIT_COLUMNS: Columns = {
     "JOBS OF": lambda row: row["label"],

@@ -59,5 +59,9 @@ def duration(seconds: float) -> str:
     return f"{hours // 24}+{hours % 24:02}:{minute:02}:{second:02}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def pointer(text: str, offset: int, end: int = 0) -> str:
+    """The line of `text` around `offset`, marked from that character up to `end`."""
+    start = max(text.rfind("\n", 0, offset) + 1, offset - 60)
+    line = text[start : offset + 30].partition("\n")[0]
+    rest = "~" * (min(end, start + len(line)) - offset - 1)
+    return f"  {printable(line)}\n  {' ' * (offset - start)}^{rest}"

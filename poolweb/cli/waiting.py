@@ -8,13 +8,12 @@ import click
 
 from matchmaking.classad import ClassAd
 from matchmaking.formats.job_records import Event, EventDetails, JobOutput
-from matchmaking.formats.wording import first_few
+from matchmaking.formats.wording import counted, first_few
 from poolweb.cli.collector import Collector
 from poolweb.cli.destinations import AsSubmitted
 from poolweb.cli.job_logs import JobLogs
 from poolweb.cli.job_terms import ENDED, HELD
 from poolweb.cli.progress import Progress
-from poolweb.cli.terminal import counted
 from poolweb.cli.transfers import TransferClient
 
 INTERRUPTED = 130

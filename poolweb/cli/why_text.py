@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from poolweb.cli.terminal import Columns, counted, print_ads, printable
+from matchmaking.formats.wording import counted
+from poolweb.cli.terminal import Columns, print_ads, printable
 
 RIVAL_COLUMNS: Columns = {
     "USER": lambda rival: rival["name"],
