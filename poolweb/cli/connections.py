@@ -2,7 +2,6 @@
 
 import json
 import time
-from datetime import datetime
 from typing import IO
 from urllib.parse import quote
 
@@ -10,7 +9,7 @@ import click
 
 from matchmaking.formats.id_tokens import MAX_LENGTH
 from poolweb.cli.client import Ad, Client, json_option, with_client
-from poolweb.cli.terminal import moment, printable
+from poolweb.cli.terminal import iso_moment, printable
 
 POLL_SECONDS = 0.5
 PATIENCE_SECONDS = 180
@@ -142,7 +141,7 @@ def _print_state(found: Ad) -> None:
     mode = "actions allowed" if found["allows_actions"] else "read-only"
     lines = [f"{found['pool']}: {found['collector']} as {found['identity']}, {mode}"]
     for each in found["daemons"]:
-        at = each["read_at"] and moment(datetime.fromisoformat(each["read_at"]).timestamp())
+        at = each["read_at"] and iso_moment(each["read_at"])
         state = (f"read {at}" if at else "not read") + (", out of date" if each["is_stale"] else "")
         daemon = f"{each['kind']} {each['name']}".strip()
         lines.append(f"  {daemon}: {state}. {each['error'] or each['warning']}".rstrip())

@@ -3,19 +3,18 @@
 import json
 import re
 import time
-from datetime import datetime
 
 import click
 
 from poolweb.cli.client import Ad, Client, json_option, with_client
-from poolweb.cli.terminal import Columns, duration, moment, print_ads
+from poolweb.cli.terminal import Columns, duration, iso_moment, print_ads
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 POLL_SECONDS = 0.5
 LAGGARD_COLUMNS: Columns = {
     "NOT_CONFIRMED": lambda machine: machine["name"],
     ">JOBS": lambda machine: machine["jobs"],
-    "JOBS_RUN_UNTIL": lambda machine: _moment(machine["confirmed_until"]),
+    "JOBS_RUN_UNTIL": lambda machine: iso_moment(machine["confirmed_until"]),
     "AGENT": lambda machine: "away" if machine["is_absent"] else "reporting",
 }
 
@@ -70,19 +69,16 @@ def _show(found: Ad, as_json: bool) -> None:
         return
     if waiting := found["restore_wait"]:
         click.echo(
-            f"After the restore, matching waits until {_moment(waiting['until'])} at the latest. "
-            f"Machines yet to report: {waiting['machines']:,} ({', '.join(waiting['names'])})."
+            f"After the restore, matching waits until {iso_moment(waiting['until'])} "
+            f"at the latest. Machines yet to report: {waiting['machines']:,} "
+            f"({', '.join(waiting['names'])})."
         )
     click.echo(f"Jobs run on for {duration(found['seconds'])} without the server.")
     counts = f"{found['confirmed']:,} of {found['machines']:,}"
     click.echo(f"Machines with jobs that have confirmed this: {counts}.")
     if until := found["safe_until"]:
-        click.echo(f"If it stops now, no job is lost as long as it is back by {_moment(until)}.")
+        click.echo(f"If it stops now, no job is lost as long as it is back by {iso_moment(until)}.")
     else:
         click.echo("It is not yet safe to stop it: a machine's lease is unknown or nearly over.")
     if found["laggards"]:
         print_ads(found["laggards"], LAGGARD_COLUMNS, as_json=False)
-
-
-def _moment(text: str | None) -> str:
-    return moment(text and datetime.fromisoformat(text).timestamp())

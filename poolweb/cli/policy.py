@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Any
 
 import click
@@ -14,7 +13,7 @@ from matchmaking.formats.macros import Macros
 from poolweb.cli.client import Client, RefusedError, json_option, with_client
 from poolweb.cli.config_files import CONFIG_FILE, ConfigFiles
 from poolweb.cli.previews import describe
-from poolweb.cli.terminal import moment, pointer, print_verbatim, printable
+from poolweb.cli.terminal import iso_moment, pointer, print_verbatim, printable
 
 group_option = click.option("--group", help="For this machine group only.")
 slot_option = click.option("--slot", type=int, help="For this slot of --machine only, by SlotID.")
@@ -211,7 +210,7 @@ def history(client: Client, /, as_json: bool, **wanted: object) -> None:
         return
     for each in answer["items"]:
         author = each["author"] or "the installation"
-        when = moment(datetime.fromisoformat(each["created_at"]).timestamp())
+        when = iso_moment(each["created_at"])
         lines = [f"Revision {each['number']} for {each['scope']}, by {author}, {when}"]
         lines += [f"  {each['comment']}"] if each["comment"] else []
         for it in each["differences"]:
