@@ -11,8 +11,9 @@ from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.bulk import among
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.job_changes import MOVABLE
+from matchmaking.services.job_names import names_qualified
 from matchmaking.services.job_selection import Selection, jobs_selected
-from matchmaking.services.jobs import jobs_permitted, names_qualified, require_standing
+from matchmaking.services.jobs import jobs_permitted, require_standing
 
 SALT = "counted jobs"
 

@@ -13,7 +13,7 @@ from matchmaking.services.checks import require_storable
 from matchmaking.services.job_constraint_sql import spelled_out
 from matchmaking.services.job_constraints import jobs_where
 from matchmaking.services.job_hosts import host_mentions, ran_on
-from matchmaking.services.jobs import JOB_NAME, jobs_named
+from matchmaking.services.job_names import JOB_NAME, jobs_named
 
 MAX_TEXT_LENGTH = 255
 MAX_WORDS = 10

@@ -13,7 +13,7 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.job_constraint_sql import spelled_out
-from matchmaking.services.jobs import JOB_NAME
+from matchmaking.services.job_names import JOB_NAME
 
 MAX_EXPRESSION = 10_000  # characters; it must fit in a link
 MAX_NAME = 255

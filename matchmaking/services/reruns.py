@@ -18,7 +18,7 @@ from matchmaking.models.submit_templates import SubmitContext
 from matchmaking.services.bulk import batches
 from matchmaking.services.checks import require_managed, require_runs_jobs
 from matchmaking.services.errors import ConflictError, InvalidError
-from matchmaking.services.jobs import jobs_named
+from matchmaking.services.job_names import jobs_named
 from matchmaking.services.submissions import SubmitRequest
 
 

@@ -11,8 +11,8 @@ from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.hold_causes import HoldCause, hold_causes
 from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS, Batch, JobList, jobs_sorted
+from matchmaking.services.job_names import jobs_meant
 from matchmaking.services.job_selection import Selection, jobs_selected
-from matchmaking.services.jobs import jobs_meant
 from poolweb.api.common import AdPage, Page, Paging, UserRequest, pool_named
 from poolweb.api.job_selection import NAMES, Filters, State
 

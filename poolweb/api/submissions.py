@@ -11,8 +11,8 @@ from matchmaking.formats.errors import Notice
 from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.formats.wait_sentences import RESTORED
 from matchmaking.models import Job
+from matchmaking.services.job_names import jobs_meant
 from matchmaking.services.job_outputs import count_awaited
-from matchmaking.services.jobs import jobs_meant
 from matchmaking.services.reruns import rerun_prepare
 from matchmaking.services.submissions import (
     Receipt,

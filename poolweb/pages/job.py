@@ -23,9 +23,9 @@ from matchmaking.services.checks import require_managed
 from matchmaking.services.errors import NotFoundError
 from matchmaking.services.hold_causes import is_about_memory
 from matchmaking.services.job_memory import memory_advice, memory_warning
+from matchmaking.services.job_names import jobs_meant
 from matchmaking.services.job_outputs import Source, absences, files_of, sources_of
 from matchmaking.services.job_reasons import job_explain
-from matchmaking.services.jobs import jobs_meant
 from matchmaking.services.outputs import output_discard, run_follow
 from poolweb.downloads import download
 from poolweb.pages.common import Request, pool_page

@@ -11,7 +11,7 @@ from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.models import Run
 from matchmaking.models.ads import job_ad
 from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.jobs import jobs_named
+from matchmaking.services.job_names import jobs_named
 from matchmaking.services.policy import BadSettingError
 from matchmaking.services.submissions import SubmitRequest, submission_create, submission_preview
 from matchmaking.services.uploads import upload_store

@@ -7,7 +7,7 @@ import pytest
 from matchmaking.models import Preemption, Run, User
 from matchmaking.services.errors import ConflictError, InvalidError
 from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.jobs import jobs_named
+from matchmaking.services.job_names import jobs_named
 from matchmaking.services.recipes import recipe_apply
 from matchmaking.services.submitters import submitter_update
 from tests.support.pool import Node, cycle, job, set_policy, submit

@@ -13,8 +13,9 @@ from matchmaking.services.job_bulk import jobs_tally
 from matchmaking.services.job_constraints import STATE_COLUMNS, TooCostlyError
 from matchmaking.services.job_edits import jobs_edit
 from matchmaking.services.job_lists import JOB_SORTS, JobList, jobs_sorted
+from matchmaking.services.job_names import jobs_named
 from matchmaking.services.job_selection import Selection, jobs_selected
-from matchmaking.services.jobs import job_hold, job_remove, jobs_named
+from matchmaking.services.jobs import job_hold, job_remove
 from tests.support.pool import act, cycle, submit
 
 CONSTRAINTS = """true

@@ -14,8 +14,9 @@ from matchmaking.models import Job, Machine, Pool, User
 from matchmaking.models.mail import BatchWatch, Mail
 from matchmaking.services.alerts import alerts_raise
 from matchmaking.services.batch_mail import batches_mail
+from matchmaking.services.job_names import jobs_named
 from matchmaking.services.job_status import jobs_hold
-from matchmaking.services.jobs import job_hold, job_release, job_remove, jobs_named
+from matchmaking.services.jobs import job_hold, job_release, job_remove
 from matchmaking.services.mail import mail_queue, mail_test
 from matchmaking.services.mail_delivery import outbox_send, sender_start
 from poolweb.mail_settings import mail_server

@@ -4,7 +4,7 @@ from matchmaking.formats.protocol import Hardware, Readings, Report, Result, Run
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Pool
 from matchmaking.services.cycles import cycle_run_wanted
-from matchmaking.services.jobs import jobs_named
+from matchmaking.services.job_names import jobs_named
 from matchmaking.services.machines import machine_enrol
 from matchmaking.services.policy import policy_apply
 from matchmaking.services.reports import machine_report
