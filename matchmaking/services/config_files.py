@@ -18,7 +18,7 @@ from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.live_policy import live_snippet
-from matchmaking.services.machines import machine_named
+from matchmaking.services.machine_names import machine_named
 from matchmaking.services.policy import Changes, policy_apply, policy_preview, scope_named
 from matchmaking.services.previews import Preview
 

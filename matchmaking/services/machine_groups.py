@@ -18,7 +18,7 @@ from matchmaking.services.checks import (
     require_valid,
 )
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.machines import group_named
+from matchmaking.services.machine_names import group_named
 from matchmaking.services.policy import require_harmless, require_workable, revision_enact
 from matchmaking.services.pools import any_pool_locked
 from matchmaking.services.previews import Preview, preview_of

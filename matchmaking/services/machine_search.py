@@ -13,7 +13,7 @@ from matchmaking.models import Machine, Pool, Slot
 from matchmaking.models.machines import MachineQuerySet
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.machines import group_named
+from matchmaking.services.machine_names import group_named
 from matchmaking.services.slot_constraints import slots_passing
 
 # The first that holds is a machine's status.

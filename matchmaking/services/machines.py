@@ -21,6 +21,7 @@ from matchmaking.services.errors import (
     UnauthenticatedError,
 )
 from matchmaking.services.machine_events import machines_note
+from matchmaking.services.machine_names import group_named
 from matchmaking.services.pools import pool_locked
 from matchmaking.services.secrets import digest, new_secret
 
@@ -172,20 +173,6 @@ def machine_enrol(*, pool: Pool, name: str, credential: str | None = None) -> st
 def require_agents(pool: Pool) -> None:
     if not pool.takes_agents:
         raise ConflictError(f"The pool {pool.name} takes no agents.")
-
-
-def machine_named(pool: Pool, name: str) -> Machine:
-    machine = pool.machines.filter(name=name).first() if name.isprintable() else None
-    if machine is None:
-        raise NotFoundError(f"There is no machine named {name}.")
-    return machine
-
-
-def group_named(pool: Pool, name: str) -> MachineGroup:
-    group = pool.machine_groups.filter(name=name).first() if name.isprintable() else None
-    if group is None:
-        raise NotFoundError(f"There is no machine group named {name}.")
-    return group
 
 
 def machine_authenticate(credential: str) -> Machine | None:

@@ -17,7 +17,7 @@ from matchmaking.services.bulk import batches
 from matchmaking.services.checks import require_admin, require_runs_jobs, require_storable
 from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError
 from matchmaking.services.machine_events import machines_note
-from matchmaking.services.machines import group_named
+from matchmaking.services.machine_names import group_named
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.preemptions import preemptions_cancel
 

@@ -19,7 +19,7 @@ from matchmaking.services.bulk import save_all
 from matchmaking.services.checks import require_actions, require_admin, require_storable
 from matchmaking.services.errors import ConflictError, InvalidError
 from matchmaking.services.live_policy import check_live, live_warnings
-from matchmaking.services.machines import group_named, machine_named
+from matchmaking.services.machine_names import group_named, machine_named
 from matchmaking.services.mirror import refresh_request
 from matchmaking.services.pools import any_pool_locked, cycle_request
 from matchmaking.services.preemptions import promises_review

@@ -10,7 +10,8 @@ from matchmaking.models.machine_events import MachineEvent
 from matchmaking.services.audit import audit
 from matchmaking.services.checks import require_admin
 from matchmaking.services.machine_events import machines_note
-from matchmaking.services.machines import machine_named, require_agents
+from matchmaking.services.machine_names import machine_named
+from matchmaking.services.machines import require_agents
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.preemptions import preemptions_cancel
 from matchmaking.services.runs import jobs_leave_slots

@@ -4,8 +4,8 @@ from ninja import Field, Query, Router, Schema
 
 from matchmaking.models import MachineGroup
 from matchmaking.services.machine_groups import GroupChange, GroupDefinition, group_change
+from matchmaking.services.machine_names import group_named
 from matchmaking.services.machine_search import MachineLoad, Total, loads_of
-from matchmaking.services.machines import group_named
 from matchmaking.services.previews import Preview
 from poolweb.api.common import Page, Paging, UserRequest, pool_named
 

@@ -8,6 +8,7 @@ from matchmaking.models.ads import slot_ads
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.draining import group_drain, group_resume, machine_drain, machine_resume
+from matchmaking.services.machine_names import group_named, machine_named
 from matchmaking.services.machine_search import (
     SLOT_STATES,
     STATUSES,
@@ -17,7 +18,6 @@ from matchmaking.services.machine_search import (
     narrowed,
     slots_found,
 )
-from matchmaking.services.machines import group_named, machine_named
 from poolweb.api import leases, maintenance
 from poolweb.api.common import Ad, AdPage, Page, Paging, UserRequest, pool_named
 

@@ -23,7 +23,7 @@ from matchmaking.services.live_policy import (
     machine_results,
     result_counts,
 )
-from matchmaking.services.machines import machine_named
+from matchmaking.services.machine_names import machine_named
 from matchmaking.services.policy import (
     policy_apply,
     policy_edited,

@@ -13,8 +13,8 @@ from matchmaking.models.machine_groups import in_order
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.draining import machine_drain, machine_resume
 from matchmaking.services.errors import NotFoundError
+from matchmaking.services.machine_names import machine_named
 from matchmaking.services.machine_search import loads_of
-from matchmaking.services.machines import machine_named
 from matchmaking.services.retirement import retired_machines
 from poolweb.pages.common import Request, paged, pool_page, redirect_page
 from poolweb.pages.core_map import core_map

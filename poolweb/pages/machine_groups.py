@@ -18,8 +18,8 @@ from matchmaking.services.checks import require_actions, require_admin
 from matchmaking.services.draining import group_drain, group_resume
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.machine_groups import GroupDefinition, group_change
+from matchmaking.services.machine_names import group_named
 from matchmaking.services.machine_search import Total, loads_of
-from matchmaking.services.machines import group_named
 from matchmaking.services.policy_history import differences
 from poolweb.pages.common import Request, fingerprint_of, pool_page, refusals_shown_in
 from poolweb.pages.fields import CODE, TextField
