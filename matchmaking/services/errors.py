@@ -1,5 +1,7 @@
 """Why a service did nothing. The message is a sentence for the person who asked."""
 
+from matchmaking.classad import ClassAdSyntaxError
+
 
 class ServiceError(Exception):
     status = 400
@@ -33,3 +35,11 @@ class ConflictError(ServiceError):
 
 class TooLargeError(ServiceError):
     status = 413
+
+
+class BadExpressionError(InvalidError):
+    """`offset` points at a character of `text`."""
+
+    def __init__(self, cause: ClassAdSyntaxError) -> None:
+        super().__init__(f"{cause.message}.", "expr")
+        self.text, self.offset = cause.text, cause.offset

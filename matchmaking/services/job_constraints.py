@@ -32,7 +32,7 @@ from matchmaking.models.ads import job_ad, job_ads
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.bulk import BATCH, batches
 from matchmaking.services.checks import require_storable
-from matchmaking.services.errors import InvalidError
+from matchmaking.services.errors import BadExpressionError, InvalidError
 from matchmaking.services.job_constraint_sql import (
     COLUMNS,
     IS_MEASURED,
@@ -44,7 +44,6 @@ from matchmaking.services.job_constraint_sql import (
     narrowed,
     spelled_out,
 )
-from matchmaking.services.playground import BadExpressionError
 
 MAX_LENGTH = 10_000
 MAX_ROWS = 200_000  # of submissions, and of jobs that must be read one by one

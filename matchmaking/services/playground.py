@@ -11,21 +11,13 @@ from matchmaking.models import Job, Pool, Slot, User
 from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_storable
-from matchmaking.services.errors import InvalidError
+from matchmaking.services.errors import BadExpressionError, InvalidError
 from matchmaking.services.job_constraint_sql import spelled_out
 from matchmaking.services.job_names import JOB_NAME
 
 MAX_EXPRESSION = 10_000  # characters; it must fit in a link
 MAX_NAME = 255
 CHOICES = 20
-
-
-class BadExpressionError(InvalidError):
-    """`offset` points at a character of `text`."""
-
-    def __init__(self, cause: ClassAdSyntaxError) -> None:
-        super().__init__(f"{cause.message}.", "expr")
-        self.text, self.offset = cause.text, cause.offset
 
 
 @dataclass(frozen=True)

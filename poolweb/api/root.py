@@ -14,8 +14,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 
 from matchmaking.formats.errors import FormatError
-from matchmaking.services.errors import InvalidError, ServiceError
-from matchmaking.services.playground import BadExpressionError
+from matchmaking.services.errors import BadExpressionError, InvalidError, ServiceError
 from matchmaking.services.policy import BadSettingError, UnconfirmedError
 from matchmaking.services.throttles import ThrottledError
 from poolweb.api import (
