@@ -14,6 +14,7 @@ from django.db.models.lookups import In
 from matchmaking.models.prepared import Given
 
 BATCH = 2000
+MOST_SPELLED_OUT = 10_000  # More are slow to plan.
 
 Item = TypeVar("Item")
 # By column, in JSON's terms. All the rows of one call have the same columns.
@@ -139,3 +140,12 @@ def _field(model: type[models.Model], column: str) -> "models.Field[Any, Any]":
 
 def _quoted(name: str) -> str:
     return connection.ops.quote_name(name)
+
+
+def spelled_out(keys: Iterable[int]) -> RawSQL:
+    """As `among`, but PostgreSQL can use an index for it within an OR, and knows its rows."""
+    listed = list(keys)
+    if len(listed) > MOST_SPELLED_OUT:
+        return among(listed)
+    # SQL has no empty list, and no key is negative.
+    return RawSQL(",".join(f"{key:d}" for key in listed or [-1]), [])

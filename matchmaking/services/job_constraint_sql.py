@@ -1,15 +1,13 @@
 """The clauses of a constraint that the database can decide just as the evaluator would."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from django.db.models import Func, Q, TextField
-from django.db.models.expressions import RawSQL
 
 from matchmaking.classad import Attribute, Binary, Expr, Literal, Scope, without_parens
 from matchmaking.models import Job
-from matchmaking.services.bulk import among
 
 # Each attribute's column, and the jobs in which it is defined.
 Columns = Mapping[str, tuple[str, Q]]
@@ -41,7 +39,6 @@ LOOKUPS = {"==": "exact", "!=": "exact", "<": "lt", "<=": "lte", ">": "gt", ">="
 NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
 LARGEST_EXACT = 2**53  # when it is compared with a real
 LARGEST_CLAUSE = 200  # SQLite refuses a deep tree
-MOST_SPELLED_OUT = 10_000  # More are slow to plan.
 
 
 def decided(clause: Expr, columns: Columns) -> Q | None:
@@ -103,12 +100,3 @@ def _operands(comparison: Binary) -> tuple[str, object]:
     if is_own and isinstance(name, Attribute) and isinstance(constant, Literal):
         return name.key, constant.value
     return "", None
-
-
-def spelled_out(keys: Iterable[int]) -> RawSQL:
-    """As `among`, but PostgreSQL can use an index for it within an OR, and knows its rows."""
-    listed = list(keys)
-    if len(listed) > MOST_SPELLED_OUT:
-        return among(listed)
-    # SQL has no empty list, and no key is negative.
-    return RawSQL(",".join(f"{key:d}" for key in listed or [-1]), [])

@@ -30,7 +30,7 @@ from matchmaking.engine.privacy import PRIVATE_JOB_ATTRIBUTES
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ad, job_ads
 from matchmaking.models.jobs import JobQuerySet
-from matchmaking.services.bulk import BATCH, batches
+from matchmaking.services.bulk import BATCH, batches, spelled_out
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import BadExpressionError, InvalidError
 from matchmaking.services.job_constraint_sql import (
@@ -42,7 +42,6 @@ from matchmaking.services.job_constraint_sql import (
     OwnText,
     decided,
     narrowed,
-    spelled_out,
 )
 
 MAX_LENGTH = 10_000

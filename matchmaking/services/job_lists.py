@@ -26,8 +26,8 @@ from django.db.models.functions import Coalesce, Left
 
 from matchmaking.models import Job, Pool, Submission
 from matchmaking.models.jobs import JobQuerySet
+from matchmaking.services.bulk import spelled_out
 from matchmaking.services.epoch import Epoch
-from matchmaking.services.job_constraint_sql import spelled_out
 from matchmaking.services.job_selection import Selection
 
 JOB_SORTS = (

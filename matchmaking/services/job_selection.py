@@ -9,8 +9,8 @@ from django.db.models import Q
 from matchmaking.engine.plan import HOPELESS
 from matchmaking.models import Job, Pool, User
 from matchmaking.models.jobs import EXITED_BADLY, JobQuerySet
+from matchmaking.services.bulk import spelled_out
 from matchmaking.services.checks import require_storable
-from matchmaking.services.job_constraint_sql import spelled_out
 from matchmaking.services.job_constraints import jobs_where
 from matchmaking.services.job_hosts import host_mentions, ran_on
 from matchmaking.services.job_names import JOB_NAME, jobs_named
