@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from matchmaking.engine.config_import import SortedConfig, sort_config
+from matchmaking.engine.preview import Preview
 from matchmaking.engine.scopes import BASE, PolicyScope, Scopes, layered, merged
 from matchmaking.engine.setting_values import words
 from matchmaking.engine.slot_scope import slot_tests
@@ -20,7 +21,6 @@ from matchmaking.services.errors import InvalidError
 from matchmaking.services.live_policy import live_snippet
 from matchmaking.services.machine_names import machine_named
 from matchmaking.services.policy import Changes, policy_apply, policy_preview, scope_named
-from matchmaking.services.previews import Preview
 
 
 @dataclass(frozen=True)

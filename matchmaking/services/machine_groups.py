@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from matchmaking.classad import ClassAd, ClassAdSyntaxError
 from matchmaking.engine.machine_groups import FACTS, Facts, reported_facts, satisfies, unsteady_part
+from matchmaking.engine.preview import Preview
 from matchmaking.engine.scopes import PolicyScope, Scopes
 from matchmaking.formats.wording import first_few
 from matchmaking.models import Machine, MachineGroup, PolicyRevision, Pool, User
@@ -21,7 +22,7 @@ from matchmaking.services.errors import InvalidError
 from matchmaking.services.machine_names import group_named
 from matchmaking.services.policy import require_harmless, require_workable, revision_enact
 from matchmaking.services.pools import any_pool_locked
-from matchmaking.services.previews import Preview, preview_of
+from matchmaking.services.previews import preview_of
 
 MAX_GROUPS = 100
 MAX_LISTED = 10_000

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from django.utils import timezone
 
 from matchmaking.engine.policy import SettingError
+from matchmaking.engine.preview import Preview
 from matchmaking.engine.scopes import PolicyScope, Scopes, merged
 from matchmaking.engine.setting_checks import check_scopes
 from matchmaking.engine.setting_remarks import remarks
@@ -17,13 +18,14 @@ from matchmaking.models.policy import scope_columns, scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import save_all
 from matchmaking.services.checks import require_actions, require_admin, require_storable
+from matchmaking.services.edited_records import claims_review
 from matchmaking.services.errors import ConflictError, InvalidError
 from matchmaking.services.live_policy import check_live, live_warnings
 from matchmaking.services.machine_names import group_named, machine_named
 from matchmaking.services.mirror import refresh_request
 from matchmaking.services.pools import any_pool_locked, cycle_request
 from matchmaking.services.preemptions import promises_review
-from matchmaking.services.previews import Preview, claims_review, preview_of
+from matchmaking.services.previews import preview_of
 from matchmaking.services.slots import machine_configure
 from matchmaking.services.startds import startds_align
 

@@ -14,7 +14,6 @@ from matchmaking.models import Pool
 from matchmaking.models.ads import slot_ads
 from matchmaking.services.edited_records import (
     RunningJobs,
-    claims_review,
     records_edited,
     slots_wanted,
 )
@@ -22,8 +21,6 @@ from matchmaking.services.pools import pool_locked
 from matchmaking.services.reservations import reservations_wished
 from matchmaking.services.snapshots import PoolRecords, records_read
 from matchmaking.services.usage import usage_settle
-
-__all__ = ["Preview", "claims_review", "preview_of", "records_edited"]
 
 
 @collector_paused()

@@ -11,6 +11,7 @@ from ninja import Field, Query, Router, Schema
 from matchmaking.engine.lint import Finding
 from matchmaking.engine.live_texts import OWN, templates_for
 from matchmaking.engine.origins import shown_text, sources
+from matchmaking.engine.preview import Preview
 from matchmaking.engine.scopes import PolicyScope
 from matchmaking.models import Pool, User
 from matchmaking.models.policy import scopes_of
@@ -38,7 +39,6 @@ from matchmaking.services.policy_history import (
     revisions_for,
     with_differences,
 )
-from matchmaking.services.previews import Preview
 from poolweb.api.common import UserRequest, pool_named
 
 router = Router(tags=["policy"])
