@@ -7,19 +7,9 @@ from django.utils import timezone
 from matchmaking.models import Connection, Daemon, Pool
 from matchmaking.services.htcondor import htcondor_call, htcondor_call_all
 from matchmaking.services.imports_reasons import reasons_reckon
-from matchmaking.services.mirror_jobs import jobs_store
 from matchmaking.services.mirror_priorities import priorities_store
 from matchmaking.services.mirror_readers import Reader
 from matchmaking.services.mirror_slots import slots_store
-
-__all__ = [
-    "jobs_store",
-    "machines_refresh",
-    "mirror_refresh",
-    "priorities_refresh",
-    "refresh_request",
-    "slots_store",
-]
 
 SLOTS_SECONDS = 10
 

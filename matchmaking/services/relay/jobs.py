@@ -14,7 +14,7 @@ from matchmaking.services.bulk import BATCH
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.htcondor import HTCondorError, connection_of, htcondor_call, owner_of
 from matchmaking.services.job_changes import EditPlan, Move, edit_audit, move_audit, subject_of
-from matchmaking.services.mirror import jobs_store
+from matchmaking.services.mirror_jobs import jobs_store
 from matchmaking.services.relay.seam import SECONDS, asking
 from matchmaking.services.relay.timelines import hold_details
 

@@ -31,7 +31,7 @@ from matchmaking.services.htcondor import (
     owner_of,
 )
 from matchmaking.services.job_previews import submit_outlook
-from matchmaking.services.mirror import jobs_store
+from matchmaking.services.mirror_jobs import jobs_store
 from matchmaking.services.relay.admission import schedd_for
 from matchmaking.services.relay.folders import private_folder
 from matchmaking.services.relay.seam import SECONDS, asking
