@@ -17,6 +17,7 @@ from matchmaking.engine.plan import Cause, Plan
 from matchmaking.engine.policy import Policy
 from matchmaking.engine.slot_funnel import FailingClause, Shortage, SlotFunnel
 from matchmaking.engine.snapshot import Snapshot
+from matchmaking.formats.wording import counted
 
 CLAUSE_IN_A_SENTENCE = 200
 _HELD = ClassAd({"JobStatus": 5})
@@ -86,7 +87,8 @@ def explain_idle(
         rest = [_HELD if at in aside else job for at, job in enumerate(snapshot.jobs)]
         with suppress(BudgetExceeded):
             verdict = _verdict(replace(snapshot, jobs=rest), policy, row, now, label)
-            note = f"This leaves out {_jobs(len(aside))} whose expressions cannot be evaluated."
+            left_out = counted(len(aside), "job")
+            note = f"This leaves out {left_out} whose expressions cannot be evaluated."
             return replace(verdict, sentence=f"{verdict.sentence} {note}")
     sentence = "Its expressions, or those of the idle jobs, cost too much to evaluate."
     return SlotVerdict(Idleness.BAD_EXPRESSION, sentence)
@@ -163,19 +165,19 @@ def _blame(clauses: Sequence[FailingClause]) -> str:
         return "."
     worst = clauses[0]
     if worst.text == str(SUITS):
-        return f": it cannot run the platform of {_jobs(worst.failures)}."
+        return f": it cannot run the platform of {counted(worst.failures, 'job')}."
     text = worst.text[:CLAUSE_IN_A_SENTENCE] + "…" * (len(worst.text) > CLAUSE_IN_A_SENTENCE)
     if worst.undefined < worst.failures:
-        return f": {text} fails for {_jobs(worst.failures)}."
+        return f": {text} fails for {counted(worst.failures, 'job')}."
     lack = f", for lack of {' or '.join(worst.missing[:3])}" if worst.missing else ""
-    return f": {text} is undefined for {_jobs(worst.failures)}{lack}."
+    return f": {text} is undefined for {counted(worst.failures, 'job')}{lack}."
 
 
 def _lack(shortage: Shortage) -> str:
     name, left, least, jobs = shortage
     unit = _UNITS.get(name.lower(), name)
     needs = f"need{'s' * (jobs == 1)} at least {least:,.12g} {unit}"
-    return f"{_jobs(jobs)} {needs}, and it has {left:,.12g}"
+    return f"{counted(jobs, 'job')} {needs}, and it has {left:,.12g}"
 
 
 def _coming(jobs: Sequence[int], label: Callable[[int], str]) -> Reason:
@@ -196,7 +198,3 @@ def _kept_away(plan: Plan, suiting: set[int], label: Callable[[int], str]) -> Re
     waiting = plan.waiting[at]
     sentence = f"Job {label(min(left[at]))} suits it, but is held back. {waiting.sentence}"
     return _BOUNDS.get(waiting.cause, Idleness.PASSED_OVER), sentence
-
-
-def _jobs(count: int) -> str:
-    return f"{count:,} job{'s' * (count != 1)}"

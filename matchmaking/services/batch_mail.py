@@ -10,6 +10,7 @@ from django.utils import timezone
 from matchmaking.formats import submit
 from matchmaking.formats.errors import Notice
 from matchmaking.formats.hold_codes import HoldCode
+from matchmaking.formats.wording import counted
 from matchmaking.models import Job, JobEvent, Pool, Submission, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.mail import BatchWatch, Mail
@@ -104,7 +105,7 @@ def _held(watch: BatchWatch, now: datetime) -> None:
         return
     batch, owner = found
     held = Job.objects.filter(HELD_BY_FAILURE, submission=batch)
-    headline = f"has {_jobs(held.count())} held"
+    headline = f"has {counted(held.count(), 'job')} held"
     lines = [*_counts(batch), "", "Why they are held:", *_reasons(held), ""]
     lines.append("Further holds are not mailed until these jobs are released or removed.")
     with transaction.atomic():
@@ -180,7 +181,3 @@ def _listed(reasons: list[tuple[int, str]]) -> list[str]:
     if rest := sum(count for count, _ in reasons[REASONS_SHOWN:]):
         shown.append((rest, "for other reasons"))
     return [f"{count:>9,}  {one_line(reason)}" for count, reason in shown]
-
-
-def _jobs(count: int) -> str:
-    return f"{count:,} job{'s' * (count != 1)}"

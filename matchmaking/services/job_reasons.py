@@ -13,6 +13,7 @@ from matchmaking.engine.job_edits import edited
 from matchmaking.engine.privacy import reads_private
 from matchmaking.engine.scopes import Scopes
 from matchmaking.engine.snapshot import Snapshot
+from matchmaking.formats.wording import first_few
 from matchmaking.models import Job, Machine, Pool, User
 from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.models.policy import scopes_of
@@ -100,5 +101,4 @@ def _absent_machines(pool: Pool, scopes: Scopes, job: ClassAd) -> list[str]:
     rows = suiting_rows(ads, scopes.negotiator, job, now.timestamp())
     if not (names := sorted({slots[row].machine.name for row in rows})):
         return [note]
-    more = f" and {len(names) - ABSENT_NAMED:,} more" if len(names) > ABSENT_NAMED else ""
-    return [f"{note} Absent, and would suit it: {', '.join(names[:ABSENT_NAMED])}{more}."]
+    return [f"{note} Absent, and would suit it: {first_few(names, ABSENT_NAMED)}."]

@@ -13,6 +13,7 @@ from matchmaking.engine.origins import sources
 from matchmaking.engine.policy import SettingError
 from matchmaking.engine.scopes import WHOLE_POOL, PolicyScope, Scopes
 from matchmaking.formats.config.writer import write_config
+from matchmaking.formats.wording import first_few
 from matchmaking.models import NegotiatorConfig, Pool, Startd
 from matchmaking.services.pool_samples import pool_sample
 
@@ -69,7 +70,9 @@ def live_warnings(pool: Pool, before: Scopes, after: Scopes) -> list[str]:
             templates.update(new.items())
             for doubt in _doubts(row, names, pool.takes_actions):
                 doubts[doubt].append(row.name)
-    sentences = [f"{_some(names)}: {doubt}" for doubt, names in doubts.items()]
+    sentences = [
+        f"{first_few(names, NAMED_IN_A_WARNING)}: {doubt}" for doubt, names in doubts.items()
+    ]
     if any(reads_site_files(*each) for each in templates):
         sentences.append("The preview cannot read the machines' files for userMap and userHome.")
     negotiator = NegotiatorConfig.objects.filter(pool=pool).first()
@@ -136,11 +139,6 @@ def _doubts(row: Startd, names: list[str], is_sent: bool) -> Iterable[str]:
     for setting, template in sorted(row.slot_types.items()):
         if (name := setting.rpartition("_")[2]) in names and OWN[name] not in template:
             yield f"its {setting} does not use $({name}), so those slots stay as they are."
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - NAMED_IN_A_WARNING
-    return ", ".join(names[:NAMED_IN_A_WARNING]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _startds_in(pool: Pool, scopes: Scopes, scope: PolicyScope) -> Iterable[Startd]:
