@@ -9,7 +9,7 @@ from django.db.models import Count, Min, Q
 from django.utils import timezone
 
 from matchmaking.engine.plan import HOPELESS
-from matchmaking.formats.hold_codes import HoldCode
+from matchmaking.formats.hold_codes import HELD_ON_PURPOSE
 from matchmaking.formats.wait_sentences import RESTORED
 from matchmaking.models import Connection, Job, Machine, Pool, User
 from matchmaking.models.jobs import JobQuerySet
@@ -22,7 +22,6 @@ DETAIL_LENGTH = 200
 CYCLE_PATIENCE = timedelta(minutes=1)
 TOKEN_NOTICE = timedelta(days=7)
 
-HELD_ON_PURPOSE = (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD)
 SEVERITIES = ("fault", "warning", "note")
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from matchmaking.formats import submit
 from matchmaking.formats.errors import Notice
-from matchmaking.formats.hold_codes import HoldCode
+from matchmaking.formats.hold_codes import HELD_ON_PURPOSE
 from matchmaking.formats.wording import counted
 from matchmaking.models import Job, JobEvent, Pool, Submission, User
 from matchmaking.models.jobs import JobQuerySet
@@ -21,9 +21,7 @@ from matchmaking.services.pools import pool_locked
 GATHERING = timedelta(minutes=10)
 QUIET_AFTER_HOLD = timedelta(hours=1)
 REASONS_SHOWN = 5
-HELD_BY_FAILURE = Q(status=Job.Status.HELD) & ~Q(
-    hold_code__in=(HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD)
-)
+HELD_BY_FAILURE = Q(status=Job.Status.HELD) & ~Q(hold_code__in=HELD_ON_PURPOSE)
 
 
 class Notification(IntEnum):
