@@ -107,6 +107,9 @@ class Machine(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def is_resting(self, now: datetime) -> bool:
+        return self.resting_until is not None and self.resting_until > now
+
     @property
     def reported_hardware(self) -> Hardware:
         return Hardware.model_validate(self.hardware)

@@ -132,7 +132,7 @@ def _laid_out(records: PoolRecords, before: Scopes, after: Scopes) -> PoolRecord
             machine.layout, machine.layout_is_stale = layout, False
             slots = [new_slot(machine, it, now) for it in specs] if machine.pk in present else []
         by_machine[machine.pk] = [_moved_to(machine, slot) for slot in slots]
-        is_resting = machine.resting_until and machine.resting_until > now
+        is_resting = machine.is_resting(now)
         if machine.layout_is_stale or machine.drain or is_resting or machine.pk not in present:
             closed.add(machine.pk)
         else:

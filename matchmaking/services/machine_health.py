@@ -43,7 +43,7 @@ HEALTHY = {"fault": "", "resting_until": None, "rests": 0, "failures": 0}
 
 def machine_rest(machine: Machine, fault: str, scopes: Scopes, now: datetime) -> None:
     """Twice as long as the last time, unless a job has gone well there since."""
-    is_new = not (machine.fault and _is_resting(machine, now))
+    is_new = not (machine.fault and machine.is_resting(now))
     machine.fault = fault
     if is_new:
         first = min(FIRST_REST_SECONDS, scopes.settings.lease_seconds)
@@ -71,12 +71,8 @@ def disk_heed(machine: Machine, disk_fault: str, now: datetime) -> None:
 
 def _did_well(machine: Machine, now: datetime) -> None:
     """A rest is served in full, whatever jobs from before it do. The caller saves it."""
-    if not (machine.fault and _is_resting(machine, now)):
+    if not (machine.fault and machine.is_resting(now)):
         machine.fault, machine.rests, machine.failures = "", 0, 0
-
-
-def _is_resting(machine: Machine, now: datetime) -> bool:
-    return machine.resting_until is not None and machine.resting_until > now
 
 
 def run_assess(run: Run, result: Result, now: datetime) -> None:
@@ -165,7 +161,7 @@ def _blame(case: Case, scopes: Scopes, now: datetime) -> None:
     machine, run_ids = case.machine, case.wronged
     latest = Run.objects.select_related("job__submission").get(pk=run_ids[0])
     fault = f"Jobs fail on it and not elsewhere, most recently job {latest.job}."
-    if not (machine.fault and _is_resting(machine, now)):
+    if not (machine.fault and machine.is_resting(now)):
         machines_note([machine.pk], MachineEvent.Kind.FAILED, fault, now)
     machine_rest(machine, fault, scopes, now)
     Machine.objects.filter(pk=machine.pk).update(failures=0)

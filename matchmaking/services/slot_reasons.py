@@ -74,7 +74,7 @@ def _closure(pool: Pool, slot: Slot) -> Reason | None:
     if machine.layout_is_stale:
         sentence = "Its machine has a new slot layout, and takes no job until its jobs have ended."
         return Idleness.NEW_LAYOUT, sentence
-    if machine.resting_until and machine.resting_until > pool.now:
+    if machine.is_resting(pool.now):
         sentence = f"Its machine is resting, since it cannot run jobs: {machine.fault[:300]}"
         on_trial = "Its machine waits a few seconds, while a job that failed there tries another."
         return Idleness.RESTING, sentence if machine.fault else on_trial

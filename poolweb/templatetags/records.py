@@ -44,7 +44,7 @@ def attempt_time(run: Run, now: datetime) -> float:
 
 @register.filter
 def is_resting(machine: Machine) -> bool:
-    return machine.resting_until is not None and machine.resting_until > timezone.now()
+    return machine.is_resting(timezone.now())
 
 
 @register.simple_tag
