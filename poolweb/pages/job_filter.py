@@ -1,11 +1,10 @@
 """The address of a list of jobs, as a selection."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
-from django.utils import timezone
 
 from matchmaking.engine.plan import Cause
 from matchmaking.models import Pool
@@ -13,6 +12,7 @@ from matchmaking.services.hold_causes import CAUSES
 from matchmaking.services.job_selection import STATUSES, Selection
 from matchmaking.services.owner_mappings import owner_name
 from poolweb.pages.common import Request, filters_of
+from poolweb.pages.fields import start_of
 from poolweb.pages.lists import Chip, chips_of
 
 LABELS = {
@@ -85,16 +85,12 @@ def selection_of(request: Request, pool: Pool, names: list[str] | None = None) -
     return Selection(
         names=names or (),
         owners=[owner] if owner else (),
-        ended_from=wanted["from"] and _midnight(wanted["from"]),
-        ended_before=wanted["to"] and _midnight(wanted["to"] + timedelta(days=1)),
+        ended_from=wanted["from"] and start_of(wanted["from"]),
+        ended_before=wanted["to"] and start_of(wanted["to"] + timedelta(days=1)),
         text=wanted["q"],
         schedd=wanted["schedd"],
         **{name: wanted[name] for name in plain},
     )
-
-
-def _midnight(day: date) -> datetime:
-    return datetime.combine(day, time(), timezone.get_current_timezone())
 
 
 def filter_chips(request: Request, selection: Selection) -> list[Chip]:
