@@ -28,7 +28,14 @@ SERVER_VARIABLES = (
     "POOLWEB_TRUSTED_PROXIES",
 )
 # Agents and commands read these, perhaps in the server's own shell.
-CLIENT_VARIABLES = ("POOLWEB_AGENT_DIR", "POOLWEB_AGENT_RESTART_AS", "POOLWEB_POOL", "POOLWEB_TOKEN", "POOLWEB_URL")
+CLIENT_VARIABLES = (
+    "POOLWEB_AGENT_DIR",
+    "POOLWEB_AGENT_RESTART_AS",
+    "POOLWEB_POOL",
+    "POOLWEB_TOKEN",
+    "POOLWEB_URL",
+)
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 HOST = re.compile(r"\.?[a-z0-9-]+(\.[a-z0-9-]+)*|\[[0-9a-f:.]+\]", re.IGNORECASE)
 SHORTEST_SECRET_KEY = 50
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from poolweb.environment import Network, flag, words
+from poolweb.environment import LOOPBACK, Network, flag, words
 
 OIDC_VARIABLES = (
     "POOLWEB_OIDC_ISSUER",
@@ -24,7 +24,6 @@ ADMISSION_VARIABLES = (*GROUP_VARIABLES, "POOLWEB_SSO_ANYONE_JOINS", "POOLWEB_SS
 # The variables read here. Any other POOLWEB_ name stops start-up as a misspelling.
 VARIABLES: tuple[str, ...] = (*OIDC_VARIABLES, *PROXY_VARIABLES, *ADMISSION_VARIABLES)
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 MAX_ISSUER = 255
 
 
