@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from django.db import models
 from django.db.models import Exists, F, OuterRef, Q
@@ -10,9 +10,6 @@ from matchmaking.formats import wait_sentences
 from matchmaking.models.accounts import User
 from matchmaking.models.pools import Pool
 from matchmaking.models.prepared import Given
-
-if TYPE_CHECKING:
-    from matchmaking.models.runs import Run
 
 
 class Wait(NamedTuple):
@@ -206,10 +203,6 @@ class Job(models.Model):
     @property
     def input_files(self) -> list[dict[str, str]]:
         return list(self.submission.inputs if self.inputs is None else self.inputs)
-
-    @property
-    def latest_run(self) -> "Run | None":
-        return self.runs.last()
 
 
 class JobEvent(models.Model):

@@ -76,7 +76,7 @@ def test_an_earlier_attempts_output_can_be_read(ann, node):
     for text in ("first", "second"):
         cycle()
         node.report()
-        stdout = job("1.0").latest_run.stream_path("stdout")
+        stdout = job("1.0").runs.last().stream_path("stdout")
         stdout.parent.mkdir(parents=True, exist_ok=True)
         stdout.write_text(text)
         act(job_hold, ann, "1.0")

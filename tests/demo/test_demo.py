@@ -60,7 +60,7 @@ def test_a_persons_job_runs_no_program_and_ends_after_its_declared_time(small, a
     advance(small, HOUR)
     job.refresh_from_db()
     assert (job.status, job.wall_seconds) == (Job.Status.COMPLETED, 5400)
-    assert "No program ran" in job.latest_run.stream_path("stdout").read_text()
+    assert "No program ran" in job.runs.last().stream_path("stdout").read_text()
 
 
 def test_users_submit_again_only_when_their_queue_runs_low(small):
@@ -125,7 +125,7 @@ def test_a_week_later_the_demo_carries_on_where_it_stopped(small, ann):
     assert demo_open() == small
     job.refresh_from_db()
     assert job.status == Job.Status.RUNNING
-    assert job.latest_run.run_seconds(timezone.now()) // 3600 == 1
+    assert job.runs.last().run_seconds(timezone.now()) // 3600 == 1
 
 
 def test_no_machine_goes_silent_because_the_simulator_is_behind(small):

@@ -118,7 +118,7 @@ def test_hostile_text_stays_text(admin, ann, pool, node):
     )
     cycle()
     act(job_hold, ann, "1.2", reason=HOSTILE)
-    stdout = job("1.0").latest_run.stream_path("stdout")
+    stdout = job("1.0").runs.last().stream_path("stdout")
     stdout.parent.mkdir(parents=True, exist_ok=True)
     stdout.write_text(HOSTILE)
     changes = {"START": f'Owner != "{HOSTILE}"'}

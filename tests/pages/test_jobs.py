@@ -23,14 +23,14 @@ def stdout(ann, node):
     cycle()
     node.report()
     node.end("1.0", exit_code=3)
-    path = job("1.0").latest_run.stream_path("stdout")
+    path = job("1.0").runs.last().stream_path("stdout")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("<html>the answer</html>")
     return path
 
 
 def download_url(stream="stdout", name="1.0"):
-    return f"{JOBS}{name}/runs/{job('1.0').latest_run.pk}/{stream}"
+    return f"{JOBS}{name}/runs/{job('1.0').runs.last().pk}/{stream}"
 
 
 def test_the_list_opens_on_ones_own_jobs_and_filters_by_its_url(ann, bob, pool):

@@ -19,7 +19,7 @@ def test_only_wholly_ended_and_charged_batches_are_forgotten(admin, ann, pool, n
     submit(ann)
     cycle()
     node.report()
-    run = job("1.0").latest_run
+    run = job("1.0").runs.last()
     stream_store(run=run, stream="stdout", chunks=[b"abc"], offset=0, length=3)
     node.end("1.0")
     for _ in range(3):

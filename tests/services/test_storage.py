@@ -38,13 +38,13 @@ def start(node, name="1.0"):
 
 
 def returned(path, content, name="1.0"):
-    run = job(name).latest_run
+    run = job(name).runs.last()
     outputs.output_store(run=run, chunks=[content], sha256=sha(content), size=len(content))
     return OutputFile(path=path, sha256=sha(content))
 
 
 def write(content, offset=0):
-    run, length = job("1.0").latest_run, len(content)
+    run, length = job("1.0").runs.last(), len(content)
     outputs.stream_store(run=run, stream="stdout", chunks=[content], offset=offset, length=length)
     return run.stream_path("stdout").read_bytes()
 
