@@ -3,14 +3,15 @@
 from django.test import Client
 
 from matchmaking.services.machines import machine_join
-from tests.api.test_api import MAIN, as_user, bearing, post
+from tests.api.test_api import MAIN
+from tests.support.api import bearing, post, script_of
 from tests.support.pool import job, submit
 
 JSON = "application/json"
 
 
 def test_an_admin_invites_changes_and_deactivates(admin, ann, pool):
-    client = as_user(admin)
+    client = script_of(admin)
     link = post(client, "/api/users", username="cy", email="cy@example.org").json()["link"]
     assert "New password" in Client().get(link).text
     assert post(client, "/api/users", username="cy").json()["field"] == "username"
@@ -27,7 +28,7 @@ def test_an_admin_invites_changes_and_deactivates(admin, ann, pool):
     }
 
     submit(ann)
-    anns = as_user(ann)
+    anns = script_of(ann)
     assert post(client, "/api/users/ann/deactivate").json() == {"held_jobs": 1}
     assert job("1.0").get_status_display() == "Held"
     assert anns.get("/api/account").status_code == 401
@@ -38,7 +39,7 @@ def test_an_admin_invites_changes_and_deactivates(admin, ann, pool):
 
 
 def test_only_admins_manage_users_machines_and_imports(ann, bob, pool):
-    client = as_user(ann)
+    client = script_of(ann)
     for path in ["users", "users/bob", "users/nobody", "imports"]:
         assert client.get(f"/api/{path}").status_code == 403, path
     for path in ["", "/bob/deactivate", "/bob/reactivate", "/bob/reset-password"]:
@@ -48,13 +49,13 @@ def test_only_admins_manage_users_machines_and_imports(ann, bob, pool):
 
 
 def test_a_user_manages_their_own_tokens_and_password(ann, bob, pool):
-    client = as_user(ann)
+    client = script_of(ann)
     second = bearing(post(client, "/api/account/tokens", name="cron").json()["token"])
     assert second.get("/api/account").json()["username"] == "ann"
     listed = client.get("/api/account/tokens").json()["items"]
     assert [each["name"] for each in listed] == ["test", "cron"]
     url = f"/api/account/tokens/{listed[1]['id']}"
-    assert as_user(bob).delete(url).status_code == 404
+    assert script_of(bob).delete(url).status_code == 404
     assert client.delete(f"/api/account/tokens/{'9' * 30}").status_code == 404
     assert client.delete(url).status_code == 204
     assert second.get("/api/account").status_code == 401
@@ -67,5 +68,7 @@ def test_a_user_manages_their_own_tokens_and_password(ann, bob, pool):
 
 
 def test_a_join_token_lets_a_machine_in(admin, pool):
-    machine_join(join_token=post(as_user(admin), f"{MAIN}/join-tokens").json()["token"], name="new")
+    machine_join(
+        join_token=post(script_of(admin), f"{MAIN}/join-tokens").json()["token"], name="new"
+    )
     assert pool.machines.get().name == "new"

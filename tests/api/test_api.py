@@ -1,28 +1,15 @@
 import hashlib
-import json
 import re
 
 import pytest
 from django.test import Client
 
 from matchmaking.models import Run
-from matchmaking.services.accounts import token_create
 from poolweb.api.root import api
+from tests.support.api import bearing, post, script_of
 from tests.support.pool import Node, cycle, submit
 
 MAIN = "/api/pools/main"
-
-
-def bearing(token):
-    return Client(headers={"Authorization": f"Bearer {token}"})
-
-
-def as_user(user):
-    return bearing(token_create(user=user, name="test"))
-
-
-def post(client, path, **body):
-    return client.post(path, json.dumps(body), "application/json")
 
 
 def routes():
@@ -31,7 +18,7 @@ def routes():
 
 
 def test_no_route_answers_without_its_own_kind_of_token(ann, node):
-    user, machine = as_user(ann), bearing(node.credential)
+    user, machine = script_of(ann), bearing(node.credential)
     for method, path in routes():
         wrong_kind = user if path.startswith("/api/agent/") else machine
         for client in (Client(), bearing("guess"), wrong_kind):
@@ -46,7 +33,7 @@ def test_a_browsers_session_is_no_api_token(client, admin, pool):
 
 
 def test_submit_list_and_hold(ann, node):
-    client = as_user(ann)
+    client = script_of(ann)
     submitted = post(client, f"{MAIN}/submissions", text="executable = /bin/true\nqueue 3")
     assert submitted.json() == {"cluster_id": 1, "schedd": "", "jobs": 3, "warnings": []}
     assert post(client, f"{MAIN}/jobs/hold", jobs=["1.1"]).json()["changed"] == 1
@@ -64,12 +51,12 @@ def test_output_and_environment_are_for_the_owner_and_admins(admin, ann, bob, no
     path = f"/api/agent/runs/{Run.objects.get().token}/stdout"
     assert bearing(node.credential).put(path, b"<b>result</b>").status_code == 200
     for user in (ann, admin):
-        output = as_user(user).get(f"{MAIN}/jobs/1.0/output/stdout")
+        output = script_of(user).get(f"{MAIN}/jobs/1.0/output/stdout")
         assert output.getvalue() == b"<b>result</b>"
         assert output["Content-Type"] == "application/octet-stream"
-        assert "hunter2" in as_user(user).get(f"{MAIN}/jobs").text
-    assert as_user(bob).get(f"{MAIN}/jobs/1.0/output/stdout").status_code == 403
-    assert "hunter2" not in as_user(bob).get(f"{MAIN}/jobs").text
+        assert "hunter2" in script_of(user).get(f"{MAIN}/jobs").text
+    assert script_of(bob).get(f"{MAIN}/jobs/1.0/output/stdout").status_code == 403
+    assert "hunter2" not in script_of(bob).get(f"{MAIN}/jobs").text
 
 
 def test_an_agent_reaches_only_its_own_runs_and_their_files(ann, pool, node):
@@ -77,17 +64,19 @@ def test_an_agent_reaches_only_its_own_runs_and_their_files(ann, pool, node):
     cycle()
     run = f"/api/agent/runs/{Run.objects.get().token}"
     sha256 = hashlib.sha256(b"private").hexdigest()
-    as_user(ann).put(f"/api/uploads/{sha256}", b"private")
+    script_of(ann).put(f"/api/uploads/{sha256}", b"private")
     assert bearing(Node(pool, "other").credential).put(f"{run}/stdout", b"x").status_code == 404
     assert bearing(node.credential).get(f"{run}/files/{sha256}").status_code == 404
 
 
 def test_an_upload_is_checked_and_is_its_senders_alone(ann, bob):
     sha256 = hashlib.sha256(b"data").hexdigest()
-    assert as_user(ann).put(f"/api/uploads/{sha256}", b"dat").status_code == 400
-    assert as_user(ann).put(f"/api/uploads/{sha256}", b"data").json()["size"] == 4
-    assert post(as_user(ann), "/api/uploads/missing", sha256=[sha256]).json() == {"sha256": []}
-    assert post(as_user(bob), "/api/uploads/missing", sha256=[sha256]).json()["sha256"] == [sha256]
+    assert script_of(ann).put(f"/api/uploads/{sha256}", b"dat").status_code == 400
+    assert script_of(ann).put(f"/api/uploads/{sha256}", b"data").json()["size"] == 4
+    assert post(script_of(ann), "/api/uploads/missing", sha256=[sha256]).json() == {"sha256": []}
+    assert post(script_of(bob), "/api/uploads/missing", sha256=[sha256]).json()["sha256"] == [
+        sha256
+    ]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +91,7 @@ def test_an_upload_is_checked_and_is_its_senders_alone(ann, bob):
     ],
 )
 def test_a_refusal_is_one_sentence(admin, pool, path, body, status, said):
-    response = post(as_user(admin), path, **body)
+    response = post(script_of(admin), path, **body)
     assert response.status_code == status
     assert said in response.json()["error"]
 
@@ -117,7 +106,7 @@ def test_files_events_and_discarding_are_for_the_owner_and_admins(ann, bob, node
     )
     node.end("1.0", outputs=[{"path": "a/b", "sha256": sha256}])
     paths = ["jobs/1/outputs", f"jobs/1.0/files/{sha256}", "submissions/1/events"]
-    owner, other = as_user(ann), as_user(bob)
+    owner, other = script_of(ann), script_of(bob)
     assert [other.get(f"{MAIN}/{path}").status_code for path in paths] == [403] * 3
     assert other.delete(f"{MAIN}/jobs/1/outputs").status_code == 403
     listing, file, events = (owner.get(f"{MAIN}/{path}") for path in paths)

@@ -8,7 +8,8 @@ from matchmaking.models import Import, Pool
 from matchmaking.services.accounts import token_create
 from matchmaking.services.jobs import job_hold, job_release
 from poolweb.api.root import api
-from tests.api.test_api import MAIN, as_user
+from tests.api.test_api import MAIN
+from tests.support.api import script_of
 from tests.support.pool import act, cycle, job, submit
 
 
@@ -24,7 +25,7 @@ from tests.support.pool import act, cycle, job, submit
     ],
 )
 def test_every_refusal_has_one_form(admin, pool, method, path, status, sentence):
-    response = as_user(admin).generic(method, path)
+    response = script_of(admin).generic(method, path)
     assert response.status_code == status
     assert response.json()["error"].startswith(sentence)
     assert int(response["Content-Length"]) == len(response.content)
@@ -59,7 +60,7 @@ def test_the_schema_describes_answers_and_errors_and_all_lists_are_paged(client,
 
 
 def test_lists_are_walked_alike(admin, pool):
-    client = as_user(admin)
+    client = script_of(admin)
     for name in "abc":
         Import.objects.create(user=admin, name=name, files=[])
     for url in ["/api/imports", f"{MAIN}/recipes"]:
@@ -82,7 +83,7 @@ def test_an_earlier_attempts_output_can_be_read(ann, node):
         act(job_hold, ann, "1.0")
         node.end("1.0", exit_signal=15)
         act(job_release, ann, "1.0")
-    client, url = as_user(ann), f"{MAIN}/jobs/1.0/output/stdout"
+    client, url = script_of(ann), f"{MAIN}/jobs/1.0/output/stdout"
     assert client.get(url).getvalue() == b"second"
     assert client.get(url, {"attempt": 1}).getvalue() == b"first"
     assert client.get(url, {"attempt": 3}).json() == {"error": "Job 1.0 has no attempt 3."}

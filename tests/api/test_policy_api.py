@@ -1,6 +1,7 @@
 import json
 
-from tests.api.test_api import MAIN, as_user, post
+from tests.api.test_api import MAIN
+from tests.support.api import post, script_of
 from tests.support.pool import set_policy, submit
 
 LAB = f"{MAIN}/machine-groups/lab"
@@ -11,8 +12,8 @@ def put(client, path, **body):
 
 
 def test_a_group_is_defined_given_policy_and_deleted(admin, ann, node):
-    client = as_user(admin)
-    assert put(as_user(ann), LAB).status_code == 403
+    client = script_of(admin)
+    assert put(script_of(ann), LAB).status_code == 403
     assert put(client, LAB).json() == {"added": [], "removed": [], "preview": None, "number": None}
     post(client, f"{MAIN}/policy", changes={"START": "false"}, group="lab")
     submit(ann)
@@ -29,10 +30,10 @@ def test_a_group_is_defined_given_policy_and_deleted(admin, ann, node):
 
 
 def test_history_is_paged_and_a_harmful_restore_needs_confirming(admin, ann, node):
-    client, revisions = as_user(admin), f"{MAIN}/policy/revisions"
+    client, revisions = script_of(admin), f"{MAIN}/policy/revisions"
     set_policy(admin, START="false")
     set_policy(admin, START="Cpus > 0")
-    page = as_user(ann).get(f"{revisions}?limit=1").json()
+    page = script_of(ann).get(f"{revisions}?limit=1").json()
     assert page["items"][0]["differences"] == [{"name": "START", "old": "false", "new": "Cpus > 0"}]
     older = client.get(f"{revisions}?after={page['next']}").json()
     assert ([each["number"] for each in older["items"]], older["next"]) == ([2, 1], None)
@@ -45,5 +46,5 @@ def test_history_is_paged_and_a_harmful_restore_needs_confirming(admin, ann, nod
 
 def test_a_preview_and_an_edit_both_give_lints_findings(admin, node):
     for path in ("policy/preview", "policy"):
-        answer = post(as_user(admin), f"{MAIN}/{path}", changes={"RANK": "TARGET.RequestMemroy"})
+        answer = post(script_of(admin), f"{MAIN}/{path}", changes={"RANK": "TARGET.RequestMemroy"})
         assert "RequestMemory" in str(answer.json()["findings"]["RANK"])

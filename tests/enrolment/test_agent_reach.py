@@ -3,7 +3,6 @@
 import hashlib
 
 import pytest
-from django.test import Client
 
 from matchmaking.formats.protocol import OutputFile, Result, RunReport
 from matchmaking.formats.submit import Manifest
@@ -15,14 +14,11 @@ from matchmaking.services.submissions import SubmitRequest, submission_create
 from matchmaking.services.uploads import upload_received
 from poolweb.api.root import api
 from tests.pages.reading import MAIN, as_user, words
+from tests.support.api import bearing
 from tests.support.pool import Node, cycle, job, submit
 
 DATA = b"ann's data"
 SHA256 = hashlib.sha256(DATA).hexdigest()
-
-
-def bearing(secret):
-    return Client(headers={"Authorization": f"Bearer {secret}"})
 
 
 def send(node, body):

@@ -12,9 +12,8 @@ from matchmaking.services.errors import InvalidError
 from matchmaking.services.job_constraints import STATE_COLUMNS
 from matchmaking.services.job_edits import jobs_edit
 from matchmaking.services.submissions import SubmitRequest, submission_create
-from tests.api.test_api import as_user as api_client
-from tests.api.test_api import post
 from tests.pages.reading import MAIN, as_user, words
+from tests.support.api import post, script_of
 from tests.support.pool import cycle, job, set_policy, submit
 
 KEPT = "is kept by the server"
@@ -106,7 +105,7 @@ def test_no_spelling_in_an_edit_sets_one(ann, pool):
 
 def test_the_pages_the_api_and_running_again_refuse_alike(ann, pool):
     submit(ann)
-    text, page, api = 'executable = /bin/true\n+Owner = "bob"\nqueue', as_user(ann), api_client(ann)
+    text, page, api = 'executable = /bin/true\n+Owner = "bob"\nqueue', as_user(ann), script_of(ann)
     assert KEPT in words(page.post(f"{MAIN}/submit/", {"nonce": "n", "text": text}))
     assert KEPT in post(api, f"/api{MAIN}/again/1.0", text=text).json()["error"]
     assert KEPT in post(api, f"/api{MAIN}/submissions", text=text).json()["error"]

@@ -8,9 +8,8 @@ from matchmaking.services import accounts, queue_limits
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.jobs import job_remove
 from poolweb.turn_gate import CALLER
-from tests.api.test_api import as_user as api_client
-from tests.api.test_api import bearing
 from tests.pages.reading import MAIN, as_user
+from tests.support.api import bearing, script_of
 from tests.support.pool import act, set_policy, submit
 
 MIB = 2**20
@@ -34,7 +33,7 @@ def test_a_body_that_is_too_large_is_refused_unread(admin, ann, pool):
         (as_user(ann), "/imports/", 33 * MIB, "32 MiB"),
         (as_user(ann), f"{MAIN}/submit/", 133 * MIB, "132 MiB"),
         (as_user(admin), "/imports/", 17 * 1024 * MIB, "16,416 MiB"),
-        (api_client(ann), f"/api{MAIN}/submissions", 33 * MIB, "32 MiB"),
+        (script_of(ann), f"/api{MAIN}/submissions", 33 * MIB, "32 MiB"),
     ]:
         head = {"CONTENT_LENGTH": str(size), "CONTENT_TYPE": "multipart/form-data; boundary=b"}
         response = client.generic("POST", path, **head, **{"wsgi.input": Unread()})
@@ -43,7 +42,7 @@ def test_a_body_that_is_too_large_is_refused_unread(admin, ann, pool):
 
 
 def test_json_is_bounded_in_depth_and_holds_only_what_json_can(ann, pool):
-    client = api_client(ann)
+    client = script_of(ann)
     for text, cause in [
         ("[" * 100_000, "nested over 200 deep"),
         ('{"text": NaN}', "column 10"),
@@ -57,14 +56,14 @@ def test_json_is_bounded_in_depth_and_holds_only_what_json_can(ann, pool):
 
 
 def test_a_refusal_does_not_repeat_a_huge_name(ann, pool):
-    sentence = api_client(ann).get(f"/api/pools/{'a' * 50_000}/jobs").json()["error"]
+    sentence = script_of(ann).get(f"/api/pools/{'a' * 50_000}/jobs").json()["error"]
     assert len(sentence) < 4100
     assert sentence.endswith("The pools are: main.")
 
 
 def test_the_turn_gate_is_told_who_called(ann, pool):
     for client, path, caller in [
-        (api_client(ann), "/api/pools", ann.pk),
+        (script_of(ann), "/api/pools", ann.pk),
         (as_user(ann), "/account/", ann.pk),
         (bearing("guess"), "/api/pools", None),
         (Client(), "/account/", None),

@@ -18,7 +18,7 @@ from matchmaking.services.accounts import token_create
 from matchmaking.services.jobs import job_hold
 from poolweb.cli.main import main
 from poolweb.downloads import attachment
-from tests.api.test_api import bearing
+from tests.support.api import bearing
 from tests.support.pool import act, cycle, set_policy, submit
 
 # Retitles the window, rings, clears the screen in two spellings, and writes right to left.

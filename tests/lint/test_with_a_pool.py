@@ -3,16 +3,15 @@
 import json
 
 import pytest
-from django.test import Client
 
 from matchmaking.models import Pool
 from matchmaking.services import pool_samples
-from matchmaking.services.accounts import token_create
 from matchmaking.services.errors import ServiceError
 from matchmaking.services.imports import import_start
 from matchmaking.services.imports_run import imports_run
 from matchmaking.services.lint import expression_lint, policy_lint, pool_vocabulary
 from tests.pages.reading import MAIN, as_user
+from tests.support.api import script_of
 from tests.support.dumps import SAMPLES, upload
 from tests.support.pool import Node, set_policy, submit
 
@@ -96,15 +95,11 @@ def test_the_api_lints(admin, node):
     [finding] = post(admin, "lint/settings", changes={"START": "Cpus = 1", "RANK": None})["START"]
     assert (finding["severity"], finding["start"], finding["end"]) == ("error", 5, 6)
     assert post(admin, "lint/expression", text="Memroy > 99")[0]["fix"]["replacement"] == "Memory"
-    slot = client_of(admin).get("/api/pools/main/vocabulary").json()["slot"]
+    slot = script_of(admin).get("/api/pools/main/vocabulary").json()["slot"]
     assert next(it for it in slot if it["name"] == "Machine")["values"] == ['"node1"']
-
-
-def client_of(user):
-    return Client(headers={"Authorization": f"Bearer {token_create(user=user, name='test')}"})
 
 
 def post(user, path, **body):
     return (
-        client_of(user).post(f"/api/pools/main/{path}", json.dumps(body), "application/json").json()
+        script_of(user).post(f"/api/pools/main/{path}", json.dumps(body), "application/json").json()
     )

@@ -15,7 +15,7 @@ from matchmaking.services.cycles import leases_break
 from matchmaking.services.leases import leases_of
 from matchmaking.services.restores import backup_restore
 from matchmaking.services.upkeep import pool_tick
-from tests.api.test_api import as_user
+from tests.support.api import script_of
 from tests.support.pool import Node, cycle, job, submit
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -80,7 +80,7 @@ def test_the_pages_show_the_wait_and_only_an_admin_ends_it(client, admin, ann, m
     client.force_login(ann)
     assert "Matching waits after a restore" in client.get("/pools/main/").text
     assert client.post(PAGE, {"resume": "1"}).status_code == 403
-    assert as_user(ann).delete("/api/pools/main/leases/restore-wait").status_code == 403
+    assert script_of(ann).delete("/api/pools/main/leases/restore-wait").status_code == 403
     client.force_login(admin)
     assert "Resume matching now" in client.get(PAGE).text
     assert "restore" not in client.post(PAGE, {"resume": "1"}, follow=True).text.split("<main")[1]
@@ -88,7 +88,7 @@ def test_the_pages_show_the_wait_and_only_an_admin_ends_it(client, admin, ann, m
 
 
 def test_whoever_asks_why_hears_of_the_restore(client, admin, ann, machines):
-    pool, api = Pool.objects.get(), as_user(ann)
+    pool, api = Pool.objects.get(), script_of(ann)
     assert job("1.0").wait_in(pool).sentence == RESTORED
     assert RESTORED in [each.sentence for each in concerns_of(pool, admin)]
     new = {"text": "executable = /bin/true\nqueue"}

@@ -5,27 +5,23 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from django.test import Client
 from django.utils import timezone
 
 import matchmaking.services
 from matchmaking.models import AuditRecord, Cycle, Machine, Pool
 from matchmaking.models.mail import Mail
-from matchmaking.services.accounts import token_create, user_invite
+from matchmaking.services.accounts import user_invite
 from matchmaking.services.audit import audit
 from matchmaking.services.audit_log import DEEDS
 from matchmaking.services.imports import import_start
 from matchmaking.services.jobs import job_hold
 from matchmaking.services.samples import sample_take
 from tests.pages.reading import MAIN, as_user, words
+from tests.support.api import script_of
 from tests.support.dumps import WHOLE_POOL, upload
 from tests.support.pool import Node, act, cycle, set_policy, submit
 
 API = "/api/pools/main"
-
-
-def script_of(user):
-    return Client(headers={"Authorization": f"Bearer {token_create(user=user, name='script')}"})
 
 
 def concerns(user):

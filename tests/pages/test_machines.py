@@ -4,15 +4,14 @@ import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from django.test import Client
 from django.utils import timezone
 
 from matchmaking.models import Machine
 from matchmaking.models.maintenance import MaintenanceWindow
-from matchmaking.services.accounts import token_create
 from matchmaking.services.draining import machine_drain
 from poolweb.pages import pool_map
 from tests.pages.reading import MAIN, as_user, error_beside, words
+from tests.support.api import script_of
 from tests.support.pool import Node, cycle, submit
 
 
@@ -31,12 +30,8 @@ def listed(response):
     return re.findall(r'id="machine-\d+">.*?<a [^>]*>(.*?)</a>', response.text, re.DOTALL)
 
 
-def api_client(user):
-    return Client(headers={"Authorization": f"Bearer {token_create(user=user, name='t')}"})
-
-
 def test_the_map_the_lists_and_the_api_filter_alike(ann, fleet):
-    client, api = as_user(ann), api_client(ann)
+    client, api = as_user(ann), script_of(ann)
     for query, names in [
         ({"q": "BIG"}, ["big1", "big2", "big3"]),
         ({"q": "slot2@node1"}, ["node1"]),
@@ -63,12 +58,12 @@ def test_a_wrong_constraint_stays_in_its_box_beside_the_cause(ann, fleet):
         page = as_user(ann).get(f"{MAIN}/{path}", {"constraint": "Cpus >"})
         assert 'value="Cpus &gt;"' in page.text
         assert "The constraint is wrong at character 7" in words(page)
-    refusal = api_client(ann).get(f"/api{MAIN}/slots", {"constraint": "Cpus >"})
+    refusal = script_of(ann).get(f"/api{MAIN}/slots", {"constraint": "Cpus >"})
     assert (refusal.status_code, refusal.json()["field"]) == (400, "constraint")
 
 
 def test_lists_sort_and_the_api_pages(ann, fleet):
-    client, api = as_user(ann), api_client(ann)
+    client, api = as_user(ann), script_of(ann)
     assert listed(client.get(f"{MAIN}/machines/?view=list&sort=-cores"))[0] == "node1"
     for key in ("name", "state", "for", "cores", "memory", "user"):
         assert client.get(f"{MAIN}/slots/?sort=-{key}").text.count('<tr id="slot-') == 5
@@ -119,7 +114,7 @@ def test_a_group_shows_totals_and_only_an_admin_drains_it(admin, ann, fleet):
     done = as_user(admin).post(f"{MAIN}/drain-group/rack/", {"reason": "Cables"}, follow=True)
     assert "Draining 1 machine of rack." in words(done)
     assert "Drained. By admin. Cables" in words(as_user(ann).get(f"{MAIN}/machines/big1/"))
-    api = api_client(admin)
+    api = script_of(admin)
     assert api.get(f"/api{MAIN}/machines/big1").json()["groups"] == ["rack"]
     events = api.get(f"/api{MAIN}/machines/big1/events").json()["items"]
     assert [each["kind"] for each in events] == ["joined", "drained"]

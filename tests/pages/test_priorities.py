@@ -3,23 +3,18 @@
 from datetime import timedelta
 
 import pytest
-from django.test import Client
 
 from matchmaking.models import AuditRecord, Pool, Submitter
 from matchmaking.models.samples import Span
 from matchmaking.models.shares import DemandReading, ShareSample
 from matchmaking.models.usage import OpenCharge
-from matchmaking.services.accounts import token_create
 from matchmaking.services.shares import shares_sample
 from tests.pages.reading import MAIN, as_user, error_beside, words
+from tests.support.api import script_of
 from tests.support.pool import Node, cycle, set_policy, submit
 
 PAGE, API = f"{MAIN}/priorities/", "/api/pools/main"
 JSON = {"content_type": "application/json"}
-
-
-def api_as(user):
-    return Client(headers={"Authorization": f"Bearer {token_create(user=user, name='test')}"})
 
 
 @pytest.fixture
@@ -46,7 +41,7 @@ def test_the_reader_sees_deserved_beside_actual_and_why_the_leader_leads(ann, ri
     assert "bob@local 4 3.0 0 1,000.00" in text
     assert "bob is ahead of ann: bob has a lower recent usage (1 against 3)." in text
     assert "No user named eve" in words(as_user(ann).get(PAGE, {"other": "eve"}))
-    api = api_as(ann)
+    api = script_of(ann)
     assert api.get(f"{API}/submitters/ann/versus/bob").json()["ahead"] == "bob@local"
     assert api.get(f"{API}/submitters/ann/versus/ann").status_code == 400
     (ad,) = api.get(f"{API}/submitters", {"constraint": "DeservedShare > 2"}).json()["items"]
@@ -62,7 +57,7 @@ def test_samples_are_means_that_thin_with_age(pool, ann, rivals):
     Submitter.objects.update(real_priority=1)
     shares_sample(pool=pool)
     assert ShareSample.objects.filter(span=Span.HOUR).count() == 1
-    history = api_as(ann).get(f"{API}/submitters/ann/shares?span=month").json()
+    history = script_of(ann).get(f"{API}/submitters/ann/shares?span=month").json()
     assert history["actual"][0] is None
     assert [it for it in history["deserved"] if it] in ([1.5], [1, 2]), "in one step or in two"
 
@@ -78,7 +73,7 @@ def test_a_quota_is_edited_as_policy(pool, admin, ann, rivals):
     settings = pool.revisions.first().settings
     assert (settings["GROUP_QUOTA_DYNAMIC_lab"], "GROUP_QUOTA_lab" in settings) == ("0.5", False)
     assert "changed these settings meanwhile" in words(client.post(url, fields | {"quota": "1"}))
-    api = api_as(admin)
+    api = script_of(admin)
     answer = api.put(f"{API}/accounting-groups/lab.x/quota", {"quota": 1}, **JSON)
     assert answer.json() == {"revision": 4}
     tree = api.get(f"{API}/accounting-groups").json()["items"]
@@ -115,19 +110,19 @@ def test_a_quota_that_evicts_jobs_is_saved_only_when_that_quota_is_confirmed(
 def test_only_an_admin_resets_usage_and_it_is_audited(admin, ann, rivals):
     url, client = f"{PAGE}reset/?user=ann", as_user(admin)
     assert as_user(ann).post(url).status_code == 403
-    assert api_as(ann).post(f"{API}/reset-usage").status_code == 403
+    assert script_of(ann).post(f"{API}/reset-usage").status_code == 403
     assert client.post(f"{PAGE}reset/?user=").status_code == 404
     assert "from 3.00 to 0.50" in words(client.get(url))
     client.post(url)
     assert [round(it.real_priority, 2) for it in Submitter.objects.order_by("name")] == [0.5, 1]
-    assert api_as(admin).post(f"{API}/reset-usage").json() == {"reset": 2}
+    assert script_of(admin).post(f"{API}/reset-usage").json() == {"reset": 2}
     resets = AuditRecord.objects.filter(action="submitter.reset_usage")
     assert {it.subject for it in resets} == {"ann@local", "all users"}
 
 
 def test_the_report_is_a_page_a_spreadsheet_and_json(ann, rivals):
     OpenCharge.objects.update(user="=1+1")
-    client, api = as_user(ann), api_as(ann)
+    client, api = as_user(ann), script_of(ann)
     assert "=1+1 4 0" in words(client.get(f"{MAIN}/usage/"))
     exported = client.get(f"{MAIN}/usage/?format=csv")
     assert exported.text.splitlines()[1].startswith('"\'=1+1",4,0,')

@@ -8,8 +8,8 @@ from django.utils import timezone
 from matchmaking.models import Import, Job, Machine, Pool, Reservation
 from matchmaking.services.imports import import_start
 from matchmaking.services.imports_run import imports_run
-from tests.api.test_api import as_user as api_of
 from tests.pages.reading import MAIN, as_user, words
+from tests.support.api import script_of
 from tests.support.dumps import WHOLE_POOL, odd_ads, upload
 from tests.support.pool import Node, cycle, set_policy, submit
 
@@ -18,11 +18,11 @@ PAGE = f"{MAIN}/slots/{SLOT}/"
 
 
 def why(user, slot=SLOT, pool="main"):
-    return api_of(user).get(f"/api/pools/{pool}/slots/{slot}/why").json()
+    return script_of(user).get(f"/api/pools/{pool}/slots/{slot}/why").json()
 
 
 def placement(user, job, pool="main"):
-    return api_of(user).get(f"/api/pools/{pool}/jobs/{job}/placement").json()
+    return script_of(user).get(f"/api/pools/{pool}/jobs/{job}/placement").json()
 
 
 def imported(admin, *dumps):

@@ -3,8 +3,8 @@ import pytest
 from matchmaking.models.submit_templates import SubmitTemplate
 from matchmaking.services import submit_templates
 from matchmaking.services.submit_templates import template_save
-from tests.api.test_api import as_user as by_token
 from tests.pages.reading import MAIN, as_user, error_beside, words
+from tests.support.api import script_of
 
 TEXT = "executable = script\nqueue 1\n"
 LIST = f"{MAIN}/submit/templates/"
@@ -57,7 +57,7 @@ def test_a_template_beyond_the_limits_is_refused(ann, pool, fields):
 
 def test_the_api_saves_lists_renames_and_deletes(ann, pool, monkeypatch):
     monkeypatch.setattr(submit_templates, "MAX_TEMPLATES", 1)
-    client, json = by_token(ann), "application/json"
+    client, json = script_of(ann), "application/json"
     made = client.post("/api/templates", {"name": "a", "text": TEXT}, json).json()
     assert client.post("/api/templates", {"name": "b", "text": TEXT}, json).status_code == 409
     url = f"/api/templates/{made['id']}"

@@ -20,8 +20,8 @@ from matchmaking.services.jobs import job_hold, job_release, job_remove
 from matchmaking.services.mail import mail_queue, mail_test
 from matchmaking.services.mail_delivery import outbox_send, sender_start
 from poolweb.mail_settings import mail_server
-from tests.api.test_api import as_user as by_token
 from tests.pages.reading import as_user, error_beside, words
+from tests.support.api import script_of
 from tests.support.mail_server import MailServer
 from tests.support.pool import Node, act, cycle, set_policy, submit
 
@@ -188,9 +188,9 @@ def test_a_refusing_server_is_tried_ever_more_slowly_and_shown_to_admins(smtp, a
     outbox_send()
     assert Mail.objects.get().status == Mail.Status.FAILED
     smtp.answer = "250 OK"
-    by_token(admin).post("/api/mail/retry")
+    script_of(admin).post("/api/mail/retry")
     assert subjects(smtp) == ["Test message"]
-    assert [it["status"] for it in by_token(admin).get("/api/mail").json()["items"]] == ["sent"]
+    assert [it["status"] for it in script_of(admin).get("/api/mail").json()["items"]] == ["sent"]
 
 
 @pytest.mark.django_db(transaction=True)
@@ -236,19 +236,21 @@ def test_users_set_their_own_address_and_admins_anyones(smtp, admin, ann, bob, p
     as_user(bob).post("/account/", {"email": "bob@lab.test"})
     as_user(admin).post(f"/users/{ann.pk}/", {"email": "new@lab.test"})
     for address, status in (("x@lab.test\nBcc: y@lab.test", 400), ("bob@lab.test", 200)):
-        put = by_token(bob).put("/api/mail/addresses/bob", {"email": address}, "application/json")
+        put = script_of(bob).put("/api/mail/addresses/bob", {"email": address}, "application/json")
         assert put.status_code == status
-    put = by_token(bob).put("/api/mail/addresses/ann", {"email": ""}, "application/json")
+    put = script_of(bob).put("/api/mail/addresses/ann", {"email": ""}, "application/json")
     assert put.status_code == as_user(bob).get("/mail/").status_code == 403
     assert User.objects.get(pk=ann.pk).email == "new@lab.test"
-    assert [by_token(bob).post("/api/mail/test").status_code for _ in range(6)] == [200] * 5 + [409]
+    assert [script_of(bob).post("/api/mail/test").status_code for _ in range(6)] == [200] * 5 + [
+        409
+    ]
     delivered(smtp)
     assert smtp.recipients == ["bob@lab.test"] * 5
 
 
 def test_mail_is_off_by_default_and_a_submit_says_so(ann, node):
     text = "executable = /bin/true\nnotification = always\nqueue"
-    answer = by_token(ann).post("/api/pools/main/submissions", {"text": text}, "application/json")
+    answer = script_of(ann).post("/api/pools/main/submissions", {"text": text}, "application/json")
     assert answer.json()["warnings"][0].endswith("this pool sends no mail")
     assert not BatchWatch.objects.exists()
 

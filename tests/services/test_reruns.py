@@ -11,8 +11,8 @@ from matchmaking.services.job_edits import jobs_edit
 from matchmaking.services.jobs import job_remove
 from matchmaking.services.submissions import SubmitRequest, submission_create
 from matchmaking.services.uploads import upload_store, uploads_collect
-from tests.api.test_api import as_user as by_token
 from tests.pages.reading import MAIN, as_user, value_of, words
+from tests.support.api import script_of
 from tests.support.pool import act, job, submit
 
 FILES = {"run.sh": b"#!/bin/sh\n", "data/a": b"A", "data/deep/b": b"B", "rows": b"x\ny z\n"}
@@ -42,7 +42,7 @@ def batch(ann, pool):
 
 
 def again(user, name, **body):
-    return by_token(user).post(f"/api/pools/main/again/{name}", body, "application/json")
+    return script_of(user).post(f"/api/pools/main/again/{name}", body, "application/json")
 
 
 def essence(name):
