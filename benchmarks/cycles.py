@@ -9,9 +9,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from benchmarks.processes import POOLWEB
 from benchmarks.workloads import TOOLS
 
-POOLWEB = Path(sys.executable).with_name("poolweb")
 _MATCHED = re.compile(r" Matched \S+ (?P<user>\S+) \S+ preempting (?P<victim>\S+)")
 
 

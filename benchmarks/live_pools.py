@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import httpx
 import psutil
 
-from benchmarks.cycles import POOLWEB
 from benchmarks.people import ADMIN
+from benchmarks.processes import POOLWEB, running
 from tests.support.backends import Postgres, Redis, free_port, is_listening
 from tests.support.waiting import wait_for
 
@@ -52,11 +52,8 @@ class LivePool:
 
     def start(self, part: str, *options: str) -> None:
         with (self.folder / f"{part}.log").open("wb") as log:
-            command = [str(POOLWEB), part, *options]
-            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
-        self._stack.enter_context(process)
-        self._stack.callback(process.terminate)
-        self.parts[part] = psutil.Process(process.pid)
+            started = running(part, *options, env=self.environment, stdout=log, stderr=log)
+            self.parts[part] = self._stack.enter_context(started)
 
     def start_agent(self, slots: int) -> None:
         options = [f"--url={self.url}", f"--state-dir={self.folder / 'agent'}", f"--slots={slots}"]

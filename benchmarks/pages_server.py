@@ -2,7 +2,6 @@
 
 import math
 import os
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,7 +15,7 @@ from django.conf import settings
 from django.db import connection
 from django.test import Client
 
-from benchmarks.cycles import POOLWEB
+from benchmarks.processes import running
 from tests.support.backends import Redis, free_port, is_listening
 from tests.support.waiting import wait_for
 
@@ -53,12 +52,10 @@ def web_server() -> Iterator[Server]:
         redis, port = Redis(), free_port()
         stack.callback(redis.stop)
         redis.start()
-        command = [str(POOLWEB), "web", f"--port={port}"]
         environment = os.environ | {"REDIS_URL": redis.url, "PGAPPNAME": "web"}
-        process = stack.enter_context(subprocess.Popen(command, env=environment))
-        stack.callback(process.terminate)
+        process = stack.enter_context(running("web", f"--port={port}", env=environment))
         wait_for(lambda: is_listening(port), "the web server to start")
-        yield Server(psutil.Process(process.pid), f"http://127.0.0.1:{port}")
+        yield Server(process, f"http://127.0.0.1:{port}")
 
 
 class Visitor:

@@ -3,7 +3,6 @@
 import filecmp
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -13,7 +12,8 @@ from pathlib import Path
 import click
 import psutil
 
-POOLWEB = str(Path(sys.executable).with_name("poolweb"))
+from benchmarks.processes import POOLWEB, running
+
 MB = 2**20
 ALLOWED_GROWTH_MB = 100
 SAMPLE_SECONDS = 0.05
@@ -40,7 +40,7 @@ def round_trip(folder: Path, server: psutil.Process, name: str, megabytes: int) 
     (folder / "tail").write_bytes(b"!")
     (folder / "job.sub").write_text(SUBMIT_FILE.format(name=name))
     started, peaks = time.monotonic(), dict[str, float]()
-    command = [POOLWEB, "submit", "job.sub", "--wait"]
+    command = [str(POOLWEB), "submit", "job.sub", "--wait"]
     client = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
     while client.poll() is None:
         for part, process in _parts(server, client):
@@ -73,13 +73,10 @@ def main(megabytes: int) -> None:
         for variable in ("POOLWEB_URL", "POOLWEB_TOKEN", "DATABASE_URL", "REDIS_URL"):
             os.environ.pop(variable, None)
         os.environ["POOLWEB_DATA_DIR"] = str(folder / "data")
-        with psutil.Popen([POOLWEB, "up", "--port=0"], stdout=subprocess.PIPE) as server:
-            try:
-                server.stdout.readline()  # the sign-in link, once it is ready
-                small = round_trip(folder, server, "small", 1)
-                large = round_trip(folder, server, "large", megabytes)
-            finally:
-                server.terminate()
+        with running("up", "--port=0", stdout=subprocess.PIPE) as server:
+            server.stdout.readline()  # the sign-in link, once it is ready
+            small = round_trip(folder, server, "small", 1)
+            large = round_trip(folder, server, "large", megabytes)
     click.echo(f"{megabytes:,} MB there and back in {large.seconds:.0f} s. Peak memory in MB:")
     growths = []
     for part, peak in large.peaks_mb.items():

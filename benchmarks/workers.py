@@ -15,7 +15,7 @@ import psutil
 from django.db import connection
 from django.utils import timezone
 
-from benchmarks.cycles import POOLWEB
+from benchmarks.processes import running
 from benchmarks.stored_pools import agents_report
 from matchmaking.formats.protocol import Readings, Report, Result, RunReport
 from matchmaking.models import Pool, Run
@@ -45,15 +45,12 @@ def fresh_worker() -> Iterator[psutil.Process]:
     Pool.objects.update(cycle_wanted=False, refill_wanted=False)
     with TemporaryDirectory() as folder:
         pulse = Path(folder, "pulse")
-        command = [str(POOLWEB), "worker", f"--pulse-file={pulse}"]
+        words = "worker", f"--pulse-file={pulse}"
         quiet = os.environ | {"PYTHONWARNINGS": "ignore"}  # about running as root
-        with subprocess.Popen(command, env=quiet, stdout=subprocess.DEVNULL) as process:
-            try:
-                app.send_task("matchmaking.tasks.send_mail")
-                wait_for(pulse.exists, "the worker to start")
-                yield psutil.Process(process.pid)
-            finally:
-                process.terminate()
+        with running(*words, env=quiet, stdout=subprocess.DEVNULL) as process:
+            app.send_task("matchmaking.tasks.send_mail")
+            wait_for(pulse.exists, "the worker to start")
+            yield process
 
 
 def first_cycle(pool: Pool, worker: psutil.Process) -> WholeCycle:
