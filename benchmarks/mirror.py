@@ -37,8 +37,8 @@ def main(machines: int, jobs: int, sqlite: bool) -> None:
 
 def _measure(condor: Any, machines: int, clusters: list[str]) -> None:
     from matchmaking.models import User
-    from matchmaking.services.connections import connection_create
-    from matchmaking.services.mirror_readers import Reader
+    from matchmaking.services.mirror.connections import connection_create
+    from matchmaking.services.mirror.readers import Reader
 
     admin = User.objects.create_user("admin", is_superuser=True)
     pool = connection_create(

@@ -8,8 +8,8 @@ from typing import Self
 from django.db.models import Count
 
 from matchmaking.models import Job, Pool
-from matchmaking.services.job_lists import JOB_SORTS
-from matchmaking.services.job_selection import STATUSES
+from matchmaking.services.jobs.lists import JOB_SORTS
+from matchmaking.services.jobs.selection import STATUSES
 from tests.pages.catalogue import LIVE, STILL
 
 POOL = "/pools/main/"

@@ -10,10 +10,10 @@ from typing import Any
 from django.db import connection
 from django.db.models import Model
 
-from matchmaking.engine.stints import MEASURES
+from matchmaking.engine.fair_share.stints import MEASURES
 from matchmaking.models import AuditRecord, Cycle, Job, JobEvent, Pool, Run, Submission
 from matchmaking.models.usage import DAY, QUARTER, UsageTotal
-from matchmaking.services.cycle_log import KEPT_IN_FULL
+from matchmaking.services.cycle.cycle_log import KEPT_IN_FULL
 
 PAST = timedelta(days=29)
 JOBS, BATCHES = 1_000_000, 20_000

@@ -20,9 +20,9 @@ from matchmaking.models import Import, Job, Pool, Run, User
 from matchmaking.models.machines import REPORT_INTERVAL
 from matchmaking.models.samples import Sample, Span
 from matchmaking.models.shares import ShareSample
-from matchmaking.services.cycles import cycle_run_wanted
+from matchmaking.services.accounting.shares import shares_sample
+from matchmaking.services.cycle.cycles import cycle_run_wanted
 from matchmaking.services.samples import sample_take
-from matchmaking.services.shares import shares_sample
 from tests.pages.busy import KEY
 from tests.support.mirrors import stand_in_mirror
 

@@ -14,7 +14,7 @@ def main() -> None:
     from django.test import Client
 
     from matchmaking.models import User
-    from matchmaking.services.accounts import token_create
+    from matchmaking.services.accounts.users import token_create
 
     found = {}
     for name in (ADMIN, *USERS):

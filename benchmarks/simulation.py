@@ -4,13 +4,13 @@ import time
 from random import Random
 
 from matchmaking.classad import ClassAd, parse
+from matchmaking.engine.machines.slot_ads import identity_attributes, size_attributes
 from matchmaking.engine.recipes.editing import with_recipe
 from matchmaking.engine.recipes.short_lane import ShortLane
-from matchmaking.engine.scopes import ANY_MACHINE, Scopes
+from matchmaking.engine.settings.scopes import ANY_MACHINE, Scopes
 from matchmaking.engine.simulation.comparison import simulate
 from matchmaking.engine.simulation.setup import Setup
 from matchmaking.engine.simulation.workload import Basis, Task, Workload
-from matchmaking.engine.slot_ads import identity_attributes, size_attributes
 
 START = 1_750_000_000
 REQUIREMENTS = parse(

@@ -17,13 +17,13 @@ from matchmaking.formats.protocol import Hardware
 from matchmaking.models import Job, Machine, Pool, Run, Slot, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import rows_insert, save_all
-from matchmaking.services.imports_pool import PoolWriter
-from matchmaking.services.imports_rows import CLAIM_ATTRIBUTES
-from matchmaking.services.policy import policy_apply
+from matchmaking.services.imports.pool import PoolWriter
+from matchmaking.services.imports.rows import CLAIM_ATTRIBUTES
+from matchmaking.services.machines.slot_states import STATE_FIELDS
+from matchmaking.services.machines.slots import machine_configure
+from matchmaking.services.policy.edits import policy_apply
 from matchmaking.services.pools import pool_create
-from matchmaking.services.slot_states import STATE_FIELDS
-from matchmaking.services.slots import machine_configure
-from matchmaking.services.submissions import COLUMNS
+from matchmaking.services.submit.submissions import COLUMNS
 
 DOMAIN = "example.org"  # make-pool's
 # What the server sets in a native pool's slots.

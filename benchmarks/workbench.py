@@ -59,9 +59,9 @@ def main(scale: float, sqlite: bool) -> None:
 def _on_stored_pools(folder: Path) -> Iterator[Timing]:
     from benchmarks.stored_pools import agents_report, as_native, as_snapshot
     from matchmaking.models import Pool, User
-    from matchmaking.services.job_reasons import job_explain
-    from matchmaking.services.policy import policy_preview
-    from matchmaking.services.snapshots import readers_forget
+    from matchmaking.services.cycle.snapshots import readers_forget
+    from matchmaking.services.explain.job_reasons import job_explain
+    from matchmaking.services.policy.edits import policy_preview
 
     def timed(pool: Pool, works: list[Callable[[], object]]) -> list[float]:
         readers_forget()

@@ -20,7 +20,7 @@ from benchmarks.stored_pools import agents_report
 from matchmaking.formats.protocol import Readings, Report, Result, RunReport
 from matchmaking.models import Pool, Run
 from matchmaking.services.pools import cycle_request
-from matchmaking.services.reports import machine_report
+from matchmaking.services.runs.reports import machine_report
 from poolweb.celery import app
 from tests.support.waiting import wait_for
 

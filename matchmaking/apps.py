@@ -13,7 +13,7 @@ class MatchmakingConfig(AppConfig):
     name = "matchmaking"
 
     def ready(self) -> None:
-        from matchmaking.services.kept_rows import marks_install
+        from matchmaking.services.cycle.kept_rows import marks_install
 
         connection_created.connect(marks_install)
         post_migrate.connect(create_first_pool, sender=self)

@@ -3,13 +3,13 @@ from django.utils import timezone
 
 from matchmaking.models import Pool
 from matchmaking.services.chores import chores_run
-from matchmaking.services.cycles import cycle_run_wanted
-from matchmaking.services.imports import importer_start, imports_have_work
-from matchmaking.services.mail_delivery import sender_start
-from matchmaking.services.mirror_run import mirror_start
-from matchmaking.services.outputs import storage_sweep
-from matchmaking.services.periodic_rules import periodic_rules_run
-from matchmaking.services.simulations import simulations_have_work, simulator_start
+from matchmaking.services.cycle.cycles import cycle_run_wanted
+from matchmaking.services.imports.requests import importer_start, imports_have_work
+from matchmaking.services.jobs.periodic_rules import periodic_rules_run
+from matchmaking.services.mail.delivery import sender_start
+from matchmaking.services.mirror.run import mirror_start
+from matchmaking.services.runs.outputs import storage_sweep
+from matchmaking.services.simulations.requests import simulations_have_work, simulator_start
 from matchmaking.services.upkeep import pool_tick
 
 

@@ -21,9 +21,9 @@ from django.db import connections
 from django.urls import reverse
 
 from matchmaking.models import Machine, Pool
-from matchmaking.services.accounts import console_access
-from matchmaking.services.cycles import leases_break
-from matchmaking.services.machines import machine_enrol
+from matchmaking.services.accounts.users import console_access
+from matchmaking.services.cycle.cycles import leases_break
+from matchmaking.services.machines.enrolment import machine_enrol
 from matchmaking.services.simulated_pools import simulated_pools_hide
 from matchmaking.services.upkeep import pool_tick
 from matchmaking.tasks import tick
@@ -31,7 +31,7 @@ from poolweb.celery import app
 from poolweb.data_folder import CONNECTION_FILE, write_private
 from poolweb.demo.founding import demo_open
 from poolweb.health import starting
-from poolweb.web_server import web_server
+from poolweb.web.server import web_server
 
 AGENT_PATIENCE_SECONDS = 30
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -8,14 +8,14 @@ from a2wsgi.asgi_typing import Receive, Scope, Send
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
-from poolweb.stall_guard import StallGuard
+from poolweb.web.stall_guard import StallGuard
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
 wsgi_application: Any = get_wsgi_application()
 
 from poolweb.api.long_poll import WAIT_PATH, WaitingRoom, respond  # noqa: E402 - needs Django set up
 from poolweb.api.transfer_gate import TransferGate, is_transfer  # noqa: E402
-from poolweb.turn_gate import TurnGate  # noqa: E402
+from poolweb.web.turn_gate import TurnGate  # noqa: E402
 
 django_application = StallGuard(WSGIMiddleware(wsgi_application, workers=settings.WEB_THREADS))
 waiting_room = WaitingRoom()

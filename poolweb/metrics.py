@@ -10,10 +10,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from matchmaking.engine.plan import Cause
+from matchmaking.engine.negotiation.plan import Cause
 from matchmaking.models import Cycle, Pool, User
 from matchmaking.models.samples import Sample
-from matchmaking.services.accounts import token_authenticate
+from matchmaking.services.accounts.users import token_authenticate
 from matchmaking.services.attention import FINDERS
 from matchmaking.services.census import cores_by_state, jobs_by_state, machines_by_state
 from matchmaking.services.samples import sample_latest

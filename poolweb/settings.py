@@ -10,10 +10,10 @@ import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 from django.http.request import split_domain_port
 
-from poolweb import environment
+from poolweb.config import environment
+from poolweb.config.mail import mail_server
+from poolweb.config.sign_in import VARIABLES, sign_on_settings
 from poolweb.data_folder import data_folder, require_writable, stored_secret
-from poolweb.mail_settings import mail_server
-from poolweb.sign_in_settings import VARIABLES, sign_on_settings
 
 django_stubs_ext.monkeypatch()
 
@@ -132,11 +132,11 @@ INSTALLED_APPS = [
     "poolweb",
 ]
 MIDDLEWARE = [
-    "poolweb.proxies.real_client",
+    "poolweb.web.proxies.real_client",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "poolweb.middleware.page_headers",
-    "poolweb.middleware.reader_time_zone",
+    "poolweb.web.middleware.page_headers",
+    "poolweb.web.middleware.reader_time_zone",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -144,10 +144,10 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "poolweb.request_limits.request_limits",
-    "poolweb.proxy_sign_in.session_follows_proxy",
-    "poolweb.middleware.SignInRequired",
-    "poolweb.middleware.RefusalPages",
+    "poolweb.web.request_limits.request_limits",
+    "poolweb.sign_in.proxy.session_follows_proxy",
+    "poolweb.web.middleware.SignInRequired",
+    "poolweb.web.middleware.RefusalPages",
 ]
 ROOT_URLCONF = "poolweb.urls"
 TEMPLATES = [
@@ -184,7 +184,7 @@ AUTH_PASSWORD_VALIDATORS = [
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
 ]
 SIGN_ON = sign_on_settings(public_url=PUBLIC_URL, trusted_proxies=TRUSTED_PROXIES)
-SESSION_ENGINE = "poolweb.sessions"
+SESSION_ENGINE = "poolweb.sign_in.sessions"
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 

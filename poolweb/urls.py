@@ -3,7 +3,7 @@ from django.urls import include, path
 from poolweb.api.root import api
 from poolweb.health import healthz
 from poolweb.metrics import metrics
-from poolweb.outages import server_error
+from poolweb.web.outages import server_error
 
 handler500 = server_error
 

@@ -9,14 +9,14 @@ from typing import NamedTuple, TypeAlias
 
 from matchmaking.classad import BudgetExceeded, ClassAd
 from matchmaking.classad.columns import EVERY_NAME
-from matchmaking.engine.job_platforms import SUITS
-from matchmaking.engine.maintenance import USUAL
-from matchmaking.engine.market import Market
-from matchmaking.engine.negotiate import negotiate
-from matchmaking.engine.plan import Cause, Plan
-from matchmaking.engine.policy import Policy
+from matchmaking.engine.jobs.platforms import SUITS
+from matchmaking.engine.machines.maintenance import USUAL
+from matchmaking.engine.negotiation.market import Market
+from matchmaking.engine.negotiation.negotiate import negotiate
+from matchmaking.engine.negotiation.plan import Cause, Plan
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.settings.negotiator import Policy
 from matchmaking.engine.slot_funnel import FailingClause, Shortage, SlotFunnel
-from matchmaking.engine.snapshot import Snapshot
 from matchmaking.formats.wording import counted
 
 CLAUSE_IN_A_SENTENCE = 200

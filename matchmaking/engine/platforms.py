@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from matchmaking.engine.policy import SettingError
-from matchmaking.engine.setting_values import text_of
+from matchmaking.engine.settings.negotiator import SettingError
+from matchmaking.engine.settings.values import text_of
 from matchmaking.formats.executables import Platform, Release
 from matchmaking.formats.macros import Macros
 from matchmaking.formats.protocol import Hardware

@@ -8,7 +8,7 @@ import numpy as np
 from matchmaking.classad import BudgetExceeded, ClassAd, Expr, as_expr, unparse
 from matchmaking.classad.columns import EVERY_NAME, Mask, Sheet, Side, Table, filled, fingerprint
 from matchmaking.engine.clauses import clauses_of
-from matchmaking.engine.judging import REQUIREMENTS, WITHIN_LIMITS
+from matchmaking.engine.negotiation.judging import REQUIREMENTS, WITHIN_LIMITS
 
 # A submission whose jobs all differ is judged by its first kinds.
 MAX_KINDS = 200

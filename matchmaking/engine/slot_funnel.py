@@ -20,10 +20,10 @@ from matchmaking.classad import (
 )
 from matchmaking.classad.columns import Floats, Mask, Probe, Sheet, Side, Table, filled
 from matchmaking.engine.clauses import clauses_of
-from matchmaking.engine.judging import REQUIREMENTS, WITHIN_LIMITS
-from matchmaking.engine.limits import TOLERANCE
-from matchmaking.engine.market import Market
-from matchmaking.engine.shapes import Shape
+from matchmaking.engine.negotiation.judging import REQUIREMENTS, WITHIN_LIMITS
+from matchmaking.engine.negotiation.limits import TOLERANCE
+from matchmaking.engine.negotiation.market import Market
+from matchmaking.engine.negotiation.shapes import Shape
 
 JOB, SLOT = Side.ROW, Side.PROBE
 # Of the jobs' different Requirements, those that most jobs have are taken apart.

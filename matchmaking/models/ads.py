@@ -5,11 +5,11 @@ from datetime import datetime
 from functools import lru_cache
 
 from matchmaking.classad import ClassAd, Expr, Value
-from matchmaking.engine.machine_policy import MachinePolicy
-from matchmaking.engine.privacy import PRIVATE_JOB_ATTRIBUTES
-from matchmaking.engine.scopes import Scopes
-from matchmaking.engine.slot_ads import identity_attributes
-from matchmaking.engine.topology import whole_sockets
+from matchmaking.engine.jobs.privacy import PRIVATE_JOB_ATTRIBUTES
+from matchmaking.engine.machines.slot_ads import identity_attributes
+from matchmaking.engine.machines.topology import whole_sockets
+from matchmaking.engine.settings.machine import MachinePolicy
+from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.formats.protocol import Hardware
 from matchmaking.models.accounts import User
 from matchmaking.models.jobs import Job

@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
-from matchmaking.engine.plan import HOPELESS
+from matchmaking.engine.negotiation.plan import HOPELESS
 from matchmaking.formats import wait_sentences
 from matchmaking.models.accounts import User
 from matchmaking.models.pools import Pool

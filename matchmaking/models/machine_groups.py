@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from django.db import models
 
-from matchmaking.engine.machine_groups import Group
+from matchmaking.engine.settings.machine_groups import Group
 from matchmaking.models.machines import MachineQuerySet
 from matchmaking.models.pools import Pool
 

@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Max, Q
 from django.utils import timezone
 
-from matchmaking.engine.scopes import PolicyScope, Scopes, Settings, remembered
+from matchmaking.engine.settings.scopes import PolicyScope, Scopes, Settings, remembered
 from matchmaking.models.accounts import User
 from matchmaking.models.live_policy import NegotiatorConfig
 from matchmaking.models.machine_groups import MachineGroup, grouping

@@ -1,6 +1,6 @@
 from django.db import models
 
-from matchmaking.engine.demand import Demand
+from matchmaking.engine.fair_share.demand import Demand
 from matchmaking.models.pools import Pool
 from matchmaking.models.samples import Span
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 from django.db import models
 
-from matchmaking.engine.pool_settings import NICE_GROUP
-from matchmaking.engine.snapshot import Standing
-from matchmaking.engine.usage import BEST_REAL_PRIORITY
+from matchmaking.engine.fair_share.usage import BEST_REAL_PRIORITY
+from matchmaking.engine.negotiation.snapshot import Standing
+from matchmaking.engine.settings.pool import NICE_GROUP
 from matchmaking.models.pools import Pool
 
 

@@ -8,14 +8,14 @@ from typing import Any
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
-from matchmaking.engine.plan import HOPELESS
+from matchmaking.engine.negotiation.plan import HOPELESS
 from matchmaking.formats.hold_codes import HELD_ON_PURPOSE
 from matchmaking.formats.wait_sentences import RESTORED
 from matchmaking.models import Connection, Job, Machine, Pool, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.machines import MachineQuerySet
 from matchmaking.services.disk_room import disk_is_short
-from matchmaking.services.hold_causes import CAUSES
+from matchmaking.services.jobs.hold_causes import CAUSES
 
 MACHINES_NAMED = 3
 DETAIL_LENGTH = 200

@@ -3,12 +3,12 @@
 import logging
 
 from matchmaking.models import Pool
-from matchmaking.services.alerts import alerts_raise
-from matchmaking.services.batch_mail import batches_mail
-from matchmaking.services.job_history import history_expire
-from matchmaking.services.maintenance import maintenance_advance
+from matchmaking.services.accounting.shares import shares_sample
+from matchmaking.services.jobs.history import history_expire
+from matchmaking.services.machines.maintenance import maintenance_advance
+from matchmaking.services.mail.alerts import alerts_raise
+from matchmaking.services.mail.batches import batches_mail
 from matchmaking.services.samples import sample_take
-from matchmaking.services.shares import shares_sample
 
 logger = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from matchmaking.models.shares import DemandReading, ShareSample
 from matchmaking.models.usage import DAY, UsageTotal
 from matchmaking.services.bulk import BATCH, save_all
 from matchmaking.services.errors import ConflictError
-from matchmaking.services.outputs import runs_expire
 from matchmaking.services.pools import pool_create, pool_locked
+from matchmaking.services.runs.outputs import runs_expire
 
 CLAIM_TIMES = ("JobStart", "JobRetiresAt")
 

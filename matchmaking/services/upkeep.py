@@ -5,18 +5,18 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
-from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.formats.protocol import Result
 from matchmaking.models import Machine, Pool, Preemption, Run
 from matchmaking.models.policy import scopes_of
 from matchmaking.models.pools import TICK_PATIENCE
-from matchmaking.services.machine_health import black_holes_find
+from matchmaking.services.cycle.preemptions import preemptions_cancel
+from matchmaking.services.machines.health import black_holes_find
+from matchmaking.services.machines.retirement import retirements_finish
 from matchmaking.services.pools import pool_locked
-from matchmaking.services.preemptions import preemptions_cancel
-from matchmaking.services.restore_waits import restore_wait_review
-from matchmaking.services.retirement import retirements_finish
-from matchmaking.services.runs import runs_finish
-from matchmaking.services.server_pulse import listening_span
+from matchmaking.services.runs.lifecycle import runs_finish
+from matchmaking.services.runs.restore_waits import restore_wait_review
+from matchmaking.services.runs.server_pulse import listening_span
 
 
 def pool_tick(*, pool_id: int) -> bool:

@@ -8,11 +8,11 @@ from django.urls import reverse
 from ninja import Field, Query, Router, Schema
 
 from matchmaking.models import User
-from matchmaking.services import accounts
-from matchmaking.services.accounts import LONGEST_PASSWORD
+from matchmaking.services.accounts import users as accounts
+from matchmaking.services.accounts.identities import identity_reset
+from matchmaking.services.accounts.users import LONGEST_PASSWORD
 from matchmaking.services.checks import require_admin
-from matchmaking.services.identities import identity_reset
-from matchmaking.services.uploads import storage_quota
+from matchmaking.services.submit.uploads import storage_quota
 from poolweb.api.common import Page, Paging, UserRequest, user_named
 from poolweb.pages.common import public_url
 

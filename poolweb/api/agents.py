@@ -11,15 +11,15 @@ from matchmaking.models import Machine, Run
 from matchmaking.models.files import content_path
 from matchmaking.models.runs import Stream
 from matchmaking.services.errors import NotFoundError
-from matchmaking.services.launch import files_of
-from matchmaking.services.machines import (
+from matchmaking.services.machines.enrolment import (
     join_token_authenticate,
     machine_authenticate,
     machine_join,
     require_open,
 )
-from matchmaking.services.outputs import output_store, stream_store
-from matchmaking.services.reports import machine_report
+from matchmaking.services.runs.launch import files_of
+from matchmaking.services.runs.outputs import output_store, stream_store
+from matchmaking.services.runs.reports import machine_report
 from poolweb.agent_package import wheel, wheel_name
 from poolweb.api.common import MachineCredential, Request, Sha256, body_chunks, body_size
 from poolweb.downloads import download

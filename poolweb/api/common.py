@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from matchmaking.models import Machine, Pool, User
 from matchmaking.models.accounts import MAX_USERNAME
 from matchmaking.models.files import CHUNK_BYTES
-from matchmaking.services.accounts import token_authenticate
+from matchmaking.services.accounts.users import token_authenticate
 from matchmaking.services.errors import NotFoundError, UnauthenticatedError
-from matchmaking.services.machines import machine_authenticate
+from matchmaking.services.machines.enrolment import machine_authenticate
 
 MAX_PAGE = 10_000
 

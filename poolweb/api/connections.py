@@ -8,10 +8,10 @@ from pydantic import SecretStr
 
 from matchmaking.models import Daemon, Pool, User
 from matchmaking.models.connections import REFRESH_SECONDS
-from matchmaking.services import connections
 from matchmaking.services.checks import require_admin
-from matchmaking.services.connection_check import Finding, findings_grouped
-from matchmaking.services.owner_mappings import owner_map, user_named
+from matchmaking.services.mirror import connections
+from matchmaking.services.mirror.connection_check import Finding, findings_grouped
+from matchmaking.services.mirror.owner_mappings import owner_map, user_named
 from poolweb.api.common import Page, Paging, UserRequest, pool_named
 
 router = Router(tags=["connections"])

@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from ninja import Field, Path, Query, Router, Schema
 
 from matchmaking.models import JoinToken
-from matchmaking.services.machines import (
+from matchmaking.services.machines.enrolment import (
     USUAL_TERMS,
     TokenTerms,
     join_token_authenticate,
@@ -15,7 +15,11 @@ from matchmaking.services.machines import (
     join_token_revoke,
     join_tokens_listed,
 )
-from matchmaking.services.retirement import machine_retire, machine_revoke, retired_machines
+from matchmaking.services.machines.retirement import (
+    machine_retire,
+    machine_revoke,
+    retired_machines,
+)
 from poolweb.api.common import Page, Paging, UserRequest, pool_named
 from poolweb.join_command import join_command, obstacle_to_joining
 

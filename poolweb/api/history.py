@@ -12,9 +12,9 @@ from matchmaking.models.samples import Span
 from matchmaking.services.attention import concerns_of
 from matchmaking.services.audit_log import actor_of, audit_find, deed_of
 from matchmaking.services.census import cores_by_state, jobs_by_state, machines_by_state
-from matchmaking.services.cycles import cycle_demand
+from matchmaking.services.cycle.cycles import cycle_demand
 from matchmaking.services.history import History, history_of
-from matchmaking.services.owner_mappings import owner_name
+from matchmaking.services.mirror.owner_mappings import owner_name
 from matchmaking.services.samples import completed_in_a_day
 from poolweb.api.common import Page, Paging, UserRequest, pool_named
 from poolweb.pages.overview import fix_url

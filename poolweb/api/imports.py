@@ -5,7 +5,7 @@ from ninja import Query, Router, Schema
 
 from matchmaking.models import Import
 from matchmaking.services.checks import require_admin
-from matchmaking.services.imports import (
+from matchmaking.services.imports.requests import (
     import_find,
     import_start,
     require_importable,

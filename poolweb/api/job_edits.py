@@ -4,9 +4,14 @@ from typing import Literal
 
 from ninja import Field, Router
 
-from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.job_memory import MAX_MB, jobs_raise_memory, memory_advice, memory_warning
-from matchmaking.services.jobs import job_hold, job_release, job_remove
+from matchmaking.services.jobs.actions import job_hold, job_release, job_remove
+from matchmaking.services.jobs.edits import jobs_edit
+from matchmaking.services.jobs.memory import (
+    MAX_MB,
+    jobs_raise_memory,
+    memory_advice,
+    memory_warning,
+)
 from poolweb.api.common import UserRequest, pool_named
 from poolweb.api.job_selection import ActionOutcome, Target
 

@@ -6,7 +6,7 @@ from ninja import Field, Router, Schema
 
 from matchmaking.engine.explain import Analysis
 from matchmaking.models import Job
-from matchmaking.services.job_reasons import job_explain
+from matchmaking.services.explain.job_reasons import job_explain
 from poolweb.api.common import UserRequest
 from poolweb.api.jobs import one_job
 

@@ -7,8 +7,8 @@ from pydantic import AwareDatetime
 
 from matchmaking.models import Pool, User
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.job_bulk import Tally, jobs_tally
-from matchmaking.services.job_selection import Selection
+from matchmaking.services.jobs.bulk import Tally, jobs_tally
+from matchmaking.services.jobs.selection import Selection
 
 State = Literal[
     "all", "queued", "idle", "running", "held", "finished", "completed", "failed", "removed"

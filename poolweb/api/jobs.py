@@ -9,10 +9,10 @@ from matchmaking.models import Job, Pool, User
 from matchmaking.models.ads import job_ads
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.hold_causes import HoldCause, hold_causes
-from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS, Batch, JobList, jobs_sorted
-from matchmaking.services.job_names import jobs_meant
-from matchmaking.services.job_selection import Selection, jobs_selected
+from matchmaking.services.jobs.hold_causes import HoldCause, hold_causes
+from matchmaking.services.jobs.lists import BATCH_SORTS, JOB_SORTS, Batch, JobList, jobs_sorted
+from matchmaking.services.jobs.names import jobs_meant
+from matchmaking.services.jobs.selection import Selection, jobs_selected
 from poolweb.api.common import AdPage, Page, Paging, UserRequest, pool_named
 from poolweb.api.job_selection import NAMES, Filters, State
 

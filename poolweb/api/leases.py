@@ -5,8 +5,8 @@ from datetime import datetime
 
 from ninja import Field, Router, Schema
 
-from matchmaking.services.leases import MACHINES_LISTED, lease_set, leases_of
-from matchmaking.services.restore_waits import restore_wait_end
+from matchmaking.services.runs.leases import MACHINES_LISTED, lease_set, leases_of
+from matchmaking.services.runs.restore_waits import restore_wait_end
 from poolweb.api.common import UserRequest, pool_named
 
 router = Router(tags=["machines"])

@@ -6,7 +6,7 @@ from typing import Literal
 from ninja import Field, Router, Schema
 
 from matchmaking.engine.lint import Finding, Side
-from matchmaking.services.lint import expression_lint, policy_lint, pool_vocabulary
+from matchmaking.services.policy.lint import expression_lint, policy_lint, pool_vocabulary
 from poolweb.api.common import UserRequest, pool_named
 
 router = Router(tags=["policy"])

@@ -18,8 +18,8 @@ from django.utils import timezone
 
 from matchmaking.models import Machine
 from matchmaking.models.prepared import Given, Prepared
-from matchmaking.services.machines import machine_authenticate
-from matchmaking.services.order_bell import bell_listen
+from matchmaking.services.machines.enrolment import machine_authenticate
+from matchmaking.services.runs.order_bell import bell_listen
 
 logger = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 from ninja import Field, Query, Router, Schema
 
-from matchmaking.engine.preview import Preview
+from matchmaking.engine.previews.preview import Preview
 from matchmaking.models import MachineGroup
-from matchmaking.services.machine_groups import GroupChange, GroupDefinition, group_change
-from matchmaking.services.machine_names import group_named
-from matchmaking.services.machine_search import MachineLoad, Total, loads_of
+from matchmaking.services.machines.groups import GroupChange, GroupDefinition, group_change
+from matchmaking.services.machines.names import group_named
+from matchmaking.services.machines.search import MachineLoad, Total, loads_of
 from poolweb.api.common import Page, Paging, UserRequest, pool_named
 
 router = Router(tags=["machines"])

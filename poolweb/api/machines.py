@@ -7,9 +7,14 @@ from ninja import Field, Query, Router, Schema
 from matchmaking.models.ads import slot_ads
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.draining import group_drain, group_resume, machine_drain, machine_resume
-from matchmaking.services.machine_names import group_named, machine_named
-from matchmaking.services.machine_search import (
+from matchmaking.services.machines.draining import (
+    group_drain,
+    group_resume,
+    machine_drain,
+    machine_resume,
+)
+from matchmaking.services.machines.names import group_named, machine_named
+from matchmaking.services.machines.search import (
     SLOT_STATES,
     STATUSES,
     Search,

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from ninja import Field, Query, Router, Schema
 
-from matchmaking.services import mail
+from matchmaking.services.mail import outbox as mail
 from poolweb.api.common import Page, Paging, UserRequest, user_named
 
 router = Router(tags=["mail"])

@@ -8,7 +8,7 @@ from ninja import Field, Path, Query, Router, Schema
 from pydantic import AwareDatetime
 
 from matchmaking.models.maintenance import MaintenanceWindow
-from matchmaking.services.maintenance import (
+from matchmaking.services.machines.maintenance import (
     ASSUMED_MINUTES,
     WindowTerms,
     window_cancel,

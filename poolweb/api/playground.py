@@ -5,7 +5,7 @@ from typing import Literal
 
 from ninja import Field, Router, Schema
 
-from matchmaking.services.playground import pair_read
+from matchmaking.services.policy.playground import pair_read
 from poolweb.api.common import UserRequest, pool_named
 
 router = Router(tags=["policy"])

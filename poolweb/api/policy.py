@@ -9,36 +9,36 @@ from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
 from matchmaking.engine.lint import Finding
-from matchmaking.engine.live_texts import OWN, templates_for
-from matchmaking.engine.origins import shown_text, sources
-from matchmaking.engine.preview import Preview
-from matchmaking.engine.scopes import PolicyScope
+from matchmaking.engine.mirror.texts import OWN, templates_for
+from matchmaking.engine.previews.preview import Preview
+from matchmaking.engine.settings.origins import shown_text, sources
+from matchmaking.engine.settings.scopes import PolicyScope
 from matchmaking.models import Pool, User
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.config_files import ConfigUpload, config_export, config_import
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.lint import MAX_CHANGES, policy_lint
-from matchmaking.services.live_policy import (
+from matchmaking.services.machines.names import machine_named
+from matchmaking.services.mirror.live_policy import (
     MachineResult,
     live_snippet,
     machine_results,
     result_counts,
 )
-from matchmaking.services.machine_names import machine_named
-from matchmaking.services.policy import (
+from matchmaking.services.policy.config_files import ConfigUpload, config_export, config_import
+from matchmaking.services.policy.edits import (
     policy_apply,
     policy_edited,
     policy_preview,
     policy_warnings,
     scope_named,
 )
-from matchmaking.services.policy_history import (
+from matchmaking.services.policy.history import (
     Difference,
     policy_restore,
     restoration,
     revisions_for,
     with_differences,
 )
+from matchmaking.services.policy.lint import MAX_CHANGES, policy_lint
 from poolweb.api.common import UserRequest, pool_named
 
 router = Router(tags=["policy"])

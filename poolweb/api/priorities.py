@@ -7,14 +7,18 @@ from typing import Any
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
-from matchmaking.engine.precedence import Precedence
+from matchmaking.engine.fair_share.precedence import Precedence
 from matchmaking.models.ads import submitter_ad
 from matchmaking.models.samples import Span
 from matchmaking.models.shares import group_key
-from matchmaking.services.shares import share_history
-from matchmaking.services.standings import Standings, ads_passing
-from matchmaking.services.submitters import group_quota_set, submitter_update, usage_reset
-from matchmaking.services.usage_report import By, UsageReport, usage_report
+from matchmaking.services.accounting.shares import share_history
+from matchmaking.services.accounting.standings import Standings, ads_passing
+from matchmaking.services.accounting.submitters import (
+    group_quota_set,
+    submitter_update,
+    usage_reset,
+)
+from matchmaking.services.accounting.usage_report import By, UsageReport, usage_report
 from poolweb.api.common import Ad, AdPage, Paging, UserRequest, pool_named
 from poolweb.downloads import csv_download
 

@@ -3,13 +3,13 @@
 from ninja import Field, Query, Router, Schema
 from pydantic import JsonValue
 
-from matchmaking.engine.preview import Preview
+from matchmaking.engine.previews.preview import Preview
 from matchmaking.engine.recipes import RECIPES
 from matchmaking.engine.recipes.editing import record_of
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.holds import BulkHold, bulk_holds, others_hold, others_release
-from matchmaking.services.policy import policy_preview, scope_named
-from matchmaking.services.recipes import recipe_apply, recipe_changes, recipe_remove
+from matchmaking.services.jobs.holds import BulkHold, bulk_holds, others_hold, others_release
+from matchmaking.services.policy.edits import policy_preview, scope_named
+from matchmaking.services.policy.recipes import recipe_apply, recipe_changes, recipe_remove
 from poolweb.api.common import Page, Paging, UserRequest, pool_named
 
 router = Router(tags=["recipes"])

@@ -14,9 +14,9 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 
 from matchmaking.formats.errors import FormatError
+from matchmaking.services.accounts.throttles import ThrottledError
 from matchmaking.services.errors import BadExpressionError, InvalidError, ServiceError
-from matchmaking.services.policy import BadSettingError, UnconfirmedError
-from matchmaking.services.throttles import ThrottledError
+from matchmaking.services.policy.edits import BadSettingError, UnconfirmedError
 from poolweb.api import (
     accounts,
     agents,

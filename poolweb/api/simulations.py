@@ -8,7 +8,7 @@ from pydantic import AwareDatetime
 from matchmaking.engine.simulation.comparison import Comparison
 from matchmaking.engine.simulation.workload import DEFAULT_HOURS, DEFAULT_MINUTES
 from matchmaking.models import Simulation
-from matchmaking.services.simulations import (
+from matchmaking.services.simulations.requests import (
     simulation_cancel,
     simulation_find,
     simulation_start,

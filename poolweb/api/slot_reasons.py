@@ -6,8 +6,8 @@ from typing import Any
 from ninja import Router
 
 from matchmaking.services.errors import NotFoundError
-from matchmaking.services.placements import placement_of
-from matchmaking.services.slot_reasons import slot_explain, slot_named
+from matchmaking.services.explain.placements import placement_of
+from matchmaking.services.explain.slot_reasons import slot_explain, slot_named
 from poolweb.api.common import UserRequest, pool_named
 from poolweb.api.jobs import one_job
 

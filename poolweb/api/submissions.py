@@ -11,16 +11,16 @@ from matchmaking.formats.errors import Notice
 from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.formats.wait_sentences import RESTORED
 from matchmaking.models import Job
-from matchmaking.services.job_names import jobs_meant
-from matchmaking.services.job_outputs import count_awaited
-from matchmaking.services.reruns import rerun_prepare
-from matchmaking.services.submissions import (
+from matchmaking.services.jobs.names import jobs_meant
+from matchmaking.services.jobs.outputs import count_awaited
+from matchmaking.services.submit.reruns import rerun_prepare
+from matchmaking.services.submit.submissions import (
     Receipt,
     SubmitRequest,
     submission_create,
     submission_preview,
 )
-from matchmaking.services.uploads import upload_store, uploads_missing
+from matchmaking.services.submit.uploads import upload_store, uploads_missing
 from poolweb.api.common import Sha256, UserRequest, body_chunks, body_size, pool_named
 from poolweb.api.lint import PlacedFinding
 

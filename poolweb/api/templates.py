@@ -5,7 +5,7 @@ from datetime import datetime
 from ninja import Field, Query, Router, Schema
 
 from matchmaking.models.submit_templates import SubmitTemplate
-from matchmaking.services import submit_templates as templates
+from matchmaking.services.submit import templates
 from poolweb.api.common import Page, Paging, UserRequest
 
 router = Router(tags=["submissions"])

@@ -31,7 +31,7 @@ def backup(archive: Path) -> None:
     if not data_folder().is_dir():
         raise click.ClickException(f"There is no data folder {data_folder()}. Give --data-dir.")
     with django_ready():
-        from matchmaking.services.backups import backup_write
+        from matchmaking.services.backups.saving import backup_write
 
         require_database()
         with _failures_named("The backup failed"), _new_private_file(archive) as target:
@@ -53,7 +53,7 @@ def restore(archive: IO[bytes]) -> None:
     The database may be of the other kind, which moves a pool from SQLite to PostgreSQL.
     """
     with django_ready(), only_server(), _failures_named("The restore failed"):
-        from matchmaking.services.restores import backup_restore
+        from matchmaking.services.backups.restoring import backup_restore
 
         require_connection()
         restored = backup_restore(source=archive)

@@ -10,18 +10,18 @@ from pathlib import Path
 import click
 
 from matchmaking.classad import ClassAd
-from matchmaking.engine.config_import import SortedConfig, sort_config
-from matchmaking.engine.layout import LayoutError, lay_out, machine_totals
 from matchmaking.engine.lint import lint_config
-from matchmaking.engine.policy import SettingError
-from matchmaking.engine.scopes import Scopes, merged
-from matchmaking.engine.setting_checks import check_scopes
-from matchmaking.engine.slot_ads import (
+from matchmaking.engine.machines.layout import LayoutError, lay_out, machine_totals
+from matchmaking.engine.machines.slot_ads import (
     detected_macros,
     identity_attributes,
     machine_attributes,
     size_attributes,
 )
+from matchmaking.engine.settings.checks import check_scopes
+from matchmaking.engine.settings.config_import import SortedConfig, sort_config
+from matchmaking.engine.settings.negotiator import SettingError
+from matchmaking.engine.settings.scopes import Scopes, merged
 from matchmaking.formats.config.defaults import DEFAULTS, IMPLIED
 from matchmaking.formats.errors import Notice, Place
 from matchmaking.formats.macros import Macros

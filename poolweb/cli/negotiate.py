@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from matchmaking.engine.negotiate import negotiate
-from matchmaking.engine.plan import Match, Plan, Waiting
-from matchmaking.engine.policy import Policy, SettingError
-from matchmaking.engine.snapshot import Snapshot
-from matchmaking.engine.tenants import label_of
+from matchmaking.engine.negotiation.negotiate import negotiate
+from matchmaking.engine.negotiation.plan import Match, Plan, Waiting
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.previews.tenants import label_of
+from matchmaking.engine.settings.negotiator import Policy, SettingError
 from matchmaking.formats.wording import counted
 from poolweb.cli import previews
 from poolweb.cli.pool_folder import read_config, read_snapshot

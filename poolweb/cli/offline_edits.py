@@ -7,21 +7,21 @@ from dataclasses import replace
 import click
 
 from matchmaking.classad import ClassAd
-from matchmaking.engine.comparison import compare
 from matchmaking.engine.lint.settings import lint_settings
 from matchmaking.engine.lint.standard import STANDARD
-from matchmaking.engine.negotiate import negotiate
-from matchmaking.engine.outlook import Outlook
-from matchmaking.engine.overlay import Overlay, is_advertised
-from matchmaking.engine.plan import Plan
-from matchmaking.engine.policy import Policy, SettingError
-from matchmaking.engine.preview import Preview
-from matchmaking.engine.scopes import Scopes, merged
-from matchmaking.engine.setting_checks import NEGOTIATOR_EXPRESSIONS
-from matchmaking.engine.setting_remarks import remarks
-from matchmaking.engine.setting_values import SettingSyntaxError, expression
-from matchmaking.engine.snapshot import Snapshot
-from matchmaking.engine.tenants import dumped_tenants, label_of
+from matchmaking.engine.negotiation.negotiate import negotiate
+from matchmaking.engine.negotiation.plan import Plan
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.previews.comparison import compare
+from matchmaking.engine.previews.outlook import Outlook
+from matchmaking.engine.previews.overlay import Overlay, is_advertised
+from matchmaking.engine.previews.preview import Preview
+from matchmaking.engine.previews.tenants import dumped_tenants, label_of
+from matchmaking.engine.settings.checks import NEGOTIATOR_EXPRESSIONS
+from matchmaking.engine.settings.negotiator import Policy, SettingError
+from matchmaking.engine.settings.remarks import remarks
+from matchmaking.engine.settings.scopes import Scopes, merged
+from matchmaking.engine.settings.values import SettingSyntaxError, expression
 from matchmaking.formats.macros import MacroError
 from matchmaking.formats.old_spellings import modern_expression, modern_name
 from poolweb.cli.pool_folder import FolderConfig

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from matchmaking.engine.scopes import BASE
+from matchmaking.engine.settings.scopes import BASE
 from matchmaking.formats.config.writer import write_config
 from matchmaking.formats.macros import Macros
 from poolweb.cli.client import Client, RefusedError, json_option, with_client

@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from matchmaking.classad import ClassAd, as_number
-from matchmaking.engine.config_import import OUR_SUBSYSTEMS
-from matchmaking.engine.policy import Policy, SettingError, false_limits
-from matchmaking.engine.setting_values import text_of
-from matchmaking.engine.slot_ads import detected_macros
-from matchmaking.engine.snapshot import Snapshot, Standing
-from matchmaking.engine.usage import BEST_REAL_PRIORITY
+from matchmaking.engine.fair_share.usage import BEST_REAL_PRIORITY
+from matchmaking.engine.machines.slot_ads import detected_macros
+from matchmaking.engine.negotiation.snapshot import Snapshot, Standing
+from matchmaking.engine.settings.config_import import OUR_SUBSYSTEMS
+from matchmaking.engine.settings.negotiator import Policy, SettingError, false_limits
+from matchmaking.engine.settings.values import text_of
 from matchmaking.formats.ads.long import read_long
 from matchmaking.formats.config.defaults import DEFAULTS
 from matchmaking.formats.errors import FormatError, Notice, Place

@@ -42,7 +42,7 @@ def _beat_on(signal: "Signal", path: Path | None) -> None:
 
 
 def listening(host: str, port: int) -> socket.socket:
-    from poolweb.web_server import listen
+    from poolweb.web.server import listen
 
     try:
         return listen(host, port)
@@ -94,7 +94,7 @@ def up(*, host: str, port: int, slots: int | None, keep_jobs: bool, demo: bool) 
 def web(host: str, port: int) -> None:
     """Serve the pages and the API."""
     with django_ready("web"):
-        from poolweb.web_server import web_server
+        from poolweb.web.server import web_server
 
         require_broker()
         require_database()
@@ -144,7 +144,7 @@ def migrate() -> None:
         from django.core.management import call_command
 
         from matchmaking.models import Pool
-        from matchmaking.services.machines import SHORTEST_JOIN_TOKEN, join_token_create
+        from matchmaking.services.machines.enrolment import SHORTEST_JOIN_TOKEN, join_token_create
 
         secret = os.environ.get("POOLWEB_JOIN_TOKEN", "")
         if 0 < len(secret) < SHORTEST_JOIN_TOKEN:
@@ -169,7 +169,7 @@ def recover_admin(username: str, data_dir: Path | None) -> None:
         from django.conf import settings
         from django.urls import reverse
 
-        from matchmaking.services.accounts import admin_recover
+        from matchmaking.services.accounts.users import admin_recover
         from poolweb.cli.client import local_connection
 
         require_database()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from matchmaking.engine.policy import SettingError
-from matchmaking.engine.pool_settings import PoolSettings
+from matchmaking.engine.settings.negotiator import SettingError
+from matchmaking.engine.settings.pool import PoolSettings
 from matchmaking.engine.simulation import workload
 from matchmaking.engine.simulation.comparison import ASSUMPTIONS, Comparison, Waits, simulate
 from matchmaking.engine.simulation.setup import Setup, amount

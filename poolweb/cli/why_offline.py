@@ -5,10 +5,10 @@ from dataclasses import asdict
 import click
 
 from matchmaking.engine.explain import Explanation, analyse
-from matchmaking.engine.plan import Plan
-from matchmaking.engine.policy import Policy
-from matchmaking.engine.snapshot import Snapshot
-from matchmaking.engine.tenants import label_of
+from matchmaking.engine.negotiation.plan import Plan
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.previews.tenants import label_of
+from matchmaking.engine.settings.negotiator import Policy
 from poolweb.cli.listings import status_of
 from poolweb.cli.why_text import print_explanation
 

@@ -8,10 +8,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from matchmaking.models import Pool, User
-from matchmaking.services.cycles import cycle_run_wanted
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.machines import machine_enrol
-from matchmaking.services.maintenance import WindowTerms, window_schedule
+from matchmaking.services.cycle.cycles import cycle_run_wanted
+from matchmaking.services.machines.enrolment import machine_enrol
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.machines.maintenance import WindowTerms, window_schedule
 from matchmaking.services.simulated_pools import (
     past_move,
     silence_invent,

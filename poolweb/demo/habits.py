@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Job, Pool, User
-from matchmaking.services.submissions import SubmitRequest, submission_create
+from matchmaking.services.submit.submissions import SubmitRequest, submission_create
 
 USERNAMES = [
     f"demo-{name}" for name in ("ann", "bob", "chen", "dara", "emil", "fay", "gus", "hana")

@@ -4,12 +4,12 @@ import random
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from matchmaking.engine.stints import Stint
+from matchmaking.engine.fair_share.stints import Stint
 from matchmaking.models import Pool
 from matchmaking.models.samples import Span
 from matchmaking.models.shares import ShareSample
-from matchmaking.services.shares import Shares, share_samples_invent, shares_sample
-from matchmaking.services.usage_totals import Charged, totals_add
+from matchmaking.services.accounting.shares import Shares, share_samples_invent, shares_sample
+from matchmaking.services.accounting.usage_totals import Charged, totals_add
 from poolweb.demo.past import OUTAGE_HOURS, demand_swing
 
 HOUR = timedelta(hours=1)

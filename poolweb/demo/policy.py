@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from matchmaking.models import Pool, User
-from matchmaking.services.policy import policy_apply
-from matchmaking.services.recipes import recipe_apply
+from matchmaking.services.policy.edits import policy_apply
+from matchmaking.services.policy.recipes import recipe_apply
 from poolweb.demo.fleet import DESKTOP, named
 
 PACE = {"POLLING_INTERVAL": "20", "NEGOTIATOR_INTERVAL": "30"}

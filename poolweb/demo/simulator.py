@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from matchmaking.models import Machine, Pool, User
 from matchmaking.services.chores import chores_run
-from matchmaking.services.cycles import cycle_run_wanted
-from matchmaking.services.periodic_rules import periodic_rules_run
+from matchmaking.services.cycle.cycles import cycle_run_wanted
+from matchmaking.services.jobs.periodic_rules import periodic_rules_run
 from matchmaking.services.simulated_pools import past_forget, presence_invent
 from matchmaking.services.upkeep import pool_tick
 from poolweb.demo.fleet import SILENT

@@ -10,8 +10,8 @@ from matchmaking.formats.protocol import Report, Result, RunReport
 from matchmaking.models import Machine, Run
 from matchmaking.models.ads import job_ad
 from matchmaking.models.machines import REPORT_INTERVAL
-from matchmaking.services.outputs import stream_store
-from matchmaking.services.reports import machine_report
+from matchmaking.services.runs.outputs import stream_store
+from matchmaking.services.runs.reports import machine_report
 from poolweb.agent.supervisor.memory_watch import MEMORY_SUBCODE
 from poolweb.demo.fleet import FAILING, FLEET, readings_of
 

@@ -7,14 +7,14 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from matchmaking.services.accounts import (
+from matchmaking.services.accounts.users import (
     password_change,
     signs_in_elsewhere,
     token_create,
     token_revoke,
 )
-from matchmaking.services.mail import address_set, mail_is_on, mail_trouble
-from matchmaking.services.uploads import storage_quota
+from matchmaking.services.mail.outbox import address_set, mail_is_on, mail_trouble
+from matchmaking.services.submit.uploads import storage_quota
 from poolweb.pages.common import Request, paged, public_url, refusals_shown_in, shown_once
 from poolweb.pages.password_forms import ChangePasswordForm
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.http import HttpRequest
 
 from matchmaking.models import Job
-from matchmaking.services.job_lists import Batch
+from matchmaking.services.jobs.lists import Batch
 from poolweb.pages.lists import url_with
 
 JOBS_SHOWN = 20

@@ -16,7 +16,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from matchmaking.models import Machine, Pool, User
 from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
-from matchmaking.services.machine_names import machine_named
+from matchmaking.services.machines.names import machine_named
 
 PAGE_SIZE = 50
 

@@ -10,7 +10,7 @@ from django.shortcuts import render
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Pool
 from matchmaking.services.checks import require_admin, require_runs_jobs
-from matchmaking.services.config_files import ConfigUpload, config_export, config_import
+from matchmaking.services.policy.config_files import ConfigUpload, config_export, config_import
 from poolweb.downloads import attachment
 from poolweb.pages.common import (
     Request,

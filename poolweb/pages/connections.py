@@ -12,10 +12,10 @@ from django.views.decorators.http import require_POST
 
 from matchmaking import bridge
 from matchmaking.models import Connection, Pool, User
-from matchmaking.services import connections
 from matchmaking.services.checks import require_admin
-from matchmaking.services.connection_check import findings_grouped
-from matchmaking.services.owner_mappings import owner_map, user_named
+from matchmaking.services.mirror import connections
+from matchmaking.services.mirror.connection_check import findings_grouped
+from matchmaking.services.mirror.owner_mappings import owner_map, user_named
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
 from poolweb.pages.sign_in import wanted_page
 

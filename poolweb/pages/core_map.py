@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from matchmaking.engine.topology import by_socket
+from matchmaking.engine.machines.topology import by_socket
 from matchmaking.models import Machine, Reservation, Slot
 
 # Beyond this a drawing tells nobody anything.

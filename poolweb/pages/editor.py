@@ -13,12 +13,12 @@ from django.views.decorators.http import require_GET, require_POST
 from pydantic import BaseModel, Field, ValidationError
 
 from matchmaking.classad import FUNCTIONS, Function
-from matchmaking.engine.job_policy import POOL_SETTINGS
+from matchmaking.engine.jobs.policy import POOL_SETTINGS
 from matchmaking.engine.lint import Finding
 from matchmaking.models import Pool
 from matchmaking.services.errors import InvalidError, TooLargeError
-from matchmaking.services.lint import expression_lint, policy_lint, pool_vocabulary
-from matchmaking.services.policy import MAX_SETTING_LENGTH
+from matchmaking.services.policy.edits import MAX_SETTING_LENGTH
+from matchmaking.services.policy.lint import expression_lint, policy_lint, pool_vocabulary
 from poolweb.pages.common import Request, pool_page
 
 MAX_FIELDS = 500

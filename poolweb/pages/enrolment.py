@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from matchmaking.models import Pool
-from matchmaking.services.machines import (
+from matchmaking.services.machines.enrolment import (
     MAX_LABEL_LENGTH,
     TokenTerms,
     join_token_create,
@@ -15,7 +15,11 @@ from matchmaking.services.machines import (
     join_tokens_listed,
     require_agents,
 )
-from matchmaking.services.retirement import machine_retire, machine_revoke, retired_machines
+from matchmaking.services.machines.retirement import (
+    machine_retire,
+    machine_revoke,
+    retired_machines,
+)
 from poolweb.join_command import join_command, obstacle_to_joining
 from poolweb.pages.common import Request, paged, pool_page, refusals_shown_in, shown_once
 

@@ -5,9 +5,9 @@ from django.shortcuts import render
 from django.utils.http import urlencode
 
 from matchmaking.models import Pool
-from matchmaking.services.hold_causes import hold_causes
-from matchmaking.services.job_selection import Selection, jobs_selected
-from matchmaking.services.owner_mappings import owner_name
+from matchmaking.services.jobs.hold_causes import hold_causes
+from matchmaking.services.jobs.selection import Selection, jobs_selected
+from matchmaking.services.mirror.owner_mappings import owner_name
 from poolweb.pages.common import Request, pool_page
 from poolweb.pages.job_filter import wanted_by
 

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 from matchmaking.formats.ads.dump import MAX_IMPORT_BYTES
 from matchmaking.models import Import, Pool
 from matchmaking.services.checks import require_admin
-from matchmaking.services.imports import import_find, import_start, snapshot_delete
+from matchmaking.services.imports.requests import import_find, import_start, snapshot_delete
 from poolweb.pages.common import Request, paged, pool_page, refusals_shown_in
 from poolweb.pages.fields import ManyFilesInput
 

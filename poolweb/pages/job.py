@@ -10,7 +10,7 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
 from matchmaking.classad import ClassAd, as_number, unparse
-from matchmaking.engine.plan import BLOCKED
+from matchmaking.engine.negotiation.plan import BLOCKED
 from matchmaking.formats.submit.manifest import UPLOADS_FOLDER
 from matchmaking.formats.submit.remaps import remapped
 from matchmaking.formats.submit.spooled import as_submitted
@@ -21,12 +21,12 @@ from matchmaking.models.files import content_path
 from matchmaking.models.runs import Stream
 from matchmaking.services.checks import require_managed
 from matchmaking.services.errors import NotFoundError
-from matchmaking.services.hold_causes import is_about_memory
-from matchmaking.services.job_memory import memory_advice, memory_warning
-from matchmaking.services.job_names import jobs_meant
-from matchmaking.services.job_outputs import Source, absences, files_of, sources_of
-from matchmaking.services.job_reasons import job_explain
-from matchmaking.services.outputs import output_discard, run_follow
+from matchmaking.services.explain.job_reasons import job_explain
+from matchmaking.services.jobs.hold_causes import is_about_memory
+from matchmaking.services.jobs.memory import memory_advice, memory_warning
+from matchmaking.services.jobs.names import jobs_meant
+from matchmaking.services.jobs.outputs import Source, absences, files_of, sources_of
+from matchmaking.services.runs.outputs import output_discard, run_follow
 from poolweb.downloads import download
 from poolweb.pages.common import Request, pool_page
 

@@ -14,9 +14,9 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from matchmaking.models import Pool
 from matchmaking.services.checks import require_actions
 from matchmaking.services.errors import BadExpressionError
-from matchmaking.services.job_bulk import Tally, jobs_tally
-from matchmaking.services.job_memory import largest_slot_mb, memory_advice, memory_warning
-from matchmaking.services.jobs import Outcome
+from matchmaking.services.jobs.actions import Outcome
+from matchmaking.services.jobs.bulk import Tally, jobs_tally
+from matchmaking.services.jobs.memory import largest_slot_mb, memory_advice, memory_warning
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
 from poolweb.pages.job_filter import filter_chips, filter_query, selection_of
 from poolweb.pages.job_verbs import VERBS, Verb

@@ -6,11 +6,11 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from matchmaking.engine.plan import Cause
+from matchmaking.engine.negotiation.plan import Cause
 from matchmaking.models import Pool
-from matchmaking.services.hold_causes import CAUSES
-from matchmaking.services.job_selection import STATUSES, Selection
-from matchmaking.services.owner_mappings import owner_name
+from matchmaking.services.jobs.hold_causes import CAUSES
+from matchmaking.services.jobs.selection import STATUSES, Selection
+from matchmaking.services.mirror.owner_mappings import owner_name
 from poolweb.pages.common import Request, filters_of
 from poolweb.pages.fields import start_of
 from poolweb.pages.lists import Chip, chips_of

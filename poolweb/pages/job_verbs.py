@@ -6,9 +6,9 @@ from typing import Any
 
 from django import forms
 
-from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.job_memory import MAX_MB, jobs_raise_memory
-from matchmaking.services.jobs import Outcome, job_hold, job_release, job_remove
+from matchmaking.services.jobs.actions import Outcome, job_hold, job_release, job_remove
+from matchmaking.services.jobs.edits import jobs_edit
+from matchmaking.services.jobs.memory import MAX_MB, jobs_raise_memory
 from poolweb.pages.fields import CODE, TextField
 
 MAX_PRIORITY = 2**31 - 1

@@ -13,8 +13,8 @@ from django.shortcuts import render
 from matchmaking.models import Job, Pool
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import BadExpressionError, InvalidError
-from matchmaking.services.job_lists import BATCH_SORTS, JOB_SORTS, JobList
-from matchmaking.services.job_selection import HISTORY_STATUSES, Selection, jobs_selected
+from matchmaking.services.jobs.lists import BATCH_SORTS, JOB_SORTS, JobList
+from matchmaking.services.jobs.selection import HISTORY_STATUSES, Selection, jobs_selected
 from poolweb.pages.batch_rows import JOBS_SHOWN, batch_rows
 from poolweb.pages.common import Request, is_htmx, pool_page
 from poolweb.pages.job_filter import filter_chips, filter_query, selection_of, wanted_by

@@ -5,11 +5,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from matchmaking.engine.pool_settings import LONGEST_LEASE_SECONDS
+from matchmaking.engine.settings.pool import LONGEST_LEASE_SECONDS
 from matchmaking.models import Pool
 from matchmaking.services.checks import require_admin
-from matchmaking.services.leases import lease_set, leases_of
-from matchmaking.services.restore_waits import restore_wait_end
+from matchmaking.services.runs.leases import lease_set, leases_of
+from matchmaking.services.runs.restore_waits import restore_wait_end
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
 
 HOUR = 3600

@@ -11,11 +11,11 @@ from matchmaking.models import Job, Pool
 from matchmaking.models.ads import slot_ads
 from matchmaking.models.machine_groups import in_order
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.draining import machine_drain, machine_resume
 from matchmaking.services.errors import NotFoundError
-from matchmaking.services.machine_names import machine_named
-from matchmaking.services.machine_search import loads_of
-from matchmaking.services.retirement import retired_machines
+from matchmaking.services.machines.draining import machine_drain, machine_resume
+from matchmaking.services.machines.names import machine_named
+from matchmaking.services.machines.retirement import retired_machines
+from matchmaking.services.machines.search import loads_of
 from poolweb.pages.common import Request, paged, pool_page, redirect_page
 from poolweb.pages.core_map import core_map
 from poolweb.pages.jobs import job_rows

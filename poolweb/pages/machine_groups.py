@@ -10,17 +10,17 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
-from matchmaking.engine.machine_groups import FACTS
+from matchmaking.engine.settings.machine_groups import FACTS
 from matchmaking.models import MachineGroup, Pool
 from matchmaking.models.machine_groups import in_order
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_actions, require_admin
-from matchmaking.services.draining import group_drain, group_resume
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.machine_names import group_named
-from matchmaking.services.machine_search import Total, loads_of
-from matchmaking.services.policy_history import differences
+from matchmaking.services.machines.draining import group_drain, group_resume
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.machines.names import group_named
+from matchmaking.services.machines.search import Total, loads_of
+from matchmaking.services.policy.history import differences
 from poolweb.pages.common import Request, fingerprint_of, pool_page, refusals_shown_in
 from poolweb.pages.fields import CODE, TextField
 from poolweb.pages.word_diff import marked

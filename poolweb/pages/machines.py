@@ -13,7 +13,7 @@ from matchmaking.models import Pool
 from matchmaking.models.ads import slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.machine_search import (
+from matchmaking.services.machines.search import (
     SLOT_STATES,
     STATUSES,
     MachineLoad,

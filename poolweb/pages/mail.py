@@ -7,8 +7,8 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
-from matchmaking.services import mail
 from matchmaking.services.errors import ConflictError
+from matchmaking.services.mail import outbox as mail
 from poolweb.pages.common import Request, paged
 
 

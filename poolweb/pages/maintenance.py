@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from matchmaking.models import Pool
 from matchmaking.models.maintenance import MaintenanceWindow
 from matchmaking.services.checks import require_admin, require_runs_jobs
-from matchmaking.services.maintenance import (
+from matchmaking.services.machines.maintenance import (
     WindowTerms,
     window_cancel,
     window_numbered,

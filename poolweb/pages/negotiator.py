@@ -7,12 +7,12 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from matchmaking.engine.plan import Cause
+from matchmaking.engine.negotiation.plan import Cause
 from matchmaking.models import Cycle, Pool
 from matchmaking.models.samples import Span
 from matchmaking.services.attention import late_negotiator
-from matchmaking.services.cycle_log import KEPT_IN_FULL
-from matchmaking.services.cycles import cycle_demand
+from matchmaking.services.cycle.cycle_log import KEPT_IN_FULL
+from matchmaking.services.cycle.cycles import cycle_demand
 from matchmaking.services.history import history_of
 from poolweb.pages.common import Request, filters_of, paged, pool_page, redirect_page
 from poolweb.pages.history_charts import chosen_span, cycle_charts

@@ -9,8 +9,8 @@ from matchmaking.models.samples import Span
 from matchmaking.services.attention import Fix, concerns_of
 from matchmaking.services.census import cores_by_state, jobs_by_state, machines_by_state
 from matchmaking.services.history import history_of
-from matchmaking.services.mail import mail_trouble
-from matchmaking.services.owner_mappings import owner_name
+from matchmaking.services.mail.outbox import mail_trouble
+from matchmaking.services.mirror.owner_mappings import owner_name
 from matchmaking.services.samples import completed_in_a_day
 from poolweb.pages.common import Request, pool_page
 from poolweb.pages.history_charts import chosen_span, usage_charts

@@ -4,7 +4,7 @@ from django import forms
 from django.http import QueryDict
 
 from matchmaking.models import User
-from matchmaking.services.accounts import LONGEST_PASSWORD
+from matchmaking.services.accounts.users import LONGEST_PASSWORD
 
 
 def _password_field(label: str, autocomplete: str, help_text: str = "") -> forms.CharField:

@@ -11,7 +11,7 @@ from matchmaking.classad import unparse
 from matchmaking.engine.lint import Side
 from matchmaking.models import Pool
 from matchmaking.services.errors import BadExpressionError, InvalidError
-from matchmaking.services.playground import Pair, jobs_like, pair_read, slots_like
+from matchmaking.services.policy.playground import Pair, jobs_like, pair_read, slots_like
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
 from poolweb.pages.fields import CODE, TextField
 from poolweb.pages.pointer import Pointer

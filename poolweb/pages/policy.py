@@ -6,14 +6,13 @@ from django.contrib import messages
 from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 
-from matchmaking.engine.scopes import WHOLE_POOL, PolicyScope, Scopes, merged
+from matchmaking.engine.settings.scopes import WHOLE_POOL, PolicyScope, Scopes, merged
 from matchmaking.models import Pool
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_actions, require_admin
-from matchmaking.services.config_files import config_snippet
-from matchmaking.services.lint import policy_lint
-from matchmaking.services.live_policy import live_snippet
-from matchmaking.services.policy import (
+from matchmaking.services.mirror.live_policy import live_snippet
+from matchmaking.services.policy.config_files import config_snippet
+from matchmaking.services.policy.edits import (
     BadSettingError,
     Changes,
     StaleError,
@@ -23,7 +22,8 @@ from matchmaking.services.policy import (
     policy_warnings,
     require_fresh,
 )
-from matchmaking.services.policy_history import differences, settings_at
+from matchmaking.services.policy.history import differences, settings_at
+from matchmaking.services.policy.lint import policy_lint
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
 from poolweb.pages.pointer import Pointer
 from poolweb.pages.policy_form import PolicyForm

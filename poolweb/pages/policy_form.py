@@ -5,9 +5,16 @@ from dataclasses import dataclass
 from django import forms
 from django.http import QueryDict
 
-from matchmaking.engine.origins import shown_text, sources, typed_text
-from matchmaking.engine.scopes import AnyScope, PolicyScope, Scopes, Settings, as_scope, layered
-from matchmaking.engine.setting_checks import is_slot_setting
+from matchmaking.engine.settings.checks import is_slot_setting
+from matchmaking.engine.settings.origins import shown_text, sources, typed_text
+from matchmaking.engine.settings.scopes import (
+    AnyScope,
+    PolicyScope,
+    Scopes,
+    Settings,
+    as_scope,
+    layered,
+)
 from poolweb.pages.common import fingerprint_of
 from poolweb.pages.fields import TextField
 from poolweb.pages.policy_sections import Entry, Kind, Section

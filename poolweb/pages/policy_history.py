@@ -8,12 +8,12 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from matchmaking.engine.scopes import PolicyScope, Scopes, merged
+from matchmaking.engine.settings.scopes import PolicyScope, Scopes, merged
 from matchmaking.models import PolicyRevision, Pool
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.policy import StaleError, UnconfirmedError
-from matchmaking.services.policy_history import (
+from matchmaking.services.policy.edits import StaleError, UnconfirmedError
+from matchmaking.services.policy.history import (
     differences,
     policy_restore,
     restoration,

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from matchmaking.engine.live_texts import OWN, templates_for
-from matchmaking.engine.scopes import PolicyScope, Scopes
+from matchmaking.engine.mirror.texts import OWN, templates_for
+from matchmaking.engine.settings.scopes import PolicyScope, Scopes
 from matchmaking.models import NegotiatorConfig, Pool, Startd
-from matchmaking.services.live_policy import (
+from matchmaking.services.mirror.live_policy import (
     MachineResult,
     live_snippet,
     machine_results,

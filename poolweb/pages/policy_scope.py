@@ -4,10 +4,10 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from matchmaking.engine.scopes import PolicyScope
+from matchmaking.engine.settings.scopes import PolicyScope
 from matchmaking.models import Pool
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.policy import scope_named
+from matchmaking.services.policy.edits import scope_named
 
 
 def chosen_scope(request: HttpRequest, pool: Pool, *, slots: bool = True) -> PolicyScope:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from matchmaking.engine.layout import CUSTOM_RESOURCE, type_numbers
-from matchmaking.engine.scopes import PolicyScope
-from matchmaking.engine.setting_values import words
+from matchmaking.engine.machines.layout import CUSTOM_RESOURCE, type_numbers
+from matchmaking.engine.settings.scopes import PolicyScope
+from matchmaking.engine.settings.values import words
 from matchmaking.formats.macros import Macros
 
 

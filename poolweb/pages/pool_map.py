@@ -9,7 +9,7 @@ from string import ascii_letters
 from typing import Any
 
 from matchmaking.models import Pool
-from matchmaking.services.machine_search import (
+from matchmaking.services.machines.search import (
     SLOT_STATES,
     MachineLoad,
     Search,

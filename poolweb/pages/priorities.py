@@ -10,12 +10,16 @@ from django.shortcuts import redirect, render
 from matchmaking.models import Pool
 from matchmaking.models.samples import Span
 from matchmaking.models.shares import group_key
+from matchmaking.services.accounting.shares import share_history
+from matchmaking.services.accounting.standings import Standings, UserShare
+from matchmaking.services.accounting.submitters import (
+    group_quota_set,
+    submitter_update,
+    usage_reset,
+)
 from matchmaking.services.checks import require_actions, require_admin
 from matchmaking.services.errors import InvalidError, NotFoundError
-from matchmaking.services.policy import UnconfirmedError
-from matchmaking.services.shares import share_history
-from matchmaking.services.standings import Standings, UserShare
-from matchmaking.services.submitters import group_quota_set, submitter_update, usage_reset
+from matchmaking.services.policy.edits import UnconfirmedError
 from poolweb.pages.common import Request, filters_of, pool_page, refusals_shown_in
 from poolweb.pages.lists import uncounted_page
 

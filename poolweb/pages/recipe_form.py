@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from matchmaking.engine.recipes.editing import record_of
 from matchmaking.engine.recipes.recipe import Recipe
-from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.settings.scopes import Scopes
 from poolweb.pages.fields import CODE, TextField
 
 

@@ -12,14 +12,14 @@ from django.views.decorators.http import require_POST
 from matchmaking.engine.recipes import RECIPES
 from matchmaking.engine.recipes.editing import overridden, record_of
 from matchmaking.engine.recipes.recipe import Recipe
-from matchmaking.engine.scopes import PolicyScope, Scopes
+from matchmaking.engine.settings.scopes import PolicyScope, Scopes
 from matchmaking.models import Pool
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.checks import require_admin, require_runs_jobs
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.holds import bulk_holds, others_hold, others_release
-from matchmaking.services.policy import policy_preview
-from matchmaking.services.recipes import (
+from matchmaking.services.jobs.holds import bulk_holds, others_hold, others_release
+from matchmaking.services.policy.edits import policy_preview
+from matchmaking.services.policy.recipes import (
     recipe_apply,
     recipe_changes,
     recipe_named,

@@ -15,19 +15,24 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from matchmaking.models import AccessLink, User
 from matchmaking.models.accounts import MAX_USERNAME
-from matchmaking.services.accounts import LONGEST_PASSWORD, link_find, link_spend, password_set
-from matchmaking.services.errors import InvalidError, ServiceError
-from matchmaking.services.identities import Admission, Visitor, visitor_admit
-from matchmaking.services.throttles import (
+from matchmaking.services.accounts.identities import Admission, Visitor, visitor_admit
+from matchmaking.services.accounts.throttles import (
     ThrottledError,
     guess,
     link_throttles,
     password_throttles,
 )
-from poolweb import proxy_sign_in
-from poolweb.known_browser import known_browser, remember_browser
+from matchmaking.services.accounts.users import (
+    LONGEST_PASSWORD,
+    link_find,
+    link_spend,
+    password_set,
+)
+from matchmaking.services.errors import InvalidError, ServiceError
 from poolweb.pages.common import refusals_shown_in
 from poolweb.pages.password_forms import NewPasswordForm
+from poolweb.sign_in import proxy as proxy_sign_in
+from poolweb.sign_in.known_browser import known_browser, remember_browser
 
 MAX_NEXT = 2000
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from matchmaking.engine.simulation import workload
 from matchmaking.models import Simulation
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.policy import Changes
+from matchmaking.services.policy.edits import Changes
 from poolweb.pages.fields import CODE, TextField, start_of
 
 MOST_CHARACTERS = 1_000_000

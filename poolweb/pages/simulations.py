@@ -11,12 +11,12 @@ from django.urls import reverse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
-from matchmaking.engine.scopes import PolicyScope
+from matchmaking.engine.settings.scopes import PolicyScope
 from matchmaking.engine.simulation.comparison import ASSUMPTIONS, Comparison, Row, Totals
 from matchmaking.models import Pool, Simulation
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.errors import ConflictError, InvalidError, NotFoundError
-from matchmaking.services.simulations import (
+from matchmaking.services.simulations.requests import (
     simulation_cancel,
     simulation_find,
     simulation_start,

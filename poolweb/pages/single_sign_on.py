@@ -6,11 +6,11 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.views.decorators.http import require_GET
 
+from matchmaking.services.accounts.throttles import guess, provider_throttles
 from matchmaking.services.errors import NotFoundError, ServiceError
-from matchmaking.services.throttles import guess, provider_throttles
+from poolweb.config.sign_in import OidcSettings
 from poolweb.pages.common import public_url
 from poolweb.pages.sign_in import admit, sign_in_refused, wanted_page
-from poolweb.sign_in_settings import OidcSettings
 
 NEXT = "after_sign_on"
 SECONDS_TO_RETURN = 3600
@@ -21,7 +21,7 @@ SECONDS_TO_RETURN = 3600
 def start(request: HttpRequest) -> HttpResponse:
     """Reached by a link: `form-action` would stop a form's redirect to another site."""
     oidc = _provider()
-    from poolweb.oidc import to_provider  # Slow to import, and most servers never need it.
+    from poolweb.sign_in.oidc import to_provider  # Slow to import, and most servers never need it.
 
     try:
         with guess(provider_throttles(address=request.META["REMOTE_ADDR"])):
@@ -38,7 +38,7 @@ def start(request: HttpRequest) -> HttpResponse:
 @require_GET
 def callback(request: HttpRequest) -> HttpResponse:
     oidc = _provider()
-    from poolweb.oidc import from_provider
+    from poolweb.sign_in.oidc import from_provider
 
     try:
         with guess(provider_throttles(address=request.META["REMOTE_ADDR"])):

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from matchmaking.models import Job, Pool
 from matchmaking.models.ads import slot_ads
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.slot_reasons import slot_explain, slot_named
+from matchmaking.services.explain.slot_reasons import slot_explain, slot_named
 from poolweb.pages.common import Request, pool_page
 
 

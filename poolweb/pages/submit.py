@@ -18,16 +18,16 @@ from matchmaking.formats.submit.simple import SCRIPT_NAME
 from matchmaking.models import Pool
 from matchmaking.models.files import content_chunks
 from matchmaking.services.errors import InvalidError, ServiceError
-from matchmaking.services.mail import pool_sends_mail
-from matchmaking.services.reruns import Rerun, rerun_prepare
-from matchmaking.services.submissions import (
+from matchmaking.services.mail.outbox import pool_sends_mail
+from matchmaking.services.submit.reading import require_submitter
+from matchmaking.services.submit.reruns import Rerun, rerun_prepare
+from matchmaking.services.submit.submissions import (
     Receipt,
     SubmitRequest,
     submission_create,
     submission_preview,
 )
-from matchmaking.services.submit_reading import require_submitter
-from matchmaking.services.submit_templates import (
+from matchmaking.services.submit.templates import (
     MAX_TEXT_LENGTH,
     template_find,
     template_save,

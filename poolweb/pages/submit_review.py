@@ -1,9 +1,9 @@
 """What the submit page says of the jobs that it would queue."""
 
-from matchmaking.engine.job_platforms import platform_summary
+from matchmaking.engine.jobs.platforms import platform_summary
 from matchmaking.engine.lint import FileFinding, Finding
 from matchmaking.formats.errors import Notice
-from matchmaking.services.job_previews import SubmitPreview
+from matchmaking.services.submit.previews import SubmitPreview
 from poolweb.pages.job import asks_of
 
 WARNINGS_SHOWN = 10

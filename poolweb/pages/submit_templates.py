@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 from matchmaking.models import Pool
 from matchmaking.services.checks import require_actions
 from matchmaking.services.errors import ConflictError, InvalidError
-from matchmaking.services.submit_templates import template_delete, template_update, templates_of
+from matchmaking.services.submit.templates import template_delete, template_update, templates_of
 from poolweb.pages.common import Request, paged, pool_page
 
 

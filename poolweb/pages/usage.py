@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from matchmaking.models import Pool
-from matchmaking.services.usage_report import By, usage_report
+from matchmaking.services.accounting.usage_report import By, usage_report
 from poolweb.downloads import csv_download
 from poolweb.pages.common import Request, pool_page, refusals_shown_in
 from poolweb.pages.lists import uncounted_page

@@ -11,11 +11,11 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from matchmaking.models import User
-from matchmaking.services import accounts
+from matchmaking.services.accounts import users as accounts
+from matchmaking.services.accounts.identities import identity_reset
 from matchmaking.services.checks import require_admin
 from matchmaking.services.errors import NotFoundError
-from matchmaking.services.identities import identity_reset
-from matchmaking.services.mail import address_set, mail_trouble
+from matchmaking.services.mail.outbox import address_set, mail_trouble
 from poolweb.pages.common import Request, paged, public_url, refusals_shown_in, shown_once
 
 

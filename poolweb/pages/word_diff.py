@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from matchmaking.services.policy_history import Difference
+from matchmaking.services.policy.history import Difference
 
 WORD = re.compile(r"\s+|[\w.]+|[&|=!<>?]+|.", re.S)
 MOST_WORDS_COMPARED = 600  # Comparing takes time in the square of this.

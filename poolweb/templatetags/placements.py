@@ -2,9 +2,9 @@
 
 from django import template
 
-from matchmaking.engine.placements import Placement
+from matchmaking.engine.negotiation.placements import Placement
 from matchmaking.models import Job, Pool, User
-from matchmaking.services.placements import RANK_NAMES, placement_of, rank_text
+from matchmaking.services.explain.placements import RANK_NAMES, placement_of, rank_text
 
 register = template.Library()
 register.filter(rank_text)

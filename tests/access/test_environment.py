@@ -7,8 +7,8 @@ from django.db import transaction
 from django.test import Client
 
 from matchmaking.models import Job, Pool
-from matchmaking.services.accounts import token_create
-from matchmaking.services.periodic_rules import periodic_rules_run
+from matchmaking.services.accounts.users import token_create
+from matchmaking.services.jobs.periodic_rules import periodic_rules_run
 from tests.pages.reading import MAIN, as_user, words
 from tests.support.pool import Node, cycle, job, submit
 

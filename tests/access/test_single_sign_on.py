@@ -11,9 +11,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
 
 from matchmaking.models import User
-from matchmaking.services.accounts import console_access, token_create, user_deactivate
+from matchmaking.services.accounts.users import console_access, token_create, user_deactivate
 from poolweb import asgi
-from poolweb.sign_in_settings import sign_on_settings
+from poolweb.config.sign_in import sign_on_settings
 from tests.pages.reading import as_user, words
 from tests.support.provider import CLIENT, SECRET, Provider, new_key
 

@@ -9,9 +9,9 @@ from django.test import Client
 from django.utils import timezone
 
 from matchmaking.models import FailureCount
-from matchmaking.services.accounts import admin_recover, console_access, token_create
+from matchmaking.services.accounts.throttles import guess, password_throttles
+from matchmaking.services.accounts.users import admin_recover, console_access, token_create
 from matchmaking.services.errors import InvalidError, ServiceError
-from matchmaking.services.throttles import guess, password_throttles
 from tests.pages.reading import as_user, words
 
 RIGHT = "correct horse"

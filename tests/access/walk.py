@@ -11,7 +11,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import get_resolver, resolve
 
-from poolweb.middleware import API_DOCS_POLICY, CONTENT_POLICY
+from poolweb.web.middleware import API_DOCS_POLICY, CONTENT_POLICY
 from tests.access.rules import API, OWNER
 from tests.access.world import PRIVATE
 

@@ -15,20 +15,21 @@ from django.utils import timezone
 from matchmaking.formats.protocol import OutputFile
 from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.models import AuditRecord, Import, JoinToken, Mail, Pool, Run, User
-from matchmaking.services import accounts, outputs
-from matchmaking.services.draining import machine_drain
-from matchmaking.services.holds import others_hold
-from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.jobs import job_hold
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.machines import join_token_create
-from matchmaking.services.recipes import recipe_apply
+from matchmaking.services.accounts import users as accounts
+from matchmaking.services.jobs.actions import job_hold
+from matchmaking.services.jobs.edits import jobs_edit
+from matchmaking.services.jobs.holds import others_hold
+from matchmaking.services.machines.draining import machine_drain
+from matchmaking.services.machines.enrolment import join_token_create
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.policy.recipes import recipe_apply
+from matchmaking.services.runs import outputs
 from matchmaking.services.secrets import digest
-from matchmaking.services.simulations import simulation_start
-from matchmaking.services.simulations_run import simulations_run
-from matchmaking.services.submissions import SubmitRequest, submission_create
-from matchmaking.services.submit_templates import template_save
-from matchmaking.services.uploads import upload_store
+from matchmaking.services.simulations.requests import simulation_start
+from matchmaking.services.simulations.run import simulations_run
+from matchmaking.services.submit.submissions import SubmitRequest, submission_create
+from matchmaking.services.submit.templates import template_save
+from matchmaking.services.submit.uploads import upload_store
 from tests.support.mirrors import stand_in_mirror
 from tests.support.pool import Node, act, cycle, set_policy, submit
 

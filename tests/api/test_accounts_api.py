@@ -2,7 +2,7 @@
 
 from django.test import Client
 
-from matchmaking.services.machines import machine_join
+from matchmaking.services.machines.enrolment import machine_join
 from tests.api.test_api import MAIN
 from tests.support.api import bearing, post, script_of
 from tests.support.pool import job, submit

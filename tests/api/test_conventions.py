@@ -5,8 +5,8 @@ import re
 import pytest
 
 from matchmaking.models import Import, Pool
-from matchmaking.services.accounts import token_create
-from matchmaking.services.jobs import job_hold, job_release
+from matchmaking.services.accounts.users import token_create
+from matchmaking.services.jobs.actions import job_hold, job_release
 from poolweb.api.root import api
 from tests.api.test_api import MAIN
 from tests.support.api import script_of

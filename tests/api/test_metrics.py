@@ -2,7 +2,7 @@ from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
 from matchmaking.models import Submission
-from matchmaking.services.accounts import token_create
+from matchmaking.services.accounts.users import token_create
 from matchmaking.services.samples import sample_take
 from tests.support.pool import cycle, submit
 

@@ -1,7 +1,7 @@
 import asyncio
 
 from poolweb.api.transfer_gate import TransferGate, is_transfer
-from poolweb.stall_guard import StallGuard
+from poolweb.web.stall_guard import StallGuard
 
 
 def statuses(requests, patience):

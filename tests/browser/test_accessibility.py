@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from matchmaking.services.jobs import job_hold
+from matchmaking.services.jobs.actions import job_hold
 from tests.browser.in_process import ORIGIN
 from tests.pages.busy import busy  # noqa: F401
 from tests.pages.catalogue import LIVE, STILL

@@ -20,7 +20,7 @@ LONGEST_DOWN_SECONDS = 2
 
 ADD_USERS = f"""
 from matchmaking.models import User
-from matchmaking.services.accounts import token_create
+from matchmaking.services.accounts.users import token_create
 print(*(token_create(user=User.objects.create_user(name), name="chaos") for name in {USERS}))
 """
 

@@ -14,11 +14,11 @@ from django.db import OperationalError
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Job, Pool
 from matchmaking.models.files import content_path
-from matchmaking.services import submissions
-from matchmaking.services.accounts import token_create
+from matchmaking.services.accounts.users import token_create
 from matchmaking.services.errors import ConflictError, TooLargeError
-from matchmaking.services.submissions import SubmitRequest, submission_create
-from matchmaking.services.uploads import upload_store
+from matchmaking.services.submit import submissions
+from matchmaking.services.submit.submissions import SubmitRequest, submission_create
+from matchmaking.services.submit.uploads import upload_store
 from poolweb.cli import delivery, transfers
 from poolweb.cli.submit import submit as submit_command
 

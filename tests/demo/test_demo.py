@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from matchmaking import tasks
-from matchmaking.engine.stints import MEASURES
+from matchmaking.engine.fair_share.stints import MEASURES
 from matchmaking.models import Job, Machine, Pool, User
 from matchmaking.models.samples import Span
 from matchmaking.models.usage import DAY
@@ -16,8 +16,8 @@ from matchmaking.services.attention import concerns_of
 from matchmaking.services.census import cores_by_state
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.history import history_of
-from matchmaking.services.imports import imports_have_work
-from matchmaking.services.machines import join_token_create
+from matchmaking.services.imports.requests import imports_have_work
+from matchmaking.services.machines.enrolment import join_token_create
 from matchmaking.services.samples import sample_take
 from matchmaking.services.simulated_pools import (
     past_forget,

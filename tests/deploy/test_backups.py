@@ -18,13 +18,13 @@ from django.utils import timezone
 
 from matchmaking.models import AuditRecord, Job, Machine, Run, Upload, User
 from matchmaking.models.files import content_path
-from matchmaking.services.backup_tables import tables_empty, tables_of
-from matchmaking.services.backups import backup_write
+from matchmaking.services.backups.restoring import backup_restore
+from matchmaking.services.backups.saving import backup_write
+from matchmaking.services.backups.tables import tables_empty, tables_of
 from matchmaking.services.errors import ConflictError, InvalidError
 from matchmaking.services.installation import MARK_FILE, data_folder_claim
-from matchmaking.services.outputs import stream_store
-from matchmaking.services.restores import backup_restore
-from matchmaking.services.uploads import upload_store, uploads_collect
+from matchmaking.services.runs.outputs import stream_store
+from matchmaking.services.submit.uploads import upload_store, uploads_collect
 from poolweb.data_folder import stored_secret
 from tests.support.pool import cycle, submit
 from tests.support.servers import POOLWEB

@@ -6,7 +6,7 @@ from tests.support.waiting import wait_for
 
 ENROL = """
 from matchmaking.models import Pool
-from matchmaking.services.machines import machine_enrol
+from matchmaking.services.machines.enrolment import machine_enrol
 print(machine_enrol(pool=Pool.objects.get(), name="node1"))
 """
 ON_NODE = 'requirements = Machine == "node1"'

@@ -15,9 +15,10 @@ from django.http import HttpResponse
 
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.installation import data_folder_claim
-from poolweb import environment, sign_in_settings
 from poolweb.cli.startup import require_broker
-from poolweb.proxies import VIA_TRUSTED_PROXY, real_client
+from poolweb.config import environment
+from poolweb.config import sign_in as sign_in_settings
+from poolweb.web.proxies import VIA_TRUSTED_PROXY, real_client
 from tests.support.backends import Redis
 from tests.support.servers import POOLWEB
 

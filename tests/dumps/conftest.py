@@ -4,8 +4,8 @@ import pytest
 
 from matchmaking.models import Import
 from matchmaking.models.imports import imports_folder
-from matchmaking.services.imports import import_start
-from matchmaking.services.imports_run import imports_run
+from matchmaking.services.imports.requests import import_start
+from matchmaking.services.imports.run import imports_run
 from tests.support.dumps import upload
 
 

@@ -13,11 +13,14 @@ from matchmaking.models import Import, Job, Machine, Pool, Slot, Submission, Sub
 from matchmaking.models.ads import job_ads, slot_ads, submitter_ad
 from matchmaking.models.imports import imports_folder
 from matchmaking.models.policy import scopes_of
-from matchmaking.services import imports, imports_jobs, imports_pool, imports_slots
-from matchmaking.services.accounts import token_create
+from matchmaking.services.accounts.users import token_create
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError
-from matchmaking.services.imports import import_start, importer_lock, snapshot_delete
-from matchmaking.services.imports_run import imports_run
+from matchmaking.services.imports import jobs as imports_jobs
+from matchmaking.services.imports import pool as imports_pool
+from matchmaking.services.imports import requests as imports
+from matchmaking.services.imports import slots as imports_slots
+from matchmaking.services.imports.requests import import_start, importer_lock, snapshot_delete
+from matchmaking.services.imports.run import imports_run
 from tests.support.dumps import (
     EXPECTED,
     ODD_VALUES,

@@ -1,9 +1,9 @@
 """Small pools, written briefly."""
 
 from matchmaking.classad import ClassAd, parse
-from matchmaking.engine.negotiate import negotiate
-from matchmaking.engine.policy import Policy
-from matchmaking.engine.snapshot import Snapshot, Standing
+from matchmaking.engine.negotiation.negotiate import negotiate
+from matchmaking.engine.negotiation.snapshot import Snapshot, Standing
+from matchmaking.engine.settings.negotiator import Policy
 
 NOW = 1_750_000_000
 FITS = "TARGET.Cpus >= RequestCpus && TARGET.Memory >= RequestMemory"

@@ -3,8 +3,8 @@
 import pytest
 
 from matchmaking.classad import parse
-from matchmaking.engine.plan import Preemption
-from matchmaking.engine.policy import Policy, SettingError
+from matchmaking.engine.negotiation.plan import Preemption
+from matchmaking.engine.settings.negotiator import Policy, SettingError
 from tests.engine.pools import claimed, cycle, jobs, machine, shares, slot, standing
 
 

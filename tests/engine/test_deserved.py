@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from matchmaking.engine.demand import demand_of
-from matchmaking.engine.deserved import accounts_holding, deserved
-from matchmaking.engine.negotiate import negotiate
-from matchmaking.engine.policy import Policy
-from matchmaking.engine.precedence import Rival, precedence
-from matchmaking.engine.snapshot import Snapshot, Standing
-from matchmaking.engine.usage import decayed_priority
+from matchmaking.engine.fair_share.demand import demand_of
+from matchmaking.engine.fair_share.deserved import accounts_holding, deserved
+from matchmaking.engine.fair_share.precedence import Rival, precedence
+from matchmaking.engine.fair_share.usage import decayed_priority
+from matchmaking.engine.negotiation.negotiate import negotiate
+from matchmaking.engine.negotiation.snapshot import Snapshot, Standing
+from matchmaking.engine.settings.negotiator import Policy
 from tests.engine.pools import NOW, claimed, jobs, shares, slot
 
 DAY = 86400

@@ -4,9 +4,9 @@ import pytest
 
 from matchmaking.classad import parse
 from matchmaking.engine.idle_slots import explain_idle
-from matchmaking.engine.negotiate import negotiate
-from matchmaking.engine.policy import Policy
-from matchmaking.engine.snapshot import Snapshot
+from matchmaking.engine.negotiation.negotiate import negotiate
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.settings.negotiator import Policy
 from tests.engine.pools import FITS, NOW, claimed, jobs, machine, slot, standing
 from tests.engine.test_waiting import DOUBLING
 

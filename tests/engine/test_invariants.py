@@ -7,8 +7,8 @@ from random import Random
 import pytest
 
 from matchmaking.classad import ClassAd, as_number, evaluate, is_true, parse
-from matchmaking.engine.plan import Cause, Preemption
-from matchmaking.engine.policy import Policy
+from matchmaking.engine.negotiation.plan import Cause, Preemption
+from matchmaking.engine.settings.negotiator import Policy
 from tests.engine.pools import FITS, cycle, jobs, machine, slot, standing
 
 USERS = ["ann", "bob", "a.cy", "a.x.di", "b.ed"]

@@ -8,10 +8,10 @@ import pytest
 
 from matchmaking.classad import ClassAd, parse
 from matchmaking.engine.explain import analyse
-from matchmaking.engine.negotiate import negotiate
-from matchmaking.engine.plan import HOPELESS, Cause
-from matchmaking.engine.policy import Policy
-from matchmaking.engine.snapshot import Snapshot
+from matchmaking.engine.negotiation.negotiate import negotiate
+from matchmaking.engine.negotiation.plan import HOPELESS, Cause
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.settings.negotiator import Policy
 from tests.engine.pools import FITS, NOW, claimed, cycle, jobs, machine, slot, standing
 from tests.engine.test_invariants import Replay
 from tests.engine.test_waiting import DOUBLING

@@ -3,14 +3,14 @@
 import pytest
 
 from matchmaking.classad import ClassAd, parse, unparse
-from matchmaking.engine.live_changes import changes_for, own_value
-from matchmaking.engine.live_config import StartdConfig
-from matchmaking.engine.live_overlay import LiveOverlay, OwnConfig
-from matchmaking.engine.live_texts import own_within, require_live, template_of, templates_for
-from matchmaking.engine.live_words import require_attributes, require_functions
-from matchmaking.engine.machine_groups import Group
-from matchmaking.engine.policy import SettingError
-from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.mirror.changes import changes_for, own_value
+from matchmaking.engine.mirror.config import StartdConfig
+from matchmaking.engine.mirror.overlay import LiveOverlay, OwnConfig
+from matchmaking.engine.mirror.texts import own_within, require_live, template_of, templates_for
+from matchmaking.engine.mirror.words import require_attributes, require_functions
+from matchmaking.engine.settings.machine_groups import Group
+from matchmaking.engine.settings.negotiator import SettingError
+from matchmaking.engine.settings.scopes import Scopes
 
 OPEN = {
     "ENABLE_RUNTIME_CONFIG": "True",

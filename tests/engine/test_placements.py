@@ -4,10 +4,10 @@ import random
 import pytest
 
 from matchmaking.classad import parse
-from matchmaking.engine.negotiate import negotiate
-from matchmaking.engine.placements import placements
-from matchmaking.engine.policy import Policy
-from matchmaking.engine.snapshot import Snapshot
+from matchmaking.engine.negotiation.negotiate import negotiate
+from matchmaking.engine.negotiation.placements import placements
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.settings.negotiator import Policy
 from tests.engine.pools import NOW, claimed, jobs, machine, slot, standing
 
 FLAT = {"NEGOTIATOR_PRE_JOB_RANK": "0", "NEGOTIATOR_POST_JOB_RANK": "0"}

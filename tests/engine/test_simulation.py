@@ -10,7 +10,7 @@ from benchmarks.simulation import START, day, pool
 from matchmaking.classad import ClassAd
 from matchmaking.engine.recipes.editing import with_recipe
 from matchmaking.engine.recipes.short_lane import ShortLane
-from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.engine.simulation.comparison import compare, simulate
 from matchmaking.engine.simulation.replay import replay
 from matchmaking.engine.simulation.workload import (

@@ -1,7 +1,7 @@
 import pytest
 
 from matchmaking.classad import parse
-from matchmaking.engine.plan import Cause
+from matchmaking.engine.negotiation.plan import Cause
 from tests.engine.pools import claimed, cycle, jobs, machine, slot, standing
 
 QUOTA = {"GROUP_NAMES": "Lab, Lab.a", "GROUP_QUOTA_lab": "1", "GROUP_ACCEPT_SURPLUS_lab.a": "true"}

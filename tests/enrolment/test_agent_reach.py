@@ -7,11 +7,11 @@ import pytest
 from matchmaking.formats.protocol import OutputFile, Result, RunReport
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Job, Machine, Run, Slot
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.machines import join_token_create
-from matchmaking.services.retirement import machine_retire, machine_revoke
-from matchmaking.services.submissions import SubmitRequest, submission_create
-from matchmaking.services.uploads import upload_received
+from matchmaking.services.machines.enrolment import join_token_create
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.machines.retirement import machine_retire, machine_revoke
+from matchmaking.services.submit.submissions import SubmitRequest, submission_create
+from matchmaking.services.submit.uploads import upload_received
 from poolweb.api.root import api
 from tests.pages.reading import MAIN, as_user, words
 from tests.support.api import bearing

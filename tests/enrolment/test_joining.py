@@ -14,16 +14,16 @@ from matchmaking.services.errors import (
     InvalidError,
     UnauthenticatedError,
 )
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.machines import (
+from matchmaking.services.machines.enrolment import (
     TokenTerms,
     join_token_create,
     join_token_revoke,
     machine_authenticate,
     machine_join,
 )
-from matchmaking.services.policy import policy_apply
-from matchmaking.services.reports import machine_report
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.policy.edits import policy_apply
+from matchmaking.services.runs.reports import machine_report
 from matchmaking.services.upkeep import pool_tick
 from tests.pages.reading import MAIN, as_user, secret_in, words
 from tests.support.pool import cycle, job, submit

@@ -4,11 +4,15 @@ import pytest
 from django.utils import timezone
 
 from matchmaking.models import Job, Machine, Pool, Run
-from matchmaking.services.draining import group_resume, machine_resume
 from matchmaking.services.errors import ForbiddenError, UnauthenticatedError
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.machines import join_token_create, machine_authenticate, machine_join
-from matchmaking.services.retirement import machine_retire, machine_revoke
+from matchmaking.services.machines.draining import group_resume, machine_resume
+from matchmaking.services.machines.enrolment import (
+    join_token_create,
+    machine_authenticate,
+    machine_join,
+)
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.machines.retirement import machine_retire, machine_revoke
 from matchmaking.services.upkeep import pool_tick
 from tests.pages.reading import MAIN, as_user, job_rows, words
 from tests.support.pool import Node, cycle, job, submit

@@ -9,10 +9,10 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from matchmaking.engine.config_import import sort_config
-from matchmaking.engine.policy import SettingError
-from matchmaking.engine.scopes import BASE, Scopes
-from matchmaking.engine.setting_checks import check_scopes
+from matchmaking.engine.settings.checks import check_scopes
+from matchmaking.engine.settings.config_import import sort_config
+from matchmaking.engine.settings.negotiator import SettingError
+from matchmaking.engine.settings.scopes import BASE, Scopes
 from matchmaking.formats.config.reader import read_config
 from matchmaking.formats.config.writer import write_config
 from matchmaking.formats.errors import FormatError

@@ -20,7 +20,7 @@ print(json.dumps(api.get_openapi_schema()))
 """
 PRINT_CREDENTIAL = """
 from matchmaking.models import Pool
-from matchmaking.services.machines import machine_enrol
+from matchmaking.services.machines.enrolment import machine_enrol
 print(machine_enrol(pool=Pool.objects.get(), name="fuzzed"))
 """
 

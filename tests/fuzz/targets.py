@@ -15,10 +15,10 @@ from matchmaking.classad import (
     unparse,
 )
 from matchmaking.classad.json_form import ad_from_json
-from matchmaking.engine.admission import admit
-from matchmaking.engine.config_import import sort_config
+from matchmaking.engine.jobs.admission import admit
 from matchmaking.engine.lint import STANDARD, lint_config, lint_expression, lint_submission
-from matchmaking.engine.scopes import Scopes
+from matchmaking.engine.settings.config_import import sort_config
+from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.formats.ads.dump import read_dump
 from matchmaking.formats.config.reader import read_config
 from matchmaking.formats.config.writer import write_config

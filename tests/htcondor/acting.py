@@ -5,8 +5,8 @@ from click.testing import CliRunner
 from django.test import Client
 
 from matchmaking.models import AuditRecord, Job
-from matchmaking.services.accounts import token_create
-from matchmaking.services.mirror_readers import Reader
+from matchmaking.services.accounts.users import token_create
+from matchmaking.services.mirror.readers import Reader
 from poolweb.cli.main import main
 from tests.support.htcondor import HOSTS
 

@@ -1,8 +1,8 @@
 import pytest
 
-from matchmaking.services.connections import connection_change, connection_create
-from matchmaking.services.mirror import mirror_refresh
-from matchmaking.services.owner_mappings import owner_map
+from matchmaking.services.mirror.connections import connection_change, connection_create
+from matchmaking.services.mirror.owner_mappings import owner_map
+from matchmaking.services.mirror.refresh import mirror_refresh
 from tests.support.htcondor import CondorPool, why_unavailable
 
 

@@ -5,8 +5,8 @@ import threading
 from django.urls import reverse
 
 from matchmaking.models import Job, Submission, User
-from matchmaking.services.connections import connection_change, connection_of
-from matchmaking.services.machine_groups import GroupDefinition, group_change
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.mirror.connections import connection_change, connection_of
 from matchmaking.services.relay import jobs as relay
 from matchmaking.services.relay import seam
 from tests.htcondor.acting import NEVER, NODE1, NODE2, PAGES, api, deeds, queued, refusal, rows
@@ -139,7 +139,7 @@ def test_a_group_drains_and_resumes_around_a_frozen_machine(condor, mirror, admi
     group_change(actor=admin, pool=mirror, name="lab", definition=definition)
     try:
         with condor.frozen("startd"), monkeypatch.context() as patch:
-            patch.setattr("matchmaking.services.mirror.SLOTS_SECONDS", 5)
+            patch.setattr("matchmaking.services.mirror.refresh.SLOTS_SECONDS", 5)
             said = refusal(api(admin, "machine-groups/lab/drain", {"evict": True}))
         assert f"sent to {NODE1}: No answer within 5 seconds. It worked on 1 other machine." in said
         assert draining() == [False, True]

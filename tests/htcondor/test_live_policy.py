@@ -7,19 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from matchmaking.engine.scopes import WHOLE_POOL
+from matchmaking.engine.settings.scopes import WHOLE_POOL
 from matchmaking.models.policy import scopes_of
-from matchmaking.services import rollout
-from matchmaking.services.accounts import token_create
-from matchmaking.services.connections import connection_change
+from matchmaking.services.accounts.users import token_create
 from matchmaking.services.errors import ConflictError, InvalidError
-from matchmaking.services.lint import policy_lint
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.mirror import mirror_refresh
-from matchmaking.services.negotiator_config import negotiator_config_read
-from matchmaking.services.policy import policy_apply, policy_preview
-from matchmaking.services.policy_history import policy_restore
-from matchmaking.services.rollout import policy_roll_out
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.mirror import rollout
+from matchmaking.services.mirror.connections import connection_change
+from matchmaking.services.mirror.negotiator_config import negotiator_config_read
+from matchmaking.services.mirror.refresh import mirror_refresh
+from matchmaking.services.mirror.rollout import policy_roll_out
+from matchmaking.services.policy.edits import policy_apply, policy_preview
+from matchmaking.services.policy.history import policy_restore
+from matchmaking.services.policy.lint import policy_lint
 from tests.pages.reading import as_user, words
 from tests.support.htcondor import HOSTS, NODES
 

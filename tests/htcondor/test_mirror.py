@@ -8,18 +8,18 @@ from django.utils import timezone
 
 from matchmaking import bridge
 from matchmaking.models import Job, Slot
-from matchmaking.services import connections
-from matchmaking.services.connection_check import connection_check, findings_grouped
-from matchmaking.services.htcondor import access_to, connection_of
-from matchmaking.services.mirror import (
+from matchmaking.services.mirror import connections
+from matchmaking.services.mirror.chores import mirror_chores_run
+from matchmaking.services.mirror.connection_check import connection_check, findings_grouped
+from matchmaking.services.mirror.htcondor import access_to, connection_of
+from matchmaking.services.mirror.refresh import (
     machines_refresh,
     mirror_refresh,
     priorities_refresh,
 )
-from matchmaking.services.mirror_chores import mirror_chores_run
 from matchmaking.services.samples import sample_latest
-from matchmaking.services.simulations import simulation_start
-from matchmaking.services.simulations_run import simulations_run
+from matchmaking.services.simulations.requests import simulation_start
+from matchmaking.services.simulations.run import simulations_run
 from tests.htcondor.acting import schedd_read
 from tests.support.htcondor import HOSTS, NODES
 

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from matchmaking.models import Handover, Retrieval
-from matchmaking.services.htcondor import UnansweredError
+from matchmaking.services.mirror.htcondor import UnansweredError
 from matchmaking.services.relay import retrievals, submits
 from matchmaking.services.relay.folders import spool_folder
 from poolweb.cli import waiting

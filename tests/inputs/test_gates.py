@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 
 import uvicorn
 
-from poolweb import head_guard, turn_gate
 from poolweb.api.long_poll import respond
-from poolweb.head_guard import MAX_HEAD_BYTES, HeadGuard
-from poolweb.turn_gate import CALLER, TURNS, TurnGate
-from poolweb.web_server import listen
+from poolweb.web import head_guard, turn_gate
+from poolweb.web.head_guard import MAX_HEAD_BYTES, HeadGuard
+from poolweb.web.server import listen
+from poolweb.web.turn_gate import CALLER, TURNS, TurnGate
 from tests.support.waiting import PATIENCE_SECONDS
 
 USERS = {b"ann-1": 1, b"ann-2": 1, b"bob": 2, b"node": 3}

@@ -2,16 +2,16 @@
 
 import pytest
 
-from matchmaking.engine.accounts import Accounts
-from matchmaking.engine.admission import KEPT_BY_SERVER
+from matchmaking.engine.jobs.admission import KEPT_BY_SERVER
+from matchmaking.engine.negotiation.accounts import Accounts
 from matchmaking.formats.errors import FormatError
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Job, Slot
 from matchmaking.models.ads import job_ad
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.job_constraints import STATE_COLUMNS
-from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.submissions import SubmitRequest, submission_create
+from matchmaking.services.jobs.constraints import STATE_COLUMNS
+from matchmaking.services.jobs.edits import jobs_edit
+from matchmaking.services.submit.submissions import SubmitRequest, submission_create
 from tests.pages.reading import MAIN, as_user, words
 from tests.support.api import post, script_of
 from tests.support.pool import cycle, job, set_policy, submit

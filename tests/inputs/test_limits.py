@@ -4,10 +4,11 @@ import pytest
 from django.test import Client
 
 from matchmaking.models import Pool
-from matchmaking.services import accounts, queue_limits
+from matchmaking.services.accounts import users as accounts
 from matchmaking.services.errors import ConflictError
-from matchmaking.services.jobs import job_remove
-from poolweb.turn_gate import CALLER
+from matchmaking.services.jobs.actions import job_remove
+from matchmaking.services.submit import queue_limits
+from poolweb.web.turn_gate import CALLER
 from tests.pages.reading import MAIN, as_user
 from tests.support.api import bearing, script_of
 from tests.support.pool import act, set_policy, submit

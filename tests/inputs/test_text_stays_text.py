@@ -14,8 +14,8 @@ from django.utils.module_loading import import_string
 from matchmaking.formats.config.reader import read_config
 from matchmaking.formats.config.writer import write_config
 from matchmaking.formats.macros import Macros
-from matchmaking.services.accounts import token_create
-from matchmaking.services.jobs import job_hold
+from matchmaking.services.accounts.users import token_create
+from matchmaking.services.jobs.actions import job_hold
 from poolweb.cli.main import main
 from poolweb.downloads import attachment
 from tests.support.api import bearing

@@ -17,7 +17,7 @@ from matchmaking.engine.lint import (
 )
 from matchmaking.engine.recipes import RECIPES
 from matchmaking.engine.recipes.editing import with_recipe
-from matchmaking.engine.scopes import BASE, Scopes
+from matchmaking.engine.settings.scopes import BASE, Scopes
 from matchmaking.formats.config.defaults import DEFAULTS, IMPLIED
 from matchmaking.formats.config.reader import read_config
 from matchmaking.formats.config.templates import TEMPLATES

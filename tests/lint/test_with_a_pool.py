@@ -5,11 +5,11 @@ import json
 import pytest
 
 from matchmaking.models import Pool
-from matchmaking.services import pool_samples
 from matchmaking.services.errors import ServiceError
-from matchmaking.services.imports import import_start
-from matchmaking.services.imports_run import imports_run
-from matchmaking.services.lint import expression_lint, policy_lint, pool_vocabulary
+from matchmaking.services.imports.requests import import_start
+from matchmaking.services.imports.run import imports_run
+from matchmaking.services.policy import pool_samples
+from matchmaking.services.policy.lint import expression_lint, policy_lint, pool_vocabulary
 from tests.pages.reading import MAIN, as_user
 from tests.support.api import script_of
 from tests.support.dumps import SAMPLES, upload

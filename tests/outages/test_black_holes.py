@@ -8,12 +8,12 @@ from matchmaking.formats.event_log import EventLog
 from matchmaking.formats.job_records import Event
 from matchmaking.models import Job, Machine, Run, Upload
 from matchmaking.models.mail import Mail
-from matchmaking.services.accounts import user_deactivate
+from matchmaking.services.accounts.users import user_deactivate
 from matchmaking.services.attention import concerns_of
-from matchmaking.services.batch_mail import batches_mail
-from matchmaking.services.draining import machine_resume
+from matchmaking.services.machines.draining import machine_resume
+from matchmaking.services.mail.batches import batches_mail
+from matchmaking.services.submit.uploads import upload_store, uploads_collect
 from matchmaking.services.upkeep import pool_tick
-from matchmaking.services.uploads import upload_store, uploads_collect
 from tests.support.pool import Node, cycle, job, submit
 
 WELL = {"exit_code": 0}

@@ -6,9 +6,9 @@ from django.utils import timezone
 from matchmaking.formats.protocol import HeldLease
 from matchmaking.models import Job, Machine, Pool, ServerPulse
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.leases import lease_set, leases_of
-from matchmaking.services.reports import machine_report
-from matchmaking.services.server_pulse import pulse_beat
+from matchmaking.services.runs.leases import lease_set, leases_of
+from matchmaking.services.runs.reports import machine_report
+from matchmaking.services.runs.server_pulse import pulse_beat
 from matchmaking.services.upkeep import pool_tick
 from tests.support.pool import cycle, job, submit
 

@@ -9,11 +9,11 @@ from django.utils import timezone
 from matchmaking.formats.wait_sentences import RESTORED
 from matchmaking.models import Job, Pool, Run
 from matchmaking.services.attention import concerns_of
-from matchmaking.services.backup_tables import tables_empty, tables_of
-from matchmaking.services.backups import backup_write
-from matchmaking.services.cycles import leases_break
-from matchmaking.services.leases import leases_of
-from matchmaking.services.restores import backup_restore
+from matchmaking.services.backups.restoring import backup_restore
+from matchmaking.services.backups.saving import backup_write
+from matchmaking.services.backups.tables import tables_empty, tables_of
+from matchmaking.services.cycle.cycles import leases_break
+from matchmaking.services.runs.leases import leases_of
 from matchmaking.services.upkeep import pool_tick
 from tests.support.api import script_of
 from tests.support.pool import Node, cycle, job, submit

@@ -7,11 +7,11 @@ import pytest
 from django.utils import timezone
 
 from matchmaking.models import Connection, Import, Simulation, User
-from matchmaking.services.accounts import token_create
-from matchmaking.services.connection_check import Finding
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.simulations import simulation_start
-from matchmaking.services.simulations_run import simulations_run
+from matchmaking.services.accounts.users import token_create
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.mirror.connection_check import Finding
+from matchmaking.services.simulations.requests import simulation_start
+from matchmaking.services.simulations.run import simulations_run
 from tests.support.mirrors import stand_in_mirror
 from tests.support.pool import cycle, set_policy, submit
 

@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 
 from matchmaking.models import User
-from matchmaking.services.accounts import (
+from matchmaking.services.accounts.users import (
     console_access,
     password_set,
     token_authenticate,

@@ -12,17 +12,17 @@ from django.utils import timezone
 from matchmaking import bridge
 from matchmaking.bridge import calls
 from matchmaking.models import AuditRecord, Connection, Pool, Startd
-from matchmaking.services import accounts
-from matchmaking.services.backups import backup_write
-from matchmaking.services.connection_check import connection_check
-from matchmaking.services.connections import connection_change
-from matchmaking.services.cycles import cycle_run_wanted
+from matchmaking.services.accounts import users as accounts
+from matchmaking.services.backups.saving import backup_write
+from matchmaking.services.cycle.cycles import cycle_run_wanted
 from matchmaking.services.errors import ConflictError
-from matchmaking.services.imports_run import imports_run
-from matchmaking.services.mirror import mirror_refresh
-from matchmaking.services.mirror_chores import REST_WHILE_FILLING, mirror_chores_run
-from matchmaking.services.mirror_jobs import jobs_store
-from matchmaking.services.mirror_slots import slots_store
+from matchmaking.services.imports.run import imports_run
+from matchmaking.services.mirror.chores import REST_WHILE_FILLING, mirror_chores_run
+from matchmaking.services.mirror.connection_check import connection_check
+from matchmaking.services.mirror.connections import connection_change
+from matchmaking.services.mirror.jobs import jobs_store
+from matchmaking.services.mirror.refresh import mirror_refresh
+from matchmaking.services.mirror.slots import slots_store
 from matchmaking.services.pools import cycle_request, pool_locked
 from tests.htcondor.acting import commands
 from tests.pages.reading import as_user, words

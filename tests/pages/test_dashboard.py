@@ -10,11 +10,11 @@ from django.utils import timezone
 import matchmaking.services
 from matchmaking.models import AuditRecord, Cycle, Machine, Pool
 from matchmaking.models.mail import Mail
-from matchmaking.services.accounts import user_invite
+from matchmaking.services.accounts.users import user_invite
 from matchmaking.services.audit import audit
 from matchmaking.services.audit_log import DEEDS
-from matchmaking.services.imports import import_start
-from matchmaking.services.jobs import job_hold
+from matchmaking.services.imports.requests import import_start
+from matchmaking.services.jobs.actions import job_hold
 from matchmaking.services.samples import sample_take
 from tests.pages.reading import MAIN, as_user, words
 from tests.support.api import script_of

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from matchmaking.services.imports import import_start
-from matchmaking.services.imports_run import imports_run
+from matchmaking.services.imports.requests import import_start
+from matchmaking.services.imports.run import imports_run
 from tests.pages.reading import MAIN, as_user
 from tests.support.dumps import WHOLE_POOL, odd_ads, upload
 

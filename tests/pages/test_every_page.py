@@ -13,10 +13,10 @@ from django.urls import URLResolver, resolve
 from django.utils import timezone
 
 from matchmaking.models import Machine, Pool, Submitter
-from matchmaking.services.accounts import token_create, user_invite
+from matchmaking.services.accounts.users import token_create, user_invite
 from matchmaking.services.errors import ServiceError
-from matchmaking.services.jobs import job_hold
-from matchmaking.services.policy import policy_apply
+from matchmaking.services.jobs.actions import job_hold
+from matchmaking.services.policy.edits import policy_apply
 from poolweb.pages import urls
 from tests.pages.busy import busy  # noqa: F401
 from tests.pages.catalogue import COUNTED, LIVE, STILL

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from matchmaking.engine.plan import Cause
+from matchmaking.engine.negotiation.plan import Cause
 from matchmaking.models import AuditRecord, Job
 from matchmaking.models.ads import job_ad
-from matchmaking.services.accounts import token_create
-from matchmaking.services.jobs import job_hold
+from matchmaking.services.accounts.users import token_create
+from matchmaking.services.jobs.actions import job_hold
 from poolweb.pages.job_filter import WAIT_WORDS
 from tests.pages.reading import MAIN, as_user, error_beside, job_rows, words
 from tests.support.pool import act, cycle, job, submit

@@ -11,13 +11,13 @@ from django.db.models import F
 from django.utils import timezone
 
 from matchmaking.models import Job, Pool, Reservation
-from matchmaking.services.draining import machine_drain
-from matchmaking.services.imports import import_start
-from matchmaking.services.imports_run import imports_run
-from matchmaking.services.job_reasons import job_explain
-from matchmaking.services.jobs import job_hold
-from matchmaking.services.runs import job_rest
-from matchmaking.services.submitters import submitter_update
+from matchmaking.services.accounting.submitters import submitter_update
+from matchmaking.services.explain.job_reasons import job_explain
+from matchmaking.services.imports.requests import import_start
+from matchmaking.services.imports.run import imports_run
+from matchmaking.services.jobs.actions import job_hold
+from matchmaking.services.machines.draining import machine_drain
+from matchmaking.services.runs.lifecycle import job_rest
 from poolweb.cli.negotiate import negotiate_command
 from tests.pages.reading import MAIN, as_user, words
 from tests.support.dumps import WHOLE_POOL, upload

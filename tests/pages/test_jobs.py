@@ -1,7 +1,7 @@
 import pytest
 
 from matchmaking.models import Job
-from matchmaking.services.jobs import job_hold
+from matchmaking.services.jobs.actions import job_hold
 from tests.pages.reading import MAIN, as_user, job_rows, words
 from tests.support.pool import act, cycle, job, set_policy, submit
 

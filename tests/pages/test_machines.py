@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from matchmaking.models import Machine
 from matchmaking.models.maintenance import MaintenanceWindow
-from matchmaking.services.draining import machine_drain
+from matchmaking.services.machines.draining import machine_drain
 from poolweb.pages import pool_map
 from tests.pages.reading import MAIN, as_user, error_beside, words
 from tests.support.api import script_of

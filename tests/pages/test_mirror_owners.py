@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from matchmaking.models import Sample
 from matchmaking.models.samples import Span
-from matchmaking.services.accounts import token_create
+from matchmaking.services.accounts.users import token_create
 from matchmaking.services.census import levels_of
-from matchmaking.services.owner_mappings import owner_map
+from matchmaking.services.mirror.owner_mappings import owner_map
 from tests.pages.reading import as_user
 from tests.support.mirrors import stand_in_mirror
 

@@ -6,10 +6,10 @@ import pytest
 from django.test import Client
 
 from matchmaking.models import Pool
-from matchmaking.services.accounts import token_create
-from matchmaking.services.imports import import_start
-from matchmaking.services.imports_run import imports_run
-from matchmaking.services.playground import CHOICES, pair_read
+from matchmaking.services.accounts.users import token_create
+from matchmaking.services.imports.requests import import_start
+from matchmaking.services.imports.run import imports_run
+from matchmaking.services.policy.playground import CHOICES, pair_read
 from tests.pages.reading import MAIN, as_user, error_beside, words
 from tests.support.dumps import WHOLE_POOL, upload
 from tests.support.pool import Node, set_policy, submit

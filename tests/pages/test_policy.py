@@ -3,7 +3,7 @@ import re
 
 from matchmaking.models import Pool, Simulation
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.policy_history import Difference
+from matchmaking.services.policy.history import Difference
 from poolweb.pages.policy_sections import SECTIONS
 from poolweb.pages.word_diff import marked
 from tests.pages.reading import MAIN, as_user, error_beside, value_of, words

@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from matchmaking.models import Machine, Pool, Submitter
-from matchmaking.services.machines import machine_join
+from matchmaking.services.machines.enrolment import machine_join
 from poolweb.templatetags.display import duration, megabytes, usage
 from tests.pages.reading import HTMX, MAIN, as_user, job_rows, secret_in, words
 from tests.support.pool import Node, cycle, set_policy, submit

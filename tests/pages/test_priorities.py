@@ -8,7 +8,7 @@ from matchmaking.models import AuditRecord, Pool, Submitter
 from matchmaking.models.samples import Span
 from matchmaking.models.shares import DemandReading, ShareSample
 from matchmaking.models.usage import OpenCharge
-from matchmaking.services.shares import shares_sample
+from matchmaking.services.accounting.shares import shares_sample
 from tests.pages.reading import MAIN, as_user, error_beside, words
 from tests.support.api import script_of
 from tests.support.pool import Node, cycle, set_policy, submit

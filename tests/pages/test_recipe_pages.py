@@ -8,7 +8,7 @@ from django.test import Client
 
 from matchmaking.engine.recipes import RECIPES
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.accounts import token_create
+from matchmaking.services.accounts.users import token_create
 from tests.pages.reading import MAIN, as_user, error_beside, value_of, words
 from tests.support.pool import job, submit
 

@@ -1,6 +1,6 @@
 from matchmaking.models import Pool, Submission
 from matchmaking.services.census import levels_of
-from matchmaking.services.jobs import job_hold
+from matchmaking.services.jobs.actions import job_hold
 from tests.pages.reading import MAIN, as_user
 from tests.support.pool import act, cycle, submit
 

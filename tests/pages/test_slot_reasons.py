@@ -6,8 +6,8 @@ import pytest
 from django.utils import timezone
 
 from matchmaking.models import Import, Job, Machine, Pool, Reservation
-from matchmaking.services.imports import import_start
-from matchmaking.services.imports_run import imports_run
+from matchmaking.services.imports.requests import import_start
+from matchmaking.services.imports.run import imports_run
 from tests.pages.reading import MAIN, as_user, words
 from tests.support.api import script_of
 from tests.support.dumps import WHOLE_POOL, odd_ads, upload

@@ -1,8 +1,8 @@
 import pytest
 
 from matchmaking.models.submit_templates import SubmitTemplate
-from matchmaking.services import submit_templates
-from matchmaking.services.submit_templates import template_save
+from matchmaking.services.submit import templates as submit_templates
+from matchmaking.services.submit.templates import template_save
 from tests.pages.reading import MAIN, as_user, error_beside, words
 from tests.support.api import script_of
 

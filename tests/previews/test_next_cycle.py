@@ -8,11 +8,11 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
-from matchmaking.engine.plan import HOPELESS
+from matchmaking.engine.negotiation.plan import HOPELESS
 from matchmaking.models import Job, Pool, Preemption, Reservation, Run, User
-from matchmaking.services.cycles import cycle_run
-from matchmaking.services.policy import policy_apply, policy_preview
-from matchmaking.services.reports import machine_report
+from matchmaking.services.cycle.cycles import cycle_run
+from matchmaking.services.policy.edits import policy_apply, policy_preview
+from matchmaking.services.runs.reports import machine_report
 from tests.support.pool import Node, set_policy, submit
 
 SEEDS = [10, 15, 19, 21]  # between them, they give each effect that is checked

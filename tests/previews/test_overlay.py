@@ -3,9 +3,9 @@
 import pytest
 
 from matchmaking.classad import ClassAd, as_expr, parse, unparse
-from matchmaking.engine.overlay import Overlay
-from matchmaking.engine.scopes import Scopes, merged
-from matchmaking.engine.tenants import dumped_tenants
+from matchmaking.engine.previews.overlay import Overlay
+from matchmaking.engine.previews.tenants import dumped_tenants
+from matchmaking.engine.settings.scopes import Scopes, merged
 
 NOW = 1000.0
 

@@ -8,11 +8,11 @@ from django.db.models import F
 from django.template.loader import render_to_string
 from pydantic import TypeAdapter
 
-from matchmaking.engine.preview import Preview
+from matchmaking.engine.previews.preview import Preview
 from matchmaking.models import Import, Job
-from matchmaking.services.imports import import_start
-from matchmaking.services.imports_run import imports_run
-from matchmaking.services.policy import policy_preview
+from matchmaking.services.imports.requests import import_start
+from matchmaking.services.imports.run import imports_run
+from matchmaking.services.policy.edits import policy_preview
 from poolweb.cli.previews import describe
 from tests.support.dumps import WHOLE_POOL, upload
 from tests.support.pool import Node, cycle, set_policy, submit

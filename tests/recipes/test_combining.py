@@ -8,12 +8,12 @@ from django.db.models import F
 
 from matchmaking.engine.recipes import RECIPES
 from matchmaking.engine.recipes.editing import overridden, with_recipe, without_recipe
-from matchmaking.engine.scopes import Scopes
-from matchmaking.engine.setting_remarks import remarks
+from matchmaking.engine.settings.remarks import remarks
+from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.models.ads import slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from matchmaking.services.recipes import recipe_apply, recipe_remove
+from matchmaking.services.policy.recipes import recipe_apply, recipe_remove
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
 OWN = {"start": '(Owner == "ann)") || (Cpus > 1)', "RANK": "Cpus", "MaxJobRetirementTime": "60"}

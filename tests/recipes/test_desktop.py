@@ -8,7 +8,7 @@ from django.db.models import F
 from matchmaking.formats.protocol import Readings
 from matchmaking.models import Job, Slot
 from matchmaking.services.errors import ConflictError
-from matchmaking.services.recipes import recipe_apply
+from matchmaking.services.policy.recipes import recipe_apply
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
 

@@ -5,7 +5,7 @@ import pytest
 from matchmaking.classad import ClassAd, parse
 from matchmaking.engine.start_conditions import condition_on_jobs
 from matchmaking.models import Run
-from matchmaking.services.recipes import recipe_apply
+from matchmaking.services.policy.recipes import recipe_apply
 from tests.pages.reading import MAIN, as_user, words
 from tests.support.pool import Node, cycle, job, set_policy, submit
 

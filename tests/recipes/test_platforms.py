@@ -5,16 +5,20 @@ from hashlib import sha256
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from matchmaking.engine.plan import Cause
+from matchmaking.engine.negotiation.plan import Cause
 from matchmaking.formats.errors import FormatError
 from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.models import Run
 from matchmaking.models.ads import job_ad
-from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.job_names import jobs_named
-from matchmaking.services.policy import BadSettingError
-from matchmaking.services.submissions import SubmitRequest, submission_create, submission_preview
-from matchmaking.services.uploads import upload_store
+from matchmaking.services.jobs.edits import jobs_edit
+from matchmaking.services.jobs.names import jobs_named
+from matchmaking.services.policy.edits import BadSettingError
+from matchmaking.services.submit.submissions import (
+    SubmitRequest,
+    submission_create,
+    submission_preview,
+)
+from matchmaking.services.submit.uploads import upload_store
 from tests.pages.reading import MAIN, as_user, error_beside, words
 from tests.support.executables import ARM64, I386, PPC, X86_64, elf, fat, mach_o
 from tests.support.pool import Node, cycle, job, set_policy, submit

@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 
 from matchmaking.models import Preemption, Run, User
+from matchmaking.services.accounting.submitters import submitter_update
 from matchmaking.services.errors import ConflictError, InvalidError
-from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.job_names import jobs_named
-from matchmaking.services.recipes import recipe_apply
-from matchmaking.services.submitters import submitter_update
+from matchmaking.services.jobs.edits import jobs_edit
+from matchmaking.services.jobs.names import jobs_named
+from matchmaking.services.policy.recipes import recipe_apply
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
 

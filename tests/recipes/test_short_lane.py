@@ -7,9 +7,9 @@ from django.db.models import F
 
 from matchmaking.models import Job, Preemption, Run, Slot
 from matchmaking.services.errors import ForbiddenError, InvalidError, NotFoundError
-from matchmaking.services.holds import others_hold, others_release
-from matchmaking.services.jobs import job_hold, job_release
-from matchmaking.services.recipes import recipe_apply
+from matchmaking.services.jobs.actions import job_hold, job_release
+from matchmaking.services.jobs.holds import others_hold, others_release
+from matchmaking.services.policy.recipes import recipe_apply
 from tests.support.pool import Node, act, cycle, job, set_policy, submit
 
 SHORT = "+ExpectedRuntime = 300"

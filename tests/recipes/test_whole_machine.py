@@ -7,10 +7,10 @@ from django.db.models import F
 
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Job, Reservation, Submitter
-from matchmaking.services.cycles import cycle_run_wanted
-from matchmaking.services.draining import machine_drain
-from matchmaking.services.jobs import job_hold, job_remove
-from matchmaking.services.submitters import submitter_update
+from matchmaking.services.accounting.submitters import submitter_update
+from matchmaking.services.cycle.cycles import cycle_run_wanted
+from matchmaking.services.jobs.actions import job_hold, job_remove
+from matchmaking.services.machines.draining import machine_drain
 from tests.pages.reading import MAIN, as_user, words
 from tests.support.pool import Node, act, cycle, job, set_policy, submit
 

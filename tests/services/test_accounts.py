@@ -2,7 +2,7 @@ import pytest
 from django.utils import timezone
 
 from matchmaking.models import AccessLink, ApiToken, Job
-from matchmaking.services import accounts
+from matchmaking.services.accounts import users as accounts
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from tests.support.pool import job, submit
 

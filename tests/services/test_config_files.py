@@ -3,9 +3,9 @@ import pytest
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import AuditRecord
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.config_files import ConfigUpload, config_export, config_import
 from matchmaking.services.errors import ForbiddenError
-from matchmaking.services.policy import policy_preview
+from matchmaking.services.policy.config_files import ConfigUpload, config_export, config_import
+from matchmaking.services.policy.edits import policy_preview
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
 WORKER = """\

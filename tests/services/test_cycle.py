@@ -5,9 +5,9 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from matchmaking.models import Job, Machine, Pool, Run, Slot
-from matchmaking.services import cycles, snapshots
-from matchmaking.services.cycles import cycle_run_wanted
-from matchmaking.services.jobs import job_hold, job_release
+from matchmaking.services.cycle import cycles, snapshots
+from matchmaking.services.cycle.cycles import cycle_run_wanted
+from matchmaking.services.jobs.actions import job_hold, job_release
 from matchmaking.services.upkeep import pool_tick
 from tests.support.pool import Node, act, cycle, job, set_policy, submit
 from tests.support.waiting import wait_for

@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from matchmaking.models import AuditRecord, Job, Pool, Run, Slot
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from matchmaking.services.jobs import Outcome, job_hold, job_release, job_remove
+from matchmaking.services.jobs.actions import Outcome, job_hold, job_release, job_remove
 from tests.support.pool import act, cycle, job, submit
 
 

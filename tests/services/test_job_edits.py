@@ -4,12 +4,12 @@ import pytest
 
 from matchmaking.models import AuditRecord, Job, Pool
 from matchmaking.models.ads import job_ad
-from matchmaking.services.accounts import token_create
+from matchmaking.services.accounts.users import token_create
 from matchmaking.services.errors import ForbiddenError, InvalidError
-from matchmaking.services.job_bulk import jobs_tally
-from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.job_selection import Selection
-from matchmaking.services.jobs import job_remove
+from matchmaking.services.jobs.actions import job_remove
+from matchmaking.services.jobs.bulk import jobs_tally
+from matchmaking.services.jobs.edits import jobs_edit
+from matchmaking.services.jobs.selection import Selection
 from tests.pages.reading import MAIN, as_user, error_beside, words
 from tests.support.pool import act, cycle, job, set_policy, submit
 

@@ -5,11 +5,11 @@ from datetime import timedelta
 from django.utils import timezone
 
 from matchmaking.models import Job, Run, Submission, User
-from matchmaking.services import job_history
-from matchmaking.services.job_history import history_expire
-from matchmaking.services.jobs import job_hold, job_remove
-from matchmaking.services.outputs import stream_store
-from matchmaking.services.usage_totals import charges_close
+from matchmaking.services.accounting.usage_totals import charges_close
+from matchmaking.services.jobs import history as job_history
+from matchmaking.services.jobs.actions import job_hold, job_remove
+from matchmaking.services.jobs.history import history_expire
+from matchmaking.services.runs.outputs import stream_store
 from tests.support.pool import act, cycle, job, set_policy, submit
 
 

@@ -5,9 +5,9 @@ import pytest
 from django.utils import timezone
 
 from matchmaking.models import Job, Pool, Run
-from matchmaking.services import periodic_rules
-from matchmaking.services.jobs import job_hold
-from matchmaking.services.periodic_rules import periodic_rules_run
+from matchmaking.services.jobs import periodic_rules
+from matchmaking.services.jobs.actions import job_hold
+from matchmaking.services.jobs.periodic_rules import periodic_rules_run
 from tests.support.pool import act, cycle, job, set_policy, submit
 
 

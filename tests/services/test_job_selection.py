@@ -8,14 +8,16 @@ from django.utils import timezone
 from matchmaking.classad import evaluate, is_true, parse
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ads, job_state
-from matchmaking.services import job_constraints, job_hosts, job_lists
-from matchmaking.services.job_bulk import jobs_tally
-from matchmaking.services.job_constraints import STATE_COLUMNS, TooCostlyError
-from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.job_lists import JOB_SORTS, JobList, jobs_sorted
-from matchmaking.services.job_names import jobs_named
-from matchmaking.services.job_selection import Selection, jobs_selected
-from matchmaking.services.jobs import job_hold, job_remove
+from matchmaking.services.jobs import constraints as job_constraints
+from matchmaking.services.jobs import hosts as job_hosts
+from matchmaking.services.jobs import lists as job_lists
+from matchmaking.services.jobs.actions import job_hold, job_remove
+from matchmaking.services.jobs.bulk import jobs_tally
+from matchmaking.services.jobs.constraints import STATE_COLUMNS, TooCostlyError
+from matchmaking.services.jobs.edits import jobs_edit
+from matchmaking.services.jobs.lists import JOB_SORTS, JobList, jobs_sorted
+from matchmaking.services.jobs.names import jobs_named
+from matchmaking.services.jobs.selection import Selection, jobs_selected
 from tests.support.pool import act, cycle, submit
 
 CONSTRAINTS = """true

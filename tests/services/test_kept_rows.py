@@ -6,13 +6,13 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from matchmaking.engine.negotiate import negotiate
+from matchmaking.engine.negotiation.negotiate import negotiate
 from matchmaking.models import Job, Machine, Slot, Submission
 from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import among
-from matchmaking.services.jobs import job_hold
-from matchmaking.services.snapshots import records_read
+from matchmaking.services.cycle.snapshots import records_read
+from matchmaking.services.jobs.actions import job_hold
 from tests.support.pool import Node, act, cycle, set_policy, submit
 
 

@@ -12,14 +12,14 @@ from django.utils import timezone
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import Job, Machine, Pool, User
 from matchmaking.models.mail import BatchWatch, Mail
-from matchmaking.services.alerts import alerts_raise
-from matchmaking.services.batch_mail import batches_mail
-from matchmaking.services.job_names import jobs_named
-from matchmaking.services.job_status import jobs_hold
-from matchmaking.services.jobs import job_hold, job_release, job_remove
-from matchmaking.services.mail import mail_queue, mail_test
-from matchmaking.services.mail_delivery import outbox_send, sender_start
-from poolweb.mail_settings import mail_server
+from matchmaking.services.jobs.actions import job_hold, job_release, job_remove
+from matchmaking.services.jobs.names import jobs_named
+from matchmaking.services.jobs.status import jobs_hold
+from matchmaking.services.mail.alerts import alerts_raise
+from matchmaking.services.mail.batches import batches_mail
+from matchmaking.services.mail.delivery import outbox_send, sender_start
+from matchmaking.services.mail.outbox import mail_queue, mail_test
+from poolweb.config.mail import mail_server
 from tests.pages.reading import as_user, error_beside, words
 from tests.support.api import script_of
 from tests.support.mail_server import MailServer

@@ -9,19 +9,24 @@ from django.utils import timezone
 
 from matchmaking.models import Job, Machine, Pool
 from matchmaking.models.maintenance import MaintenanceWindow
-from matchmaking.services.draining import group_drain, group_resume, machine_drain, machine_resume
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError
-from matchmaking.services.job_reasons import job_explain
-from matchmaking.services.machine_events import EVENTS_KEPT, machines_note
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.maintenance import (
+from matchmaking.services.explain.job_reasons import job_explain
+from matchmaking.services.explain.slot_reasons import slot_explain
+from matchmaking.services.machines.draining import (
+    group_drain,
+    group_resume,
+    machine_drain,
+    machine_resume,
+)
+from matchmaking.services.machines.events import EVENTS_KEPT, machines_note
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.machines.maintenance import (
     WindowTerms,
     maintenance_advance,
     window_cancel,
     window_schedule,
 )
-from matchmaking.services.policy import policy_preview
-from matchmaking.services.slot_reasons import slot_explain
+from matchmaking.services.policy.edits import policy_preview
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
 HOUR = timedelta(hours=1)

@@ -7,14 +7,14 @@ from django.utils import timezone
 
 from matchmaking.models import Job, Slot
 from matchmaking.models.ads import job_ad as stored_ad
-from matchmaking.services import mirror_jobs
-from matchmaking.services.connections import schedd_forget
-from matchmaking.services.job_selection import Selection, jobs_selected
-from matchmaking.services.mirror_chores import mirror_chores_run
-from matchmaking.services.mirror_jobs import LOST, JobMirror, jobs_store
-from matchmaking.services.mirror_priorities import priorities_store
-from matchmaking.services.mirror_slots import SlotMirror, slots_store
-from matchmaking.services.owner_mappings import owner_map
+from matchmaking.services.jobs.selection import Selection, jobs_selected
+from matchmaking.services.mirror import jobs as mirror_jobs
+from matchmaking.services.mirror.chores import mirror_chores_run
+from matchmaking.services.mirror.connections import schedd_forget
+from matchmaking.services.mirror.jobs import LOST, JobMirror, jobs_store
+from matchmaking.services.mirror.owner_mappings import owner_map
+from matchmaking.services.mirror.priorities import priorities_store
+from matchmaking.services.mirror.slots import SlotMirror, slots_store
 from matchmaking.services.samples import completed_in_a_day, sample_latest, sample_take
 from tests.support.mirrors import job_ad, lines, slot_ad, stand_in_mirror
 

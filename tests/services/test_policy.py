@@ -3,7 +3,7 @@ import pytest
 from matchmaking.models import Job
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from matchmaking.services.policy import (
+from matchmaking.services.policy.edits import (
     BadSettingError,
     UnconfirmedError,
     policy_apply,

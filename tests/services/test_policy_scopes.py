@@ -4,19 +4,19 @@ import pytest
 from django.utils import timezone
 
 from matchmaking.classad import ClassAd, evaluate, parse, unparse
-from matchmaking.engine.config_import import sort_config
-from matchmaking.engine.scopes import BASE, PolicyScope, Scopes
+from matchmaking.engine.settings.config_import import sort_config
+from matchmaking.engine.settings.scopes import BASE, PolicyScope, Scopes
 from matchmaking.formats.config.reader import read_config
 from matchmaking.formats.macros import Macros
 from matchmaking.models import Job
 from matchmaking.models.ads import slot_ads
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.config_files import config_export
 from matchmaking.services.errors import ForbiddenError, InvalidError, NotFoundError
-from matchmaking.services.machine_groups import GroupDefinition, group_change
-from matchmaking.services.policy import UnconfirmedError, policy_apply
-from matchmaking.services.policy_history import policy_restore
-from matchmaking.services.recipes import recipe_apply, recipe_remove
+from matchmaking.services.machines.groups import GroupDefinition, group_change
+from matchmaking.services.policy.config_files import config_export
+from matchmaking.services.policy.edits import UnconfirmedError, policy_apply
+from matchmaking.services.policy.history import policy_restore
+from matchmaking.services.policy.recipes import recipe_apply, recipe_remove
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
 

@@ -5,9 +5,9 @@ from django.db.models import F
 from django.utils import timezone
 
 from matchmaking.models import Job, Machine, Preemption, Run, Slot, Submitter
-from matchmaking.services.draining import machine_drain
-from matchmaking.services.jobs import job_hold, job_remove
-from matchmaking.services.policy import policy_preview
+from matchmaking.services.jobs.actions import job_hold, job_remove
+from matchmaking.services.machines.draining import machine_drain
+from matchmaking.services.policy.edits import policy_preview
 from matchmaking.services.upkeep import pool_tick
 from tests.support.pool import Node, act, cycle, job, set_policy, submit
 

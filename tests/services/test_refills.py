@@ -6,8 +6,8 @@ import pytest
 from django.db import transaction
 
 from matchmaking.models import Pool, Run
-from matchmaking.services import wait_reasons
-from matchmaking.services.cycles import cycle_run_wanted
+from matchmaking.services.cycle import wait_reasons
+from matchmaking.services.cycle.cycles import cycle_run_wanted
 from matchmaking.services.upkeep import pool_tick
 from tests.support.pool import Node, cycle, job, set_policy, submit
 

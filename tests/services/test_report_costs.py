@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from matchmaking.formats.protocol import Result
 from matchmaking.models import Job, Slot
-from matchmaking.services.order_bell import bell_listen, bell_ring
+from matchmaking.services.runs.order_bell import bell_listen, bell_ring
 from tests.support.pool import Node, cycle, job, submit
 
 

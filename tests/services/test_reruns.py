@@ -7,10 +7,10 @@ from django.utils import timezone
 from matchmaking.formats.submit import Entry, Manifest, job_arguments
 from matchmaking.models import Upload
 from matchmaking.models.ads import job_ad
-from matchmaking.services.job_edits import jobs_edit
-from matchmaking.services.jobs import job_remove
-from matchmaking.services.submissions import SubmitRequest, submission_create
-from matchmaking.services.uploads import upload_store, uploads_collect
+from matchmaking.services.jobs.actions import job_remove
+from matchmaking.services.jobs.edits import jobs_edit
+from matchmaking.services.submit.submissions import SubmitRequest, submission_create
+from matchmaking.services.submit.uploads import upload_store, uploads_collect
 from tests.pages.reading import MAIN, as_user, value_of, words
 from tests.support.api import script_of
 from tests.support.pool import act, job, submit

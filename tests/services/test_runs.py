@@ -5,8 +5,12 @@ from django.utils import timezone
 
 from matchmaking.models import Job, Machine, Pool, Run, Slot
 from matchmaking.services.errors import ConflictError, UnauthenticatedError
-from matchmaking.services.machines import join_token_create, machine_authenticate, machine_join
-from matchmaking.services.reports import machine_report
+from matchmaking.services.machines.enrolment import (
+    join_token_create,
+    machine_authenticate,
+    machine_join,
+)
+from matchmaking.services.runs.reports import machine_report
 from matchmaking.services.upkeep import pool_tick
 from tests.support.pool import cycle, job, submit
 

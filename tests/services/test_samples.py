@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from matchmaking.models import Cycle, Machine
 from matchmaking.models.samples import Span
-from matchmaking.services import cycle_log
 from matchmaking.services.census import OTHERS, USERS_KEPT, largest
+from matchmaking.services.cycle import cycle_log
 from matchmaking.services.history import history_of
 from matchmaking.services.samples import completed_in_a_day, sample_latest, sample_take
 from tests.support.pool import cycle, submit

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from matchmaking.models import Machine, Run, Slot
+from matchmaking.services.accounting.submitters import submitter_update
 from matchmaking.services.errors import ForbiddenError, InvalidError, NotFoundError
-from matchmaking.services.policy import BadSettingError, policy_preview
-from matchmaking.services.submitters import submitter_update
+from matchmaking.services.policy.edits import BadSettingError, policy_preview
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
 

@@ -8,11 +8,12 @@ from django.test import Client
 from django.utils import timezone
 
 from matchmaking.models import Job, Simulation
-from matchmaking.services import simulations, simulations_run
-from matchmaking.services.accounts import token_create
+from matchmaking.services.accounts.users import token_create
 from matchmaking.services.errors import ConflictError, ForbiddenError, InvalidError
-from matchmaking.services.simulations import simulation_cancel, simulation_start
-from matchmaking.services.simulations_input import simulation_input
+from matchmaking.services.simulations import requests as simulations
+from matchmaking.services.simulations import run as simulations_run
+from matchmaking.services.simulations.input import simulation_input
+from matchmaking.services.simulations.requests import simulation_cancel, simulation_start
 from tests.pages.reading import HTMX, MAIN, as_user
 from tests.support.pool import Node, cycle, submit
 

@@ -4,9 +4,9 @@ import pytest
 from django.db.models import F
 
 from matchmaking.models import Job, Run, Slot
-from matchmaking.services.config_files import ConfigUpload, config_import
-from matchmaking.services.draining import machine_drain, machine_resume
 from matchmaking.services.errors import ForbiddenError
+from matchmaking.services.machines.draining import machine_drain, machine_resume
+from matchmaking.services.policy.config_files import ConfigUpload, config_import
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
 TYPING = "KeyboardIdle < 60"

@@ -9,10 +9,10 @@ from matchmaking.formats.protocol import Gpu, OutputFile
 from matchmaking.formats.submit import Entry, Manifest
 from matchmaking.models import Job, Machine, Run, Upload, User
 from matchmaking.models.files import content_path
-from matchmaking.services import outputs
 from matchmaking.services.errors import ForbiddenError, InvalidError, TooLargeError
-from matchmaking.services.jobs import job_remove
-from matchmaking.services.submissions import SubmitRequest, submission_create
+from matchmaking.services.jobs.actions import job_remove
+from matchmaking.services.runs import outputs
+from matchmaking.services.submit.submissions import SubmitRequest, submission_create
 from tests.support.pool import Node, act, cycle, job, set_policy, submit
 
 

@@ -4,7 +4,11 @@ from matchmaking.formats.errors import FormatError
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Job, Submission
 from matchmaking.models.ads import job_ad
-from matchmaking.services.submissions import SubmitRequest, submission_create, submission_preview
+from matchmaking.services.submit.submissions import (
+    SubmitRequest,
+    submission_create,
+    submission_preview,
+)
 from tests.support.pool import Node, cycle, job, set_policy, submit
 
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from matchmaking.engine.usage import decayed_priority
+from matchmaking.engine.fair_share.usage import decayed_priority
 from matchmaking.models import Job, Pool, Run, Submitter
 from tests.support.pool import Node, cycle, set_policy, submit
 

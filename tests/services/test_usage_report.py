@@ -7,10 +7,10 @@ import pytest
 from matchmaking.formats.spreadsheet import csv_text
 from matchmaking.models import Job, JobEvent, Run
 from matchmaking.models.usage import OpenCharge
+from matchmaking.services.accounting.usage_report import usage_report
+from matchmaking.services.accounting.usage_totals import charges_close, ongoing_sums, stints_of
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.jobs import job_hold
-from matchmaking.services.usage_report import usage_report
-from matchmaking.services.usage_totals import charges_close, ongoing_sums, stints_of
+from matchmaking.services.jobs.actions import job_hold
 from tests.support.pool import Node, act, cycle, set_policy, submit
 
 START = datetime(2025, 3, 1, 22, tzinfo=UTC)

@@ -4,7 +4,7 @@ import json
 
 from django.test import Client
 
-from matchmaking.services.accounts import token_create
+from matchmaking.services.accounts.users import token_create
 
 
 def bearing(token):

@@ -6,8 +6,8 @@ import json
 from django.utils import timezone
 
 from matchmaking.models import Daemon, User
-from matchmaking.services.connections import connection_create
-from matchmaking.services.owner_mappings import owner_map
+from matchmaking.services.mirror.connections import connection_create
+from matchmaking.services.mirror.owner_mappings import owner_map
 
 SIGNATURE = "tokenSignatureThatNobodyMaySee"
 COLLECTOR = "127.0.0.1:1"  # Only a mirror's process would try it, and these tests start none.

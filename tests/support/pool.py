@@ -3,12 +3,12 @@
 from matchmaking.formats.protocol import Hardware, Readings, Report, Result, RunReport
 from matchmaking.formats.submit import Manifest
 from matchmaking.models import Pool
-from matchmaking.services.cycles import cycle_run_wanted
-from matchmaking.services.job_names import jobs_named
-from matchmaking.services.machines import machine_enrol
-from matchmaking.services.policy import policy_apply
-from matchmaking.services.reports import machine_report
-from matchmaking.services.submissions import SubmitRequest, submission_create
+from matchmaking.services.cycle.cycles import cycle_run_wanted
+from matchmaking.services.jobs.names import jobs_named
+from matchmaking.services.machines.enrolment import machine_enrol
+from matchmaking.services.policy.edits import policy_apply
+from matchmaking.services.runs.reports import machine_report
+from matchmaking.services.submit.submissions import SubmitRequest, submission_create
 
 
 def submit(user, *lines, count=1, pool=None):

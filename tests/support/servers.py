@@ -24,7 +24,7 @@ SQLITE_FILE = "poolweb.sqlite3"
 PLAIN = {"trust_env": False, "verify": False}
 JOIN_TOKEN = secrets.token_hex(16)
 
-SIGN_IN = "from matchmaking.services.accounts import console_access; print(*console_access())"
+SIGN_IN = "from matchmaking.services.accounts.users import console_access; print(*console_access())"
 
 
 def manage(code, env):

@@ -26,7 +26,7 @@ def of_startd(session: Session, *, address: str, names: str) -> dict[str, Any]:
 def change_startd(
     session: Session, *, address: str, names: str, changes: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    """The changes are `engine.live_changes.Change`s."""
+    """The changes are `engine.mirror.changes.Change`s."""
     before = _read(address, names)
     # A startd accepts any text, and then dies of it.
     if unparsed := [it["name"] for it in changes if it["text"] and not _parses(it["expected"])]:

@@ -12,10 +12,10 @@ from matchmaking.engine.explain.case import Case
 from matchmaking.engine.explain.changes import Changes, Editor
 from matchmaking.engine.explain.report import Analysis, Rival
 from matchmaking.engine.explain.tables import Tables
-from matchmaking.engine.market import Market
-from matchmaking.engine.policy import Policy
-from matchmaking.engine.shapes import IDLE
-from matchmaking.engine.snapshot import Snapshot
+from matchmaking.engine.negotiation.market import Market
+from matchmaking.engine.negotiation.shapes import IDLE
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.settings.negotiator import Policy
 
 MOST_RIVALS = 10
 

@@ -9,13 +9,13 @@ import numpy as np
 from matchmaking.classad import ClassAd
 from matchmaking.classad.columns import Mask, Sheet
 from matchmaking.engine.explain.report import Step
-from matchmaking.engine.judging import Claim, Judgement
-from matchmaking.engine.limits import TOLERANCE
-from matchmaking.engine.maintenance import overrun
-from matchmaking.engine.market import Market
-from matchmaking.engine.shapes import Shape
-from matchmaking.engine.snapshot import Snapshot
-from matchmaking.engine.suitability import Suitability
+from matchmaking.engine.machines.maintenance import overrun
+from matchmaking.engine.negotiation.judging import Claim, Judgement
+from matchmaking.engine.negotiation.limits import TOLERANCE
+from matchmaking.engine.negotiation.market import Market
+from matchmaking.engine.negotiation.shapes import Shape
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.negotiation.suitability import Suitability
 
 
 class Trial:

@@ -26,9 +26,9 @@ from matchmaking.engine.explain.case import Case, Trial, count
 from matchmaking.engine.explain.edits import Edit, clause_edits, start_edits
 from matchmaking.engine.explain.report import Change
 from matchmaking.engine.explain.tables import Finding
-from matchmaking.engine.job_edits import check_name
-from matchmaking.engine.slots import STANDARD_RESOURCES
-from matchmaking.engine.suitability import TRUE
+from matchmaking.engine.jobs.edits import check_name
+from matchmaking.engine.negotiation.slots import STANDARD_RESOURCES
+from matchmaking.engine.negotiation.suitability import TRUE
 from matchmaking.formats.errors import FormatError
 from matchmaking.formats.wording import counted
 

@@ -25,9 +25,9 @@ from matchmaking.engine.clauses import brief, clauses_of
 from matchmaking.engine.explain.case import Case, count
 from matchmaking.engine.explain.evidence import Pair
 from matchmaking.engine.explain.report import Clause, ClauseTable
-from matchmaking.engine.judging import REQUIREMENTS, WITHIN_LIMITS
-from matchmaking.engine.maintenance import USUAL
-from matchmaking.engine.suitability import ERROR, FALSE, TRUE, UNDEFINED
+from matchmaking.engine.machines.maintenance import USUAL
+from matchmaking.engine.negotiation.judging import REQUIREMENTS, WITHIN_LIMITS
+from matchmaking.engine.negotiation.suitability import ERROR, FALSE, TRUE, UNDEFINED
 
 NOT_ASKED = 4
 MOST_JUDGED = 150

@@ -17,7 +17,7 @@ from matchmaking.engine.lint.reading import COMPARISONS, Problem, Reading, both_
 from matchmaking.engine.lint.spelling import nearest, slip_of
 from matchmaking.engine.lint.standard import CHOICES
 from matchmaking.engine.lint.vocabulary import Side
-from matchmaking.engine.setting_checks import NEGOTIATOR_EXPRESSIONS
+from matchmaking.engine.settings.checks import NEGOTIATOR_EXPRESSIONS
 
 NOUNS = {"slot": "machine", "job": "job"}
 # Their first argument is read in the ads that the second one lists.

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
-from matchmaking.engine.layout import LayoutError
 from matchmaking.engine.lint.findings import Finding
-from matchmaking.engine.policy import SettingError
-from matchmaking.engine.scopes import PolicyScope, Scopes, merged
-from matchmaking.engine.setting_values import SettingSyntaxError
+from matchmaking.engine.machines.layout import LayoutError
+from matchmaking.engine.settings.negotiator import SettingError
+from matchmaking.engine.settings.scopes import PolicyScope, Scopes, merged
+from matchmaking.engine.settings.values import SettingSyntaxError
 from matchmaking.formats.macros import MacroError
 
 MOST_REFUSALS = 10

@@ -14,7 +14,7 @@ from matchmaking.classad import (
     references,
     without_parens,
 )
-from matchmaking.engine.admission import KEPT_BY_SERVER
+from matchmaking.engine.jobs.admission import KEPT_BY_SERVER
 from matchmaking.engine.lint.findings import Fix
 from matchmaking.engine.lint.reading import (
     ORDERINGS,

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from matchmaking.classad import ClassAd, as_stored
 from matchmaking.classad.ad import Stored
-from matchmaking.engine.config_import import OUR_SUBSYSTEMS
-from matchmaking.engine.job_policy import POOL_SETTINGS
+from matchmaking.engine.jobs.policy import POOL_SETTINGS
 from matchmaking.engine.lint.checking import Checker, Found, in_order, macro_error
 from matchmaking.engine.lint.demand import Demand
 from matchmaking.engine.lint.files import FileFinding, in_files
@@ -17,11 +16,12 @@ from matchmaking.engine.lint.reading import Purpose, Role
 from matchmaking.engine.lint.source import Definitions, Origin, define
 from matchmaking.engine.lint.standard import STANDARD
 from matchmaking.engine.lint.vocabulary import Term, Vocabulary, term_for
-from matchmaking.engine.machine_policy import SLOT_SETTINGS
-from matchmaking.engine.policy import SettingError
-from matchmaking.engine.scopes import BASE, Settings
-from matchmaking.engine.setting_checks import ATTRIBUTE_LIST, SLOT_PREFIX
-from matchmaking.engine.setting_values import expression, flag, words
+from matchmaking.engine.settings.checks import ATTRIBUTE_LIST, SLOT_PREFIX
+from matchmaking.engine.settings.config_import import OUR_SUBSYSTEMS
+from matchmaking.engine.settings.machine import SLOT_SETTINGS
+from matchmaking.engine.settings.negotiator import SettingError
+from matchmaking.engine.settings.scopes import BASE, Settings
+from matchmaking.engine.settings.values import expression, flag, words
 from matchmaking.formats.config.defaults import DEFAULTS, IMPLIED
 from matchmaking.formats.config.reader import Config
 from matchmaking.formats.macros import MacroError, Macros

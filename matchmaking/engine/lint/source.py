@@ -6,8 +6,8 @@ from enum import Enum, auto
 
 from matchmaking.classad import Span
 from matchmaking.classad.nodes import NO_SPAN
-from matchmaking.engine.scopes import ANY_MACHINE
-from matchmaking.engine.slot_ads import detected_macros
+from matchmaking.engine.machines.slot_ads import detected_macros
+from matchmaking.engine.settings.scopes import ANY_MACHINE
 from matchmaking.formats.errors import Place
 from matchmaking.formats.macros import Macros
 from matchmaking.formats.macros.template import Use, parse_template

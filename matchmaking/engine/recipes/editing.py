@@ -6,8 +6,8 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from matchmaking.engine.recipes.joins import Joined
 from matchmaking.engine.recipes.recipe import Recipe, RecipeConflictError
-from matchmaking.engine.scopes import Scopes, Settings, merged
-from matchmaking.engine.setting_checks import POOL_WIDE
+from matchmaking.engine.settings.checks import POOL_WIDE
+from matchmaking.engine.settings.scopes import Scopes, Settings, merged
 
 
 class Record(BaseModel):

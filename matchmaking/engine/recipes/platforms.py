@@ -6,8 +6,8 @@ from pydantic import Field, field_validator
 
 from matchmaking.engine.recipes.joins import Join
 from matchmaking.engine.recipes.recipe import Part, Recipe
-from matchmaking.engine.scopes import BASE
-from matchmaking.engine.setting_checks import PER_MACHINE_NAME, POOL_WIDE
+from matchmaking.engine.settings.checks import PER_MACHINE_NAME, POOL_WIDE
+from matchmaking.engine.settings.scopes import BASE
 
 ATTRIBUTE = re.compile(r"\s*([A-Za-z_]\w*)\s*=\s*(\S.*)", re.A)
 

@@ -12,7 +12,7 @@ from matchmaking.engine.recipes.recipe import (
     Recipe,
     RecipeConflictError,
 )
-from matchmaking.engine.setting_values import expression, flag, words
+from matchmaking.engine.settings.values import expression, flag, words
 from matchmaking.formats.macros import Macros
 
 CAP = re.compile(rf"\s*(?:(user|group)\s+({USER_OR_GROUP})|everyone)\s*=\s*(\S+)\s*")

@@ -7,9 +7,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from matchmaking.classad import UNDEFINED, ClassAd
-from matchmaking.engine.market import Market
-from matchmaking.engine.negotiate import collector_paused, negotiate, serve_everyone
-from matchmaking.engine.plan import Match, Plan
+from matchmaking.engine.negotiation.market import Market
+from matchmaking.engine.negotiation.negotiate import collector_paused, negotiate, serve_everyone
+from matchmaking.engine.negotiation.plan import Match, Plan
+from matchmaking.engine.negotiation.snapshot import Snapshot, Standing
 from matchmaking.engine.simulation.backlog import Backlog, Job
 from matchmaking.engine.simulation.reads import Reads
 from matchmaking.engine.simulation.reserving import Reservations
@@ -17,7 +18,6 @@ from matchmaking.engine.simulation.setup import Setup
 from matchmaking.engine.simulation.site import Site, Slot
 from matchmaking.engine.simulation.suiting import SiftedMarket, Suiting
 from matchmaking.engine.simulation.tenants import Tenant
-from matchmaking.engine.snapshot import Snapshot, Standing
 
 _WEIGHT = attrgetter("weight")
 

@@ -17,8 +17,8 @@ from matchmaking.classad import (
 )
 from matchmaking.classad.ad import Stored
 from matchmaking.classad.columns import fingerprint
-from matchmaking.engine.machine_policy import SLOT_SETTINGS
-from matchmaking.engine.policy import Policy
+from matchmaking.engine.settings.machine import SLOT_SETTINGS
+from matchmaking.engine.settings.negotiator import Policy
 
 # These change with time alone.
 TICKING = frozenset({"totaljobruntime", "retirementtimeremaining", "clockmin", "clockday"})

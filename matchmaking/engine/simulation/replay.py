@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from matchmaking.classad import ClassAd, Expr, as_number
-from matchmaking.engine.job_policy import slot_hold_verdict
-from matchmaking.engine.negotiate import negotiate
-from matchmaking.engine.policy import Policy
+from matchmaking.engine.jobs.policy import slot_hold_verdict
+from matchmaking.engine.negotiation.negotiate import negotiate
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.settings.negotiator import Policy
 from matchmaking.engine.simulation.backlog import Backlog, Job
 from matchmaking.engine.simulation.cycle import Negotiator
 from matchmaking.engine.simulation.reads import Reads
@@ -18,7 +19,6 @@ from matchmaking.engine.simulation.shares import Shares
 from matchmaking.engine.simulation.site import Site, Slot
 from matchmaking.engine.simulation.tenants import Tenant
 from matchmaking.engine.simulation.workload import Workload
-from matchmaking.engine.snapshot import Snapshot
 
 _PLAIN_POLICY = Policy.from_settings({})
 

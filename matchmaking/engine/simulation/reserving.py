@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from matchmaking.classad import ClassAd, Expr
-from matchmaking.engine.plan import BLOCKED, Plan
-from matchmaking.engine.reservation_guards import guard_slot, leaving, would_agree
-from matchmaking.engine.reservations import reservations_due
+from matchmaking.engine.machines.topology import whole_sockets
+from matchmaking.engine.negotiation.plan import BLOCKED, Plan
+from matchmaking.engine.negotiation.reservation_guards import guard_slot, leaving, would_agree
+from matchmaking.engine.negotiation.reservations import reservations_due
+from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.simulation.backlog import Job
 from matchmaking.engine.simulation.setup import Setup, amount
 from matchmaking.engine.simulation.site import Slot
 from matchmaking.engine.simulation.tenants import Tenant
-from matchmaking.engine.snapshot import Snapshot
-from matchmaking.engine.topology import whole_sockets
 
 
 @dataclass(frozen=True)

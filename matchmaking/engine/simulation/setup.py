@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from matchmaking.classad import ClassAd, as_number
-from matchmaking.engine.policy import Policy
-from matchmaking.engine.pool_settings import PoolSettings
-from matchmaking.engine.snapshot import Standing
+from matchmaking.engine.negotiation.snapshot import Standing
+from matchmaking.engine.settings.negotiator import Policy
+from matchmaking.engine.settings.pool import PoolSettings
 
 CYCLE_SECONDS = 60
 LARGEST = 2.0**53

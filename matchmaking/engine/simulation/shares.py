@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
+from matchmaking.engine.fair_share.usage import BEST_REAL_PRIORITY, decayed_priority
+from matchmaking.engine.negotiation.snapshot import Standing
 from matchmaking.engine.simulation.setup import Setup
-from matchmaking.engine.snapshot import Standing
-from matchmaking.engine.usage import BEST_REAL_PRIORITY, decayed_priority
 
 
 class Shares:

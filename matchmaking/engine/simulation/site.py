@@ -8,13 +8,13 @@ from itertools import count
 
 from matchmaking.classad import ClassAd
 from matchmaking.classad.ad import Stored
+from matchmaking.engine.machines.slot_ads import without_child_number
+from matchmaking.engine.machines.topology import choose_cores, whole_sockets
+from matchmaking.engine.negotiation.slots import divisible
+from matchmaking.engine.previews.tenants import machine_of
 from matchmaking.engine.simulation.reads import Reads
 from matchmaking.engine.simulation.setup import Setup, amount
 from matchmaking.engine.simulation.workload import is_claimed
-from matchmaking.engine.slot_ads import without_child_number
-from matchmaking.engine.slots import divisible
-from matchmaking.engine.tenants import machine_of
-from matchmaking.engine.topology import choose_cores, whole_sockets
 
 _OF_A_CLAIM = re.compile(
     r"remote.*|preempt(ing|ed).*|accountinggroup|concurrencylimits|job(id|start|universe|retiresat)"

@@ -6,15 +6,15 @@ In a full pool nearly every job is tried in vain, and on the same slots as a min
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from matchmaking.classad import ClassAd, is_true
-from matchmaking.engine.market import Market
-from matchmaking.engine.offers import Allowance, Offer
-from matchmaking.engine.policy import Policy
-from matchmaking.engine.shapes import Batch, Shape
+from matchmaking.engine.negotiation.market import Market
+from matchmaking.engine.negotiation.offers import Allowance, Offer
+from matchmaking.engine.negotiation.shapes import Batch, Shape
+from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.settings.negotiator import Policy
 from matchmaking.engine.simulation.backlog import Job
 from matchmaking.engine.simulation.reads import Reads
 from matchmaking.engine.simulation.setup import amount
 from matchmaking.engine.simulation.site import Slot, whole
-from matchmaking.engine.snapshot import Snapshot
 
 MOST_REMEMBERED = 1_000_000
 

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 from matchmaking.classad import Expr, as_number
+from matchmaking.engine.machines.slot_states import Action, Tenancy, next_step, retirement_left
+from matchmaking.engine.previews.tenants import label_of
 from matchmaking.engine.simulation.backlog import Job
 from matchmaking.engine.simulation.reads import Reads
 from matchmaking.engine.simulation.site import Slot, entering
-from matchmaking.engine.slot_states import Action, Tenancy, next_step, retirement_left
-from matchmaking.engine.tenants import label_of
 
 _COPIED_FROM_JOB = ("concurrencylimits", "jobuniverse", "niceuser")
 

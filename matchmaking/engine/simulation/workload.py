@@ -7,8 +7,8 @@ from enum import StrEnum
 from statistics import median
 
 from matchmaking.classad import ClassAd, parse
+from matchmaking.engine.previews.tenants import ON_A_SLOT, dumped_tenants
 from matchmaking.engine.simulation.setup import amount
-from matchmaking.engine.tenants import ON_A_SLOT, dumped_tenants
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = range(1, 6)
 MOST_HOURS = 7 * 24

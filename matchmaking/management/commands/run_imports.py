@@ -1,6 +1,6 @@
 from django.core.management.base import BaseCommand
 
-from matchmaking.services.imports_run import imports_run
+from matchmaking.services.imports.run import imports_run
 
 
 class Command(BaseCommand):

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from matchmaking.services.mirror_run import mirror_run
+from matchmaking.services.mirror.run import mirror_run
 
 
 class Command(BaseCommand):

@@ -2,7 +2,7 @@ import os
 
 from django.core.management.base import BaseCommand
 
-from matchmaking.services.simulations_run import simulations_run
+from matchmaking.services.simulations.run import simulations_run
 
 LOWEST_PRIORITY = 19
 

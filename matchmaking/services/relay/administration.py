@@ -10,15 +10,15 @@ from matchmaking.models import Machine, MachineGroup, Pool, Submitter, User
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.services.audit import audit
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.htcondor import (
+from matchmaking.services.machines.events import machines_note
+from matchmaking.services.mirror.htcondor import (
     HTCondorError,
     UnansweredError,
     connection_of,
     htcondor_call,
     htcondor_call_all,
 )
-from matchmaking.services.machine_events import machines_note
-from matchmaking.services.mirror import machines_refresh, priorities_refresh
+from matchmaking.services.mirror.refresh import machines_refresh, priorities_refresh
 from matchmaking.services.relay.seam import SECONDS, asking
 
 MAX_MACHINES = 200

@@ -3,13 +3,13 @@
 from collections import Counter
 
 from matchmaking.classad import UNDEFINED
-from matchmaking.engine.pool_settings import PoolSettings
-from matchmaking.engine.schedd_jobs import confine_to_platform, jobs_for_schedd
+from matchmaking.engine.mirror.schedd_jobs import confine_to_platform, jobs_for_schedd
+from matchmaking.engine.settings.pool import PoolSettings
 from matchmaking.formats import submit
 from matchmaking.formats.errors import FormatError, Notice
 from matchmaking.models import Daemon, Pool, User
-from matchmaking.services.htcondor import HTCondorError, owner_of
-from matchmaking.services.job_platforms import Opener
+from matchmaking.services.mirror.htcondor import HTCondorError, owner_of
+from matchmaking.services.submit.platforms import Opener
 
 MAX_JOBS = 5_000
 SCHEDD = "SubmitToSchedd"

@@ -5,16 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from matchmaking.classad import ClassAd, Expr, unparse
-from matchmaking.engine.pool_settings import PoolSettings
-from matchmaking.engine.schedd_jobs import edited_for_schedd
+from matchmaking.engine.mirror.schedd_jobs import edited_for_schedd
+from matchmaking.engine.settings.pool import PoolSettings
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import Job, JobEvent, Pool, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.bulk import BATCH
 from matchmaking.services.errors import InvalidError
-from matchmaking.services.htcondor import HTCondorError, connection_of, htcondor_call, owner_of
-from matchmaking.services.job_changes import EditPlan, Move, edit_audit, move_audit, subject_of
-from matchmaking.services.mirror_jobs import jobs_store
+from matchmaking.services.jobs.changes import EditPlan, Move, edit_audit, move_audit, subject_of
+from matchmaking.services.mirror.htcondor import (
+    HTCondorError,
+    connection_of,
+    htcondor_call,
+    owner_of,
+)
+from matchmaking.services.mirror.jobs import jobs_store
 from matchmaking.services.relay.seam import SECONDS, asking
 from matchmaking.services.relay.timelines import hold_details
 

@@ -30,12 +30,12 @@ from matchmaking.models.files import CHUNK_BYTES
 from matchmaking.services.bulk import BATCH
 from matchmaking.services.disk_room import DiskFullError, spare_bytes
 from matchmaking.services.errors import ServiceError
-from matchmaking.services.htcondor import HTCondorError, htcondor_call
+from matchmaking.services.mirror.htcondor import HTCondorError, htcondor_call
 from matchmaking.services.relay.folders import private_folder
 from matchmaking.services.relay.seam import SECONDS
 from matchmaking.services.relay.submits import handover_adopt, handover_free, handover_lease
 from matchmaking.services.relay.timelines import timeline_end, timelines_extend
-from matchmaking.services.uploads import MB, storage_quota, upload_store
+from matchmaking.services.submit.uploads import MB, storage_quota, upload_store
 
 JOBS_AT_ONCE = 100
 MAX_BYTES = 10 * 1024 * MB

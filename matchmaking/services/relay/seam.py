@@ -9,8 +9,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from matchmaking.models import Pool, User
 from matchmaking.services.audit import audit
-from matchmaking.services.htcondor import HTCondorError, UnansweredError
-from matchmaking.services.mirror import refresh_request
+from matchmaking.services.mirror.htcondor import HTCondorError, UnansweredError
+from matchmaking.services.mirror.refresh import refresh_request
 
 SECONDS = 10.0
 # A frozen daemon keeps each thread until its deadline, so most threads may never wait for one.

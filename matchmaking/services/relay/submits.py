@@ -15,7 +15,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from matchmaking.bridge.spool_terms import SOME_CLUSTER
-from matchmaking.engine.schedd_jobs import jobs_for_schedd
+from matchmaking.engine.mirror.schedd_jobs import jobs_for_schedd
 from matchmaking.formats import submit
 from matchmaking.formats.errors import FormatError
 from matchmaking.models import Handover, Pool, Submission, User
@@ -23,20 +23,20 @@ from matchmaking.models.files import content_path
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.audit import audit
 from matchmaking.services.errors import ConflictError, TooLargeError
-from matchmaking.services.htcondor import (
+from matchmaking.services.mirror.htcondor import (
     HTCondorError,
     UnansweredError,
     connection_of,
     htcondor_call,
     owner_of,
 )
-from matchmaking.services.job_previews import submit_outlook
-from matchmaking.services.mirror_jobs import jobs_store
+from matchmaking.services.mirror.jobs import jobs_store
 from matchmaking.services.relay.admission import schedd_for
 from matchmaking.services.relay.folders import private_folder
 from matchmaking.services.relay.seam import SECONDS, asking
 from matchmaking.services.relay.timelines import timelines_extend
-from matchmaking.services.submit_reading import (
+from matchmaking.services.submit.previews import submit_outlook
+from matchmaking.services.submit.reading import (
     Receipt,
     SubmitRequest,
     inputs_of,

@@ -1,0 +1,1 @@
+"""Usage, priority and the share that each submitter deserves."""

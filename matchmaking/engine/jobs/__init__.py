@@ -1,0 +1,1 @@
+"""What a job's ad may hold, and what follows from it."""

@@ -1,0 +1,1 @@
+"""How a machine becomes slots, and how those change state."""

@@ -1,0 +1,1 @@
+"""What may be sent to a live HTCondor pool, and in which words."""

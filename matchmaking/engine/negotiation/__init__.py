@@ -1,0 +1,1 @@
+"""One cycle: a snapshot in, a plan out. Start at negotiate.py."""

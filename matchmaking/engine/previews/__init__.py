@@ -1,0 +1,1 @@
+"""What an edit of the policy would do to the next cycle."""

@@ -1,0 +1,1 @@
+"""A pool's settings: their scopes, their checks and their meaning."""

@@ -1,0 +1,1 @@
+"""Who has used how much, and what each submitter is due."""

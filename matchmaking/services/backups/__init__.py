@@ -1,0 +1,1 @@
+"""Saving a whole server in one archive, and restoring it."""

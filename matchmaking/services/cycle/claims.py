@@ -1,0 +1,163 @@
+"""Giving slots to jobs. The caller holds the pool's lock."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from matchmaking.classad import ClassAd, Value, as_number
+from matchmaking.classad.json_form import attributes_to_json
+from matchmaking.engine.machines.slot_states import retirement_left
+from matchmaking.engine.negotiation.plan import Match
+from matchmaking.models import Job, JobEvent, Machine, Pool, Reservation, Run, Slot, Submitter
+from matchmaking.models.runs import new_run_token
+from matchmaking.models.usage import OpenCharge
+from matchmaking.services.accounting.usage_totals import charge_for
+from matchmaking.services.bulk import PlainRow, among, rows_insert, rows_update, save_all
+from matchmaking.services.cycle.queue import QueuedJob
+from matchmaking.services.jobs.status import status_fields
+from matchmaking.services.machines.slots import slot_carve
+
+# What a claimed slot says of its job, where the job has it.
+COPIED_FROM_JOB = {name.lower(): name for name in ("ConcurrencyLimits", "JobUniverse", "NiceUser")}
+WRITTEN_AT_A_TIME = 1000  # so that the database need not wait for all to be ready
+RESOURCE_FIELDS = ["cpus", "memory_mb", "disk_kb", "cores", "other_resources"]
+
+
+def retirement_terms(
+    slot: ClassAd, job: ClassAd, run_seconds: float, now: datetime
+) -> dict[str, int]:
+    """For a claim: the moment from which the negotiator may preempt its job."""
+    left = retirement_left(slot, job, run_seconds, now.timestamp())
+    return {"JobRetiresAt": int(now.timestamp() + left) if left else 0}
+
+
+class _Grant(NamedTuple):
+    match: Match
+    job: QueuedJob
+    slot: Slot
+    claim: dict[str, object]
+    placement: Mapping[str, object] | None
+    charge: PlainRow
+
+
+@dataclass
+class Claims:
+    """Gathers the changes of many matches, to write them in a few statements."""
+
+    pool: Pool
+    now: datetime
+    submitters: dict[str, Submitter]
+    _grants: list[_Grant] = field(default_factory=list)
+    _written: int = 0
+    _carved: dict[int, Slot] = field(default_factory=dict)
+
+    def add(
+        self,
+        match: Match,
+        job: QueuedJob,
+        slot: Slot,
+        slot_ad: ClassAd,
+        placement: Mapping[str, object] | None,
+        victim: str | None = None,
+    ) -> bool:
+        """Whether the resources are still free. Only a partitionable `slot` is changed."""
+        claimed = slot if match.takes is None else self._carve(slot, match.takes, job)
+        if claimed is None or claimed.claim:
+            return False
+        claim = self._claim(match, job, slot_ad, victim)
+        charge = charge_for(match.submitter, job.owner, job.ad, slot_ad, self.now)
+        self._grants.append(_Grant(match, job, claimed, claim, placement, charge))
+        submitter = self.submitters[match.submitter]
+        submitter.in_use += match.weight
+        submitter.first_used_at = submitter.first_used_at or self.now
+        submitter.last_used_at = self.now
+        if len(self._grants) - self._written >= WRITTEN_AT_A_TIME:
+            self._write()
+        return True
+
+    def _carve(self, slot: Slot, takes: Mapping[str, float], job: QueuedJob) -> Slot | None:
+        self._carved[slot.pk] = slot
+        holder, cores = self._reserved.get(slot.pk, (None, []))
+        return slot_carve(slot, takes, self._dynamic_names, [] if holder == job.pk else cores)
+
+    @cached_property
+    def _dynamic_names(self) -> set[str]:
+        return set(self.pool.slots.exclude(parent=None).order_by().values_list("name", flat=True))
+
+    @cached_property
+    def _reserved(self) -> dict[int, tuple[int, list[int]]]:
+        rows = Reservation.objects.filter(slot__pool=self.pool).values_list("slot", "job", "cores")
+        return {slot: (job, cores) for slot, job, cores in rows}
+
+    def _claim(
+        self, match: Match, job: QueuedJob, slot: ClassAd, victim: str | None
+    ) -> dict[str, object]:
+        user, ad = f"{job.owner}@{self.pool.domain}", job.ad
+        claim: dict[str, Value] = {
+            "RemoteUser": user,
+            "RemoteOwner": user,
+            "JobId": job.label,
+            "JobStart": int(self.now.timestamp()),
+            "CurrentRank": match.slot_rank,
+            **retirement_terms(slot, ad, 0, self.now),
+        }
+        if match.submitter != user:
+            claim["AccountingGroup"] = match.submitter
+        for key, name in COPIED_FROM_JOB.items():
+            if ad.lookup(key) is not None:
+                claim[name] = ad.evaluate(name)
+        # As START saw it, so that a job is held to the run time that got it the slot.
+        if (runtime := as_number(ad.evaluate("ExpectedRuntime", slot))) is not None:
+            claim["RemoteExpectedRuntime"] = runtime
+        if victim is not None:
+            claim["PreemptedOwner"] = victim
+        return attributes_to_json(claim.items())
+
+    def save(self) -> None:
+        if not self._grants:
+            return
+        self._write()
+        machines = among({grant.slot.machine_id for grant in self._grants})
+        Machine.objects.filter(pk__in=machines).update(has_orders=True)
+        runs = Run.objects.live().filter(job__in=among(grant.job.pk for grant in self._grants))
+        keys = dict(runs.order_by().values_list("job", "pk"))
+        charges = ({"run_id": keys[grant.job.pk], **grant.charge} for grant in self._grants)
+        rows_insert(OpenCharge(pool=self.pool), charges)
+        save_all(list(self._carved.values()), RESOURCE_FIELDS)
+        save_all(list(self.submitters.values()), ["in_use", "first_used_at", "last_used_at"])
+
+    def _write(self) -> None:
+        grants, self._written = self._grants[self._written :], len(self._grants)
+        self._write_slots(grants)
+        rows_insert(Run(pool=self.pool, matched_at=self.now), map(self._run, grants))
+        jobs = (
+            {"id": it.job.pk, "version": it.job.version + 1, "slot_name": it.slot.name}
+            for it in grants
+        )
+        rows_update(Job, jobs, **status_fields(Job.Status.RUNNING, self.now), started_at=None)
+        events = ({"job_id": it.job.pk, "message": f"Matched to {it.slot}."} for it in grants)
+        rows_insert(JobEvent(at=self.now, kind=JobEvent.Kind.MATCHED), events)
+
+    def _write_slots(self, grants: Sequence[_Grant]) -> None:
+        busy = {"state": Slot.State.CLAIMED, "activity": Slot.Activity.BUSY}
+        claims = ({"id": it.slot.id, "claim": it.claim} for it in grants if it.match.takes is None)
+        rows_update(Slot, claims, **busy, state_since=self.now, activity_since=self.now)
+        dynamic = [grant for grant in grants if grant.match.takes is not None]
+        for grant in dynamic:
+            grant.slot.claim = grant.claim
+            grant.slot.enter(Slot.State.CLAIMED, Slot.Activity.BUSY, self.now)
+        Slot.objects.bulk_create(grant.slot for grant in dynamic)
+
+    def _run(self, grant: _Grant) -> PlainRow:
+        return {
+            "job_id": grant.job.pk,
+            "machine_id": grant.slot.machine_id,
+            "slot_id": grant.slot.id,
+            "slot_name": grant.slot.name,
+            "submitter_id": self.submitters[grant.match.submitter].id,
+            "weight": grant.match.weight,
+            "token": new_run_token(),
+            "placement": grant.placement,
+        }

@@ -1,0 +1,1 @@
+"""Making a snapshot pool from HTCondor's dumps."""

@@ -1,0 +1,1 @@
+"""Finding jobs, and changing those that are queued."""

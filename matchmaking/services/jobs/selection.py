@@ -1,0 +1,140 @@
+"""Which jobs a page, a route or a command is about."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from django.db.models import Q
+
+from matchmaking.engine.negotiation.plan import HOPELESS
+from matchmaking.models import Job, Pool, User
+from matchmaking.models.jobs import EXITED_BADLY, JobQuerySet
+from matchmaking.services.bulk import spelled_out
+from matchmaking.services.checks import require_storable
+from matchmaking.services.jobs.constraints import jobs_where
+from matchmaking.services.jobs.hosts import host_mentions, ran_on
+from matchmaking.services.jobs.names import JOB_NAME, jobs_named
+
+MAX_TEXT_LENGTH = 255
+MAX_WORDS = 10
+WITH_REASONS = (Job.Status.IDLE, Job.Status.HELD, Job.Status.REMOVED)
+
+QUEUE_STATUSES = {
+    "queued": Q(status__in=Job.QUEUED),
+    "idle": Q(status=Job.Status.IDLE),
+    "running": Q(status__in=Job.ON_A_SLOT),
+    "held": Q(status=Job.Status.HELD),
+}
+HISTORY_STATUSES = {
+    "finished": Q(status__in=Job.FINAL),
+    "completed": Q(status=Job.Status.COMPLETED),
+    "failed": Q(status=Job.Status.COMPLETED) & EXITED_BADLY,
+    "removed": Q(status=Job.Status.REMOVED),
+}
+STATUSES = QUEUE_STATUSES | HISTORY_STATUSES
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """A job must meet all that is given."""
+
+    names: Sequence[str] = ()  # 12.3, or 12 for a submission
+    owners: Sequence[str] = ()
+    submission: int | None = None
+    schedd: str = ""  # Each of an HTCondor pool's numbers its submissions by itself.
+    status: str = ""  # one of STATUSES
+    cause: str = ""  # of waiting, or "hopeless"
+    hold_code: int | None = None
+    machine: str = ""  # where it runs or last ran
+    exit_code: int | None = None
+    ended_from: datetime | None = None
+    ended_before: datetime | None = None
+    text: str = ""
+    constraint: str = ""
+
+    @property
+    def is_everything(self) -> bool:
+        texts = (self.schedd, self.status, self.cause, self.machine)
+        typed = (self.text.strip(), self.constraint.strip())
+        others = (
+            self.submission,
+            self.hold_code,
+            self.exit_code,
+            self.ended_from,
+            self.ended_before,
+        )
+        return not any((self.names, self.owners, *texts, *typed)) and all(
+            each is None for each in others
+        )
+
+    @property
+    def is_within_queue(self) -> bool:
+        return self.status in QUEUE_STATUSES or bool(self.cause) or self.hold_code is not None
+
+    @property
+    def is_within_history(self) -> bool:
+        return self.status in HISTORY_STATUSES or bool(self.ended_from or self.ended_before)
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether it has most of its owners' ended jobs."""
+        status = "" if self.status in ("finished", "completed") else self.status
+        return replace(self, owners=(), status=status).is_everything
+
+
+def jobs_selected(
+    reader: User, pool: Pool, selection: Selection, within: Q | None = None
+) -> JobQuerySet:
+    """Nothing that the reader may not see has any effect on the answer."""
+    for name in ("schedd", "cause", "machine", "text"):
+        require_storable(getattr(selection, name), name, MAX_TEXT_LENGTH)
+    for owner in selection.owners:
+        require_storable(owner, "owner", MAX_TEXT_LENGTH)
+    names = selection.names
+    jobs = jobs_named(pool, names) if names else Job.objects.filter(pool=pool)
+    jobs = jobs.filter(within or Q(), *_conditions(pool, selection))
+    constraint = selection.constraint
+    return jobs_where(reader, pool, jobs, constraint) if constraint.strip() else jobs
+
+
+def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
+    if wanted.owners:
+        yield Q(submission__pool=pool, submission__owner__in=wanted.owners)
+    if wanted.submission is not None:
+        yield Q(submission__pool=pool, submission__cluster_id=wanted.submission)
+    if wanted.schedd:
+        yield Q(submission__schedd=wanted.schedd)
+    if wanted.status:
+        yield STATUSES[wanted.status]
+    if wanted.cause:
+        causes = HOPELESS if wanted.cause == "hopeless" else [wanted.cause]
+        yield Q(status=Job.Status.IDLE, wait_cause__in=causes)
+    if wanted.hold_code is not None:
+        yield Q(status=Job.Status.HELD, hold_code=wanted.hold_code)
+    if wanted.machine:
+        yield ran_on(wanted.machine)
+    if wanted.exit_code is not None:
+        yield Q(exit_code=wanted.exit_code)
+    if wanted.ended_from:
+        yield Q(status__in=Job.FINAL, status_since__gte=wanted.ended_from)
+    if wanted.ended_before:
+        yield Q(status__in=Job.FINAL, status_since__lt=wanted.ended_before)
+    for word in wanted.text.split(maxsplit=MAX_WORDS - 1):
+        yield _mentioning(pool, word)
+
+
+def _mentioning(pool: Pool, word: str) -> Q:
+    """Submissions are found first, so that an index leads to the jobs of each alternative."""
+
+    def of_batches(condition: Q) -> Q:
+        keys = pool.submissions.filter(condition).order_by().values_list("pk", flat=True)
+        return Q(submission__in=spelled_out(keys))
+
+    if name := JOB_NAME.fullmatch(word):
+        numbered = of_batches(Q(cluster_id=name[1]))
+        if name[2]:
+            numbered &= Q(proc_id=name[2])
+        return numbered | of_batches(Q(name__icontains=word))
+    titled = Q(name__icontains=word) | Q(owner__icontains=word) | Q(ad__Cmd__icontains=word)
+    reasoned = Q(status__in=WITH_REASONS, reason__icontains=word)
+    return of_batches(titled) | reasoned | host_mentions(pool, word)

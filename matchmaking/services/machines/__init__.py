@@ -1,0 +1,1 @@
+"""Machines and their slots, from joining to retirement."""

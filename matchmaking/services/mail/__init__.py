@@ -1,0 +1,1 @@
+"""What is said by mail, and its delivery."""

@@ -1,0 +1,1 @@
+"""Following a live HTCondor pool, and keeping its policy. Its jobs are acted on in relay/."""

@@ -1,0 +1,1 @@
+"""Checking, previewing and applying a pool's settings."""

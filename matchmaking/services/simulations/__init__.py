@@ -1,0 +1,1 @@
+"""Replaying a pool's workload under another policy."""

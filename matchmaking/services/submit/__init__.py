@@ -1,0 +1,1 @@
+"""From a submit file and its uploads to queued jobs."""

@@ -1,0 +1,1 @@
+"""Sessions, and signing in on another's word. The forms are in pages/."""

@@ -1,0 +1,1 @@
+"""The web server, and what every request passes on its way to a view."""
