@@ -28,11 +28,12 @@ check: .venv/.installed-dev
 	$(BIN)/lint-imports
 	POOLWEB_DATA_DIR=.venv/data $(BIN)/python manage.py makemigrations --check --dry-run
 
-## Times the negotiator and the workbench, and moves a large file. Beside HTCondor: make bench ARGS=--condor
-bench: .venv/.installed
-	$(BIN)/python -m benchmarks $(ARGS)
-	$(BIN)/python -m benchmarks.workbench
-	$(BIN)/python -m benchmarks.transfer
+## All benchmarks, beside HTCondor where it is installed. Some of them: make bench ONLY="jobs pages"
+ONLY ?= negotiator whole_cycles workbench jobs pages fleet transfer
+bench: .venv/.installed-dev
+	@missed=0; for name in $(ONLY); do \
+		echo "== $$name"; $(BIN)/python -m benchmarks.$$name $(ARGS) || missed=1; \
+	done; exit $$missed
 
 .venv/.installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

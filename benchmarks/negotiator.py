@@ -1,4 +1,4 @@
-"""`python -m benchmarks`."""
+"""`python -m benchmarks.negotiator`: the engine alone, on pools read from files."""
 
 import sys
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.cycles import Cycle, by_condor, by_poolweb
+from benchmarks.cycles import Cycle, by_condor, by_poolweb, has_condor
 from benchmarks.targets import misses
 from benchmarks.workloads import LEAST_SCALE, SCALES, write_pools
 
@@ -18,11 +18,12 @@ CONDOR_HEADINGS = ("HTCONDOR CPU S", "SPEED-UP", "MATCHES", "PREEMPTIONS")
 
 
 @click.command()
-@click.option("--condor", is_flag=True, help="Compare with condor_negotiator. Needs root.")
+@click.option("--no-condor", is_flag=True, help="Even where HTCondor is installed.")
 @click.option("--scale", type=click.FloatRange(LEAST_SCALE), default=1.0, help="Of every pool.")
 @click.option("--runs", type=click.IntRange(1), default=3, help="The median of so many counts.")
-def main(condor: bool, scale: float, runs: int) -> None:
+def main(no_condor: bool, scale: float, runs: int) -> None:
     """Time one negotiation cycle on each pool. Exits 1 if a target is missed."""
+    condor = has_condor() and not no_condor
     with TemporaryDirectory() as root:
         pools = write_pools(Path(root), scale)
         condors = {name: by_condor(pools[name]) for name in SCALES if condor}
