@@ -38,7 +38,7 @@ def test_every_page_of_an_imported_pool_opens(run, admin, dumps):
     pool, client = run(*dumps).pool, as_user(admin)
     answers = walk(client, "/pools/snapshot/")
     # An odd slot claims to run this job, which is in no dump.
-    answers.pop("/pools/snapshot/jobs/0.5/", None)
+    answers = {url: each for url, each in answers.items() if "/jobs/0.5/" not in url}
     assert {url: each.status_code for url, each in answers.items() if each.status_code != 200} == {}
     seen = [each.resolver_match.url_name for each in answers.values()]
     assert {"overview", "jobs", "job", "machines", "machine", "slots", "priorities"} <= set(seen)

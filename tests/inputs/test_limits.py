@@ -3,7 +3,7 @@ import io
 import pytest
 from django.test import Client
 
-from matchmaking.models import Pool
+from matchmaking.models import Pool, User
 from matchmaking.services.accounts import users as accounts
 from matchmaking.services.errors import ConflictError
 from matchmaking.services.jobs.actions import job_remove
@@ -64,8 +64,8 @@ def test_a_refusal_does_not_repeat_a_huge_name(ann, pool):
 
 def test_the_turn_gate_is_told_who_called(ann, pool):
     for client, path, caller in [
-        (script_of(ann), "/api/pools", ann.pk),
-        (as_user(ann), "/account/", ann.pk),
+        (script_of(ann), "/api/pools", (User, ann.pk)),
+        (as_user(ann), "/account/", (User, ann.pk)),
         (bearing("guess"), "/api/pools", None),
         (Client(), "/account/", None),
     ]:

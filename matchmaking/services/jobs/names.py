@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from django.db.models import Q
 
+from matchmaking.formats.text import storable
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import InvalidError, NotFoundError
@@ -24,7 +25,7 @@ def jobs_named(pool: Pool, names: Iterable[str]) -> JobQuerySet:
             raise InvalidError(f"Name at most {MAX_NAMES} jobs or submissions at a time.")
         number, _, schedd = name.partition("@")
         found = JOB_NAME.fullmatch(number)
-        if not found or not schedd.isprintable():
+        if not found or schedd != storable(schedd):
             raise InvalidError(f"{name[:40]!r} names no job: write 12.3, or 12 for a submission.")
         named = Q(submission__cluster_id=found[1], **({"proc_id": found[2]} if found[2] else {}))
         named &= Q(submission__schedd=schedd) if schedd else Q()
