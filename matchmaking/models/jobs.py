@@ -114,7 +114,10 @@ class Job(models.Model):
     QUEUED = (Status.IDLE, Status.HELD, *ON_A_SLOT)
     PREEMPTING = "preempting"  # a wait cause: it has its slot, and needs no further cycle
 
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="jobs", db_index=False)
+    # Its submission's, so a constraint would only slow a large submit.
+    pool = models.ForeignKey(
+        Pool, models.CASCADE, related_name="jobs", db_index=False, db_constraint=False
+    )
     submission = models.ForeignKey(Submission, models.CASCADE, related_name="jobs", db_index=False)
     proc_id = models.PositiveIntegerField()
     ad = models.JSONField(default=dict, help_text="Where it differs from its submission's.")
@@ -167,7 +170,11 @@ class Job(models.Model):
             ),
             *(
                 models.Index(fields=["pool", "status", key, "id"], condition=HAS_ENDED, name=name)
-                for key, name in (("wall_seconds", "job_longest"), ("memory_mb", "job_largest"))
+                for key, name in (
+                    ("wall_seconds", "job_longest"),
+                    ("memory_mb", "job_largest"),
+                    ("priority", "job_most_urgent"),
+                )
             ),
         ]
 

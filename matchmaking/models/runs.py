@@ -51,7 +51,10 @@ class Run(models.Model):
         JOB_BLAMED = "job-blamed"
         FILLED_DISK = "filled-disk"
 
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="runs", db_index=False)
+    # Its job's, so a constraint would only slow each match.
+    pool = models.ForeignKey(
+        Pool, models.CASCADE, related_name="runs", db_index=False, db_constraint=False
+    )
     job = models.ForeignKey(Job, models.CASCADE, related_name="runs")
     machine = models.ForeignKey(Machine, models.RESTRICT, related_name="runs")
     slot = models.OneToOneField(Slot, models.RESTRICT, null=True, related_name="run")

@@ -12,7 +12,8 @@ class OpenCharge(models.Model):
     """A run that the totals lack. The transaction that adds it deletes this, so it counts once."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="+")
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+")
+    # Its run's, so a constraint would only slow each match.
+    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_constraint=False)
     user = models.CharField(max_length=200)
     group = models.CharField(max_length=400, blank=True)
     cores = models.FloatField(help_text="As requested at the match, like memory and GPUs.")

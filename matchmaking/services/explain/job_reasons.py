@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 
 from matchmaking.classad import ClassAd
 from matchmaking.engine.explain import Analysis, Explanation, analyse
@@ -14,9 +14,10 @@ from matchmaking.engine.jobs.privacy import reads_private
 from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.formats.wording import first_few
-from matchmaking.models import Job, Machine, Pool, User
+from matchmaking.models import Job, Machine, Pool, Submission, User
 from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.models.policy import scopes_of
+from matchmaking.services.bulk import among
 from matchmaking.services.cycle.snapshots import records_read
 
 CPU_SECONDS = 2
@@ -73,8 +74,9 @@ def _analysis(actor: User, pool: Pool, job: Job) -> Analysis:
 
 
 def _waiting_submitters(pool: Pool) -> set[str]:
-    idle = Job.objects.filter(submission=OuterRef("pk"), status=Job.Status.IDLE)
-    names = pool.submissions.filter(Exists(idle)).order_by()
+    idle = pool.jobs.filter(status=Job.Status.IDLE).order_by()
+    keys = among(idle.values_list("submission", flat=True).distinct())
+    names = Submission.objects.filter(pk__in=keys).order_by()
     pairs = names.values_list("ad__AccountingGroup", "owner").distinct()[:MOST_SUBMITTERS]
     return {group if group and isinstance(group, str) else owner for group, owner in pairs}
 

@@ -41,6 +41,7 @@ INDEXED_SORTS = {
     "since": "status_since",
     "run_time": "wall_seconds",
     "size": "memory_mb",
+    "priority": "priority",
 }
 MOST_LEADERS = 3000
 MOST_GATHERED = 60_000
