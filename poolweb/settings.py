@@ -57,6 +57,8 @@ def postgresql(url: str) -> dict[str, Any]:
         options["pool"]["reconnect_timeout"] = 2
     elif os.environ.get("POOLWEB_ROLE") == "worker":
         database["CONN_MAX_AGE"] = None
+        # Else, if the database's host vanishes, TCP retries on it for a quarter of an hour.
+        options.setdefault("tcp_user_timeout", 30_000)
     return database | {"OPTIONS": {"connect_timeout": 5} | options, "CONN_HEALTH_CHECKS": True}
 
 

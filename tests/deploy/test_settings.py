@@ -2,12 +2,14 @@ import os
 import re
 import runpy
 import secrets
+import socket
 import subprocess
 import sys
 from ipaddress import ip_network
 from pathlib import Path
 
 import click
+import psycopg
 import pytest
 import redis
 from django.core.exceptions import ImproperlyConfigured
@@ -83,6 +85,14 @@ def test_a_wrong_setting_is_named_in_one_line_without_its_secret(load, name, val
 def test_a_web_server_behind_tls_must_know_its_proxy(load):
     with pytest.raises(ImproperlyConfigured, match="POOLWEB_TRUSTED_PROXIES"):
         load(POOLWEB_PUBLIC_URL="https://pool.test", POOLWEB_ROLE="web")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has this timeout")
+def test_a_workers_kept_connection_has_a_limit_on_unanswered_data(load, postgres):
+    url = postgres.url("postgres")
+    options = load(DATABASE_URL=url, POOLWEB_ROLE="worker")["DATABASES"]["default"]["OPTIONS"]
+    with psycopg.connect(url, **options) as kept, socket.socket(fileno=os.dup(kept.fileno())) as it:
+        assert it.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) == 30_000
 
 
 def test_an_emptied_key_file_is_refused(load, tmp_path):
