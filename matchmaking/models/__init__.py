@@ -25,7 +25,7 @@ from matchmaking.models.shares import DemandReading, ShareSample
 from matchmaking.models.simulations import Simulation
 from matchmaking.models.submit_templates import SubmitContext, SubmitTemplate
 from matchmaking.models.submitters import Submitter
-from matchmaking.models.usage import OpenCharge, UsageTotal
+from matchmaking.models.usage import UsageTotal
 
 __all__ = [
     "AccessLink",
@@ -52,7 +52,6 @@ __all__ = [
     "Mail",
     "MaintenanceWindow",
     "NegotiatorConfig",
-    "OpenCharge",
     "OutputFile",
     "OwnerMapping",
     "PolicyRevision",

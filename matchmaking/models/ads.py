@@ -74,8 +74,8 @@ def job_state(job: Job) -> dict[str, Value]:
 
 def _status_details(job: Job) -> dict[str, Value]:
     match job.status:
-        case Job.Status.IDLE if job.reason:
-            return {"WaitReason": job.reason}
+        case Job.Status.IDLE if job.wait.sentence:
+            return {"WaitReason": job.wait.sentence}
         case Job.Status.RUNNING | Job.Status.SUSPENDED:
             return {"JobState": Job.Status(job.status).name.title()}
         case Job.Status.HELD:

@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from django.db import models
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Case, Exists, F, OuterRef, Q, When
 from django.utils import timezone
 
 from matchmaking.engine.negotiation.plan import HOPELESS
@@ -17,6 +17,7 @@ class Wait(NamedTuple):
     sentence: str
 
 
+AS_SHARED = Wait("", "")  # on the row of an idle job whose submission has its reason
 PAUSED = Wait("paused", wait_sentences.PAUSED)
 UNSEEN = Wait("unseen", wait_sentences.UNSEEN)
 UNRECKONED = Wait("unseen", "We have reckoned no reason for it; its page has the analysis.")
@@ -27,6 +28,10 @@ HAS_ENDED = Q(status__in=(3, 4))  # Job.FINAL
 IS_HOPELESS = Q(wait_cause__in=sorted(map(str, HOPELESS)))
 HAS_RUN = Q(slot_name__gt="")
 EXITED_BADLY = Q(exit_code__gt=0) | Q(exit_code__lt=0) | Q(exit_signal__isnull=False)
+
+# `Job.wait`, in SQL.
+SHARES_REASON = Q(status=1, wait_cause="", reason="")
+WHOLE_REASON = Case(When(SHARES_REASON, then=F("submission__wait_reason")), default=F("reason"))
 
 
 class Host(models.Func):
@@ -56,6 +61,8 @@ class Submission(models.Model):
     source = models.TextField(blank=True, help_text="The submit file.")
     has_periodic_rules = models.BooleanField(default=False)
     request_id = models.CharField(max_length=64, blank=True, help_text="Makes a retry harmless.")
+    wait_cause = models.CharField(max_length=20, blank=True)
+    wait_reason = models.TextField(blank=True, help_text="Of idle jobs with none of their own.")
 
     class Meta:
         ordering = ["-id"]
@@ -76,6 +83,10 @@ class Submission(models.Model):
     def is_imported(self) -> bool:
         """Whether HTCondor queued it. Its jobs' stored ads are then whole, state and all."""
         return self.user_id is None or bool(self.schedd)
+
+    @property
+    def wait(self) -> Wait:
+        return Wait(self.wait_cause, self.wait_reason)
 
     def is_managed_by(self, user: User) -> bool:
         """Whether the user may change its jobs, and read their files and environment."""
@@ -113,6 +124,7 @@ class Job(models.Model):
     ON_A_SLOT = (Status.RUNNING, Status.TRANSFERRING, Status.SUSPENDED)
     QUEUED = (Status.IDLE, Status.HELD, *ON_A_SLOT)
     PREEMPTING = "preempting"  # a wait cause: it has its slot, and needs no further cycle
+    RESTING = "resting"  # a wait cause: see `short_runs`
 
     # Its submission's, so a constraint would only slow a large submit.
     pool = models.ForeignKey(
@@ -127,7 +139,7 @@ class Job(models.Model):
     status = models.PositiveSmallIntegerField(choices=Status, default=Status.IDLE)
     status_since = models.DateTimeField(default=timezone.now)
     priority = models.IntegerField(default=0)
-    reason = models.TextField(blank=True, help_text="Why it waits, is held or was removed.")
+    reason = models.TextField(blank=True, help_text="Why it is held, was removed, or see `wait`.")
     wait_cause = models.CharField(max_length=20, blank=True)
     hold_code = models.PositiveIntegerField(default=0)
     hold_subcode = models.IntegerField(default=0)
@@ -185,14 +197,20 @@ class Job(models.Model):
     def label(self) -> str:
         return f"{self.submission.cluster_id}.{self.proc_id}"
 
+    @property
+    def wait(self) -> Wait:
+        """As it was last stored: its own, or else its submission's."""
+        own = Wait(self.wait_cause, self.reason)
+        return self.submission.wait if self.status == self.Status.IDLE and own == AS_SHARED else own
+
     def wait_in(self, pool: Pool) -> Wait:
         """Why it is idle. The caller has its pool at hand, so that a list needs no more queries."""
         if self.wait_cause != self.PREEMPTING and pool.matching_is_paused:
             return PAUSED
         if pool.waits_after_restore:
             return Wait(PAUSED.cause, wait_sentences.RESTORED)
-        if self.reason:
-            return Wait(self.wait_cause or "resting", self.reason)
+        if self.wait.sentence:
+            return self.wait
         return UNSEEN if pool.runs_jobs else UNRECKONED
 
     def run_seconds(self, now: datetime) -> float:
@@ -228,7 +246,8 @@ class JobEvent(models.Model):
         RELEASED = "released"
         REMOVED = "removed"
 
-    job = models.ForeignKey(Job, models.CASCADE, related_name="events")
+    # Events are written and deleted under the pool's lock, so a constraint would only slow a match.
+    job = models.ForeignKey(Job, models.CASCADE, related_name="events", db_constraint=False)
     at = models.DateTimeField(default=timezone.now)
     kind = models.CharField(max_length=16, choices=Kind)
     message = models.TextField(blank=True)

@@ -14,6 +14,7 @@ from matchmaking.models.submitters import Submitter
 
 Stream = Literal["stdout", "stderr"]
 STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
+HAS_OUTPUT = Q(ended_at__isnull=False, has_expired=False)  # that can expire
 
 
 def new_run_token() -> str:
@@ -56,10 +57,15 @@ class Run(models.Model):
         Pool, models.CASCADE, related_name="runs", db_index=False, db_constraint=False
     )
     job = models.ForeignKey(Job, models.CASCADE, related_name="runs")
-    machine = models.ForeignKey(Machine, models.RESTRICT, related_name="runs")
+    # A machine that has had runs is retired, never deleted, and so is its submitter kept.
+    machine = models.ForeignKey(
+        Machine, models.RESTRICT, related_name="runs", db_index=False, db_constraint=False
+    )
+    submitter = models.ForeignKey(
+        Submitter, models.RESTRICT, related_name="runs", db_index=False, db_constraint=False
+    )
     slot = models.OneToOneField(Slot, models.RESTRICT, null=True, related_name="run")
     slot_name = models.CharField(max_length=255)
-    submitter = models.ForeignKey(Submitter, models.RESTRICT, related_name="runs")
     weight = models.FloatField()
     token = models.CharField(max_length=32, default=new_run_token)
     placement = models.JSONField(null=True, blank=True, help_text="Why it got this slot.")
@@ -82,6 +88,16 @@ class Run(models.Model):
     memory_mb = models.PositiveIntegerField(default=0)
     disk_kb = models.PositiveBigIntegerField(default=0)
 
+    # For the usage report. An edit may change what a job requests, so the match notes it.
+    is_uncharged = models.BooleanField(default=False, help_text="The usage totals lack it.")
+    user = models.CharField(max_length=200, blank=True)
+    group = models.CharField(max_length=400, blank=True)
+    requested_cores = models.FloatField(default=0.0)
+    requested_memory_mb = models.FloatField(default=0.0)
+    requested_gpus = models.FloatField(default=0.0)
+    waited_seconds = models.FloatField(default=0.0)
+    is_first = models.BooleanField(default=False, help_text="Of its job's runs.")
+
     gpu_ids = models.JSONField(default=list)
     ran_in_place = models.BooleanField(default=False)
     followed_until = models.DateTimeField(null=True, blank=True)
@@ -92,7 +108,6 @@ class Run(models.Model):
     class Meta:
         ordering = ["id"]
         constraints = [
-            models.UniqueConstraint(fields=["token"], name="run_token"),
             models.UniqueConstraint(
                 fields=["job"], condition=Q(ended_at=None), name="one_live_run_to_a_job"
             ),
@@ -104,8 +119,9 @@ class Run(models.Model):
         ]
         indexes = [
             models.Index(fields=["pool", "ended_at"], name="run_pool_ended"),
-            models.Index(fields=["machine"], condition=Q(ended_at=None), name="run_machine_live"),
-            models.Index(fields=["job"], condition=Q(has_expired=False), name="run_unexpired"),
+            models.Index(fields=["machine", "ended_at"], name="run_machine_ended"),
+            models.Index(fields=["job"], condition=HAS_OUTPUT, name="run_unexpired"),
+            models.Index(fields=["pool"], condition=Q(is_uncharged=True), name="run_uncharged"),
         ]
 
     def __str__(self) -> str:

@@ -3,27 +3,8 @@
 from django.db import models
 
 from matchmaking.models.pools import Pool
-from matchmaking.models.runs import Run
 
 QUARTER, DAY = 900, 86400
-
-
-class OpenCharge(models.Model):
-    """A run that the totals lack. The transaction that adds it deletes this, so it counts once."""
-
-    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="+")
-    # Its run's, so a constraint would only slow each match.
-    pool = models.ForeignKey(Pool, models.CASCADE, related_name="+", db_constraint=False)
-    user = models.CharField(max_length=200)
-    group = models.CharField(max_length=400, blank=True)
-    cores = models.FloatField(help_text="As requested at the match, like memory and GPUs.")
-    memory_mb = models.FloatField()
-    gpus = models.FloatField()
-    waited = models.FloatField()
-    is_first = models.BooleanField(help_text="Of its job's runs.")
-
-    def __str__(self) -> str:
-        return f"charge to {self.user}"
 
 
 class UsageTotal(models.Model):

@@ -111,7 +111,7 @@ def _memory(pool: Pool, job: Job) -> dict[str, object] | None:
 
 def _why_key(job: Job) -> str:
     """Changes when the analysis is out of date. A job goes to and fro among the blocked causes."""
-    return f"{job.version}-{'blocked' if job.wait_cause in BLOCKED else job.wait_cause}"
+    return f"{job.version}-{'blocked' if job.wait.cause in BLOCKED else job.wait.cause}"
 
 
 @pool_page

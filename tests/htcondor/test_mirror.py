@@ -49,7 +49,9 @@ def test_the_mirror_follows_both_schedds_and_its_pages_show_it(condor, mirror, a
     assert mirror.submitters.get(name="alice@example.org").factor == 1000
     job = mirror.jobs.get(submission__schedd=HOSTS[0], submission__cluster_id=running)
     assert job.submission.user == ann
-    assert mirror.jobs.filter(status=Job.Status.IDLE)[0].reason.startswith("By our reckoning")
+    assert mirror.jobs.filter(status=Job.Status.IDLE)[0].wait.sentence.startswith(
+        "By our reckoning"
+    )
 
     mirror.daemons.update(due_at=timezone.now() + timedelta(hours=1))
     mirror_chores_run(mirror)

@@ -183,7 +183,7 @@ def test_a_snapshots_reasons_are_said_to_be_our_own(admin, pool):
     import_start(actor=admin, name="dump", files=list(map(upload, WHOLE_POOL)))
     imports_run()
     idle = Job.objects.filter(pool__name="dump", status=Job.Status.IDLE)
-    assert {each.reason.partition(",")[0] for each in idle} == {"By our reckoning"}
+    assert {each.wait.sentence.partition(",")[0] for each in idle} == {"By our reckoning"}
     for each in idle:
         shown = words(as_user(admin).get(f"/pools/dump/jobs/{each}/why/"))
         assert "slots in the pool" in shown

@@ -60,8 +60,8 @@ def test_rows_say_why_a_job_waits_or_is_held(admin, ann, node):
     act(job_hold, ann, "1.1", reason="wrong input")
     cycle()
     text = words(as_user(ann).get(JOBS))
-    assert job("1.0").reason
-    assert job("1.0").reason in text
+    assert job("1.0").wait.sentence
+    assert job("1.0").wait.sentence in text
     assert "Held by ann: wrong input" in text
 
 

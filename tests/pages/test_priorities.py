@@ -4,10 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from matchmaking.models import AuditRecord, Pool, Submitter
+from matchmaking.models import AuditRecord, Pool, Run, Submitter
 from matchmaking.models.samples import Span
 from matchmaking.models.shares import DemandReading, ShareSample
-from matchmaking.models.usage import OpenCharge
 from matchmaking.services.accounting.shares import shares_sample
 from tests.pages.reading import MAIN, as_user, error_beside, words
 from tests.support.api import script_of
@@ -121,7 +120,7 @@ def test_only_an_admin_resets_usage_and_it_is_audited(admin, ann, rivals):
 
 
 def test_the_report_is_a_page_a_spreadsheet_and_json(ann, rivals):
-    OpenCharge.objects.update(user="=1+1")
+    Run.objects.update(user="=1+1")
     client, api = as_user(ann), script_of(ann)
     assert "=1+1 4 0" in words(client.get(f"{MAIN}/usage/"))
     exported = client.get(f"{MAIN}/usage/?format=csv")

@@ -130,7 +130,7 @@ def test_an_idle_emulator_is_taken_before_a_native_machines_job_is_evicted(admin
 def test_an_upgrade_strands_no_queued_job_and_frees_those_that_needed_it(ann, pool):
     tiger = machines(pool, {"tiger": OLD_MACS["tiger"]}, cpus=2)["tiger"]
     run(ann, pool, mach_o(PPC, 10, 5), count=1)
-    assert (busy(), job("1.0").wait_cause) == ("", Cause.NOTHING_FITS)
+    assert (busy(), job("1.0").wait.cause) == ("", Cause.NOTHING_FITS)
     run(ann, pool, mach_o(PPC, 10, 3), count=1)
     tiger.hardware.os_release = "10.5"
     tiger.report()

@@ -92,7 +92,7 @@ def test_fair_share_divides_what_higher_levels_leave(admin, ann, bob, pool):
     submit(bob, count=9)
     submit(User.objects.create_user("cy"), "priority = 5", count=8)
     assert running() == running() == {1: 2, 2: 2, 3: 8}
-    assert job("1.8").wait_cause == "busy"
+    assert job("1.8").wait.cause == "busy"
 
 
 def test_ceilings_quotas_and_limits_bind_the_highest_level(admin, ann, bob, pool):

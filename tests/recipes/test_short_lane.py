@@ -71,7 +71,7 @@ def test_only_the_job_that_overstays_is_held(admin, ann, bob, pool, four):
     assert held() == []
     run_for(four, 20)
     assert held() == ["2.0"]
-    assert "over 600 seconds in the lane for short jobs" in job("2.0").reason
+    assert "over 600 seconds in the lane for short jobs" in job("2.0").wait.sentence
     assert four.wants == {"1.0": "run", "1.1": "run", "1.2": "run", "2.0": "vacate"}
 
 

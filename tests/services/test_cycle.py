@@ -39,7 +39,7 @@ def test_jobs_fill_the_slots_and_the_rest_say_why_they_wait(ann, node):
     record = cycle()
     assert running() == ["1.0", "1.1"]
     assert (record.matches, record.idle_jobs, sum(record.waiting.values())) == (2, 3, 1)
-    assert job("1.2").reason
+    assert job("1.2").wait.sentence
     assert {(slot.state, slot.activity) for slot in Slot.objects.all()} == {("Claimed", "Busy")}
 
 
@@ -62,7 +62,7 @@ def test_start_sees_the_job(admin, ann, bob, node):
     submit(bob)
     cycle()
     assert running() == ["2.0"]
-    assert job("1.0").wait_cause == "refused"
+    assert job("1.0").wait.cause == "refused"
 
 
 def test_a_jobs_rank_comes_before_best_fit_and_best_fit_after_it(ann, pool):

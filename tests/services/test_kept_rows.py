@@ -26,8 +26,8 @@ def assert_read_is_fresh(pool):
         ad.own.pop("waitreason", None)
     assert list(snapshot.jobs) == fresh
     assert [each[:3] for each in records.jobs] == [(j.pk, j.version, j.label) for j in idle]
-    reasons = [each.reason for each in records.jobs.stretches for _ in each.keys]
-    assert reasons == [job.reason for job in idle]
+    reasons = [each.wait for each in records.jobs.stretches for _ in each.keys]
+    assert reasons == [job.wait for job in idle]
     return records
 
 
@@ -38,6 +38,7 @@ def assert_read_is_fresh(pool):
         lambda: Slot.objects.filter(number=2).delete(),
         lambda: Machine.objects.update(ad={"Colour": "red"}),
         lambda: Submission.objects.update(ad={"Owner": "ann", "RequestMemory": 1.0}),
+        lambda: Submission.objects.update(wait_cause="busy", wait_reason="Busy."),
         lambda: Job.objects.filter(proc_id=1).update(priority=5),
         lambda: Job.objects.filter(proc_id=1).update(ad={"Size": True, "JobPrio": 9}),
         lambda: Job.objects.filter(proc_id=2).update(memory_mb=70, reason="Busy."),

@@ -85,9 +85,9 @@ def test_a_job_starts_only_if_it_would_end_in_time(admin, ann, pool, slots, line
     if told is None:
         assert job("1.0").status == Job.Status.RUNNING
     else:
-        assert job("1.0").wait_cause == "maintenance"
-        assert "(New disks)" in job("1.0").reason
-        assert told in job("1.0").reason
+        assert job("1.0").wait.cause == "maintenance"
+        assert "(New disks)" in job("1.0").wait.sentence
+        assert told in job("1.0").wait.sentence
 
 
 def test_explanations_and_previews_agree_with_the_cycle(admin, ann, pool, node):
@@ -95,7 +95,7 @@ def test_explanations_and_previews_agree_with_the_cycle(admin, ann, pool, node):
     submit(ann)
     submit(ann, "request_memory = 1 TB")
     cycle()
-    assert job("2.0").wait_cause == "nothing-fits"
+    assert job("2.0").wait.cause == "nothing-fits"
     analysis = job_explain(actor=ann, pool=pool, job=job("1.0")).analysis
     assert [step.key for step in analysis.funnel if step.lost] == ["maintenance"]
     assert slot_explain(reader=ann, pool=pool, slot=pool.slots.first()).cause == "maintenance"
@@ -113,8 +113,8 @@ def test_other_groups_take_the_jobs_that_would_overrun(admin, ann, pool, node):
     cycle()
     assert job("1.0").slot_name == "slot1@other"
     cycle()
-    assert job("1.1").wait_cause == "busy"
-    assert job("1.1").reason.startswith("It would overrun the maintenance")
+    assert job("1.1").wait.cause == "busy"
+    assert job("1.1").wait.sentence.startswith("It would overrun the maintenance")
 
 
 def test_a_window_evicts_excuses_silence_and_ends_by_itself(admin, ann, pool, node):
@@ -133,7 +133,7 @@ def test_a_window_evicts_excuses_silence_and_ends_by_itself(admin, ann, pool, no
     fall_silent()
     hours_pass(1)
     cycle()
-    assert job("1.0").reason.startswith("Machines that suit it are under maintenance until")
+    assert job("1.0").wait.sentence.startswith("Machines that suit it are under maintenance until")
     assert not Machine.objects.silent(timezone.now())
     hours_pass(1)
     assert not Machine.objects.silent(timezone.now())
@@ -199,7 +199,7 @@ def test_absent_machines_count_before_a_job_is_called_refused(admin, ann, pool, 
     submit(admin)
     submit(ann, "request_memory = 1 TB")
     cycle()
-    causes = [job(name).wait_cause for name in ("1.0", "2.0", "3.0")]
+    causes = [job(name).wait.cause for name in ("1.0", "2.0", "3.0")]
     assert causes == ["absent", "refused", "nothing-fits"]
 
 

@@ -6,10 +6,9 @@ import pytest
 from django.db import transaction
 
 from matchmaking.models import Pool, Run
-from matchmaking.services.cycle import wait_reasons
 from matchmaking.services.cycle.cycles import cycle_run_wanted
 from matchmaking.services.upkeep import pool_tick
-from tests.support.pool import Node, cycle, job, set_policy, submit
+from tests.support.pool import Node, cycle, set_policy, submit
 
 STATIC = {"NUM_SLOTS_TYPE_1": "4", "SLOT_TYPE_1": "1/4", "SLOT_TYPE_1_PARTITIONABLE": "false"}
 
@@ -83,25 +82,3 @@ def test_a_match_that_never_holds_does_not_spin_the_worker(pool, admin, ann, nod
     submit(ann)
     cycle()
     assert [(each.matches, each.dropped) for each in pool.cycles.all()] == [(0, 1), (0, 1)]
-
-
-@pytest.mark.django_db(transaction=True)
-def test_many_reasons_are_written_beside_the_matches(pool, ann, node, monkeypatch):
-    monkeypatch.setattr(wait_reasons, "LEAST_WRITTEN_APART", 3)
-    submit(ann, count=4)
-    submit(ann, "requirements = false")
-    assert cycle().matches == 2
-    causes = [each.wait_cause for each in pool.jobs.all()]
-    assert causes == ["", "", "others-ahead", "others-ahead", "nothing-fits"]
-
-
-@pytest.mark.parametrize(("most", "cause"), [(5, "others-ahead"), (4, "busy")])
-def test_a_long_queue_is_not_told_of_each_winner(pool, ann, node, monkeypatch, most, cause):
-    monkeypatch.setattr(wait_reasons, "MOST_TOLD_OF_A_WINNER", most)
-    submit(ann, count=8)
-    cycle()
-    cycle()
-    node.report()
-    node.end("1.0")
-    cycle()
-    assert job("1.7").wait_in(Pool.objects.get()).cause == cause

@@ -48,7 +48,7 @@ def test_group_quotas_count_running_jobs_and_surplus_is_shared_on_request(admin,
     submit(ann, "accounting_group = bio", count=10)
     submit(bob, "accounting_group = chem", count=2)
     assert shares() == shares() == {"bio.ann": 4, "chem.bob": 2}
-    assert job("1.9").wait_cause == "quota"
+    assert job("1.9").wait.cause == "quota"
     set_policy(admin, GROUP_ACCEPT_SURPLUS_bio="true")
     assert shares() == {"bio.ann": 8, "chem.bob": 2}
 
@@ -119,7 +119,7 @@ def test_a_job_that_runs_out_of_budget_is_set_aside_and_the_rest_run(ann, node):
     submit(ann, *doubling, '+A40 = "x"', "requirements = size(A0) > 0")
     submit(ann)
     assert cycle().matches == 1
-    assert job("1.0").wait_cause == "bad-expression"
+    assert job("1.0").wait.cause == "bad-expression"
 
 
 def test_nice_user_is_no_way_round_a_ceiling(admin, ann, node):

@@ -6,7 +6,6 @@ import pytest
 
 from matchmaking.formats.spreadsheet import csv_text
 from matchmaking.models import Job, JobEvent, Run
-from matchmaking.models.usage import OpenCharge
 from matchmaking.services.accounting.usage_report import usage_report
 from matchmaking.services.accounting.usage_totals import charges_close, ongoing_sums, stints_of
 from matchmaking.services.errors import InvalidError
@@ -76,9 +75,9 @@ def test_live_runs_add_up_as_they_would_one_by_one(pool, ann, node):
     for run, hours in zip(Run.objects.all(), (0, 2, 3), strict=True):
         run.matched_at, run.cpu_seconds, run.memory_mb = START + hours * HOUR, 900, 70 + hours
         run.save()
-    charges = OpenCharge.objects.all()
-    charges.update(gpus=2, waited=40)
-    charges.filter(run=run).update(is_first=False)
+    charges = Run.objects.all()
+    charges.update(requested_gpus=2, waited_seconds=40)
+    charges.filter(pk=run.pk).update(is_first=False)
     for hours in [(-2, -1), (0, 1), (1, 2.5), (0, 9), (5, 9)]:
         since, until = (int((START + each * HOUR).timestamp()) for each in hours)
         plain = sum(stint.within(since, until) for _, _, stint in stints_of(charges, now))

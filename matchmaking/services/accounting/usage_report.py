@@ -16,7 +16,7 @@ from matchmaking.engine.negotiation.groups import ROOT
 from matchmaking.formats.spreadsheet import csv_text
 from matchmaking.models import Job, Pool
 from matchmaking.models.ads import job_ads
-from matchmaking.models.usage import DAY, QUARTER, OpenCharge, UsageTotal
+from matchmaking.models.usage import DAY, QUARTER, UsageTotal
 from matchmaking.services.accounting.usage_totals import Charged, ongoing_sums, stints_of
 from matchmaking.services.bulk import among
 from matchmaking.services.errors import InvalidError
@@ -149,19 +149,15 @@ def _from_records(
         | Q(length=QUARTER, since__gte=last_day, since__lt=end),
         pool=pool,
     )
-    charges = OpenCharge.objects.filter(pool=pool)
-    # This spares the database the runs of history, and keeps those that end while we read.
-    lately = Q(run__ended_at=None) | Q(run__ended_at__gt=pool.now - timedelta(minutes=10))
+    uncharged = pool.runs.filter(is_uncharged=True).order_by()
     # A run that is closed between the two reads would count twice or never, so read again then.
     while True:
-        keys = set(charges.values_list("pk", flat=True))
+        keys = set(uncharged.values_list("pk", flat=True))
         stored = list(totals.values_list(by).annotate(*(Sum(it) for it in MEASURES)))
-        live = set(pool.runs.filter(ended_at=None).order_by().values_list("pk", flat=True))
-        ended = among(keys - live)
-        stints = list(stints_of(charges.filter(pk__in=ended), pool.now))
-        ongoing = charges.filter(lately, run__pool=pool).exclude(pk__in=ended)
-        stored += ongoing_sums(ongoing, by, start, end, pool.now)
-        if keys <= set(charges.values_list("pk", flat=True)):
+        ended = among(uncharged.exclude(ended_at=None).values_list("pk", flat=True))
+        stints = list(stints_of(uncharged.filter(pk__in=ended), pool.now))
+        stored += ongoing_sums(uncharged.exclude(pk__in=ended), by, start, end, pool.now)
+        if keys <= set(uncharged.values_list("pk", flat=True)):
             break
     for name, *measures in stored:
         sums[name] += measures

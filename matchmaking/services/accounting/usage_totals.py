@@ -23,8 +23,8 @@ from django.db.models.functions import Greatest, Least
 from matchmaking.classad import ClassAd
 from matchmaking.classad.columns import Floats
 from matchmaking.engine.fair_share.stints import MEASURES, Stint, amount, no_usage
-from matchmaking.models import JobEvent, Pool
-from matchmaking.models.usage import DAY, QUARTER, OpenCharge, UsageTotal
+from matchmaking.models import JobEvent, Pool, Run
+from matchmaking.models.usage import DAY, QUARTER, UsageTotal
 from matchmaking.services.bulk import BATCH, PlainRow
 from matchmaking.services.epoch import Epoch
 from matchmaking.services.pools import pool_locked
@@ -36,38 +36,39 @@ Charged = tuple[str, str, Stint]  # the user, the group, and what they are charg
 
 
 def charge_for(submitter: str, user: str, job: ClassAd, slot: ClassAd, now: datetime) -> PlainRow:
-    """An `OpenCharge`. An edit may change what a job requests, so that is noted at the match."""
+    """The columns of a new run that the totals are made from."""
     return {
         "user": user,
         "group": submitter.rpartition("@")[0].removesuffix(user).rpartition(".")[0],
-        "cores": amount(job, "RequestCpus", slot) or 1,
-        "memory_mb": amount(job, "RequestMemory", slot),
-        "gpus": amount(job, "RequestGPUs", slot),
-        "waited": max(0, int(now.timestamp()) - amount(job, "EnteredCurrentStatus")),
+        "requested_cores": amount(job, "RequestCpus", slot) or 1,
+        "requested_memory_mb": amount(job, "RequestMemory", slot),
+        "requested_gpus": amount(job, "RequestGPUs", slot),
+        "waited_seconds": max(0, int(now.timestamp()) - amount(job, "EnteredCurrentStatus")),
         "is_first": "LastRemoteHost" not in job,
     }
 
 
 def charges_close(*, pool: Pool) -> None:
-    ended = OpenCharge.objects.filter(pool=pool).exclude(run__ended_at=None).order_by("pk")
+    ended = pool.runs.filter(is_uncharged=True).exclude(ended_at=None).order_by()
     while ended.exists():
         with pool_locked(pool.pk):
             keys = list(ended.values_list("pk", flat=True)[:RUNS_AT_A_TIME])
-            batch = OpenCharge.objects.filter(pk__in=keys)
+            batch = Run.objects.filter(pk__in=keys)
             totals_add(pool, stints_of(batch, pool.now))
-            batch.delete()
+            batch.update(is_uncharged=False)
 
 
-def stints_of(charges: QuerySet[OpenCharge], now: datetime) -> Iterator[Charged]:
+def stints_of(runs: QuerySet[Run], now: datetime) -> Iterator[Charged]:
     """A run that was stopped for a hold or a removal was not evicted."""
     withdrawals = JobEvent.objects.filter(
-        job=OuterRef("run__job"),
+        job=OuterRef("job"),
         kind__in=(JobEvent.Kind.HELD, JobEvent.Kind.REMOVED),
-        at__range=(OuterRef("run__matched_at"), OuterRef("run__ended_at")),
+        at__range=(OuterRef("matched_at"), OuterRef("ended_at")),
     )
-    rows = charges.annotate(withdrawn=Exists(withdrawals)).values_list(
-        *("user", "group", "run__matched_at", "run__ended_at", "run__outcome", "withdrawn"),
-        *("cores", "memory_mb", "gpus", "run__cpu_seconds", "run__memory_mb", "waited", "is_first"),
+    rows = runs.annotate(withdrawn=Exists(withdrawals)).values_list(
+        *("user", "group", "matched_at", "ended_at", "outcome", "withdrawn"),
+        *("requested_cores", "requested_memory_mb", "requested_gpus"),
+        *("cpu_seconds", "memory_mb", "waited_seconds", "is_first"),
     )
     for user, group, start, end, outcome, withdrawn, *amounts in rows:
         cores, memory, gpus, cpu, peak, waited, is_first = amounts
@@ -78,14 +79,12 @@ def stints_of(charges: QuerySet[OpenCharge], now: datetime) -> Iterator[Charged]
         yield user, group, stint
 
 
-def ongoing_sums(
-    charges: QuerySet[OpenCharge], by: str, since: int, until: int, now: datetime
-) -> list[Any]:
+def ongoing_sums(runs: QuerySet[Run], by: str, since: int, until: int, now: datetime) -> list[Any]:
     """For each user or group, its name and the sum of `Stint.within` over runs that last until now.
 
     A full pool has too many of those to fetch.
     """
-    rows = charges.alias(start=Epoch("run__matched_at"))
+    rows = runs.alias(start=Epoch("matched_at"))
     rows = rows.alias(end=Greatest("start", Value(now.timestamp())))
     overlap = Least("end", Value(float(until))) - Greatest("start", Value(float(since)))
     seconds, starts = Greatest(overlap, Value(0.0)), Q(start__gte=since, start__lt=until)
@@ -97,16 +96,16 @@ def ongoing_sums(
     sums = {
         "jobs_started": Count("pk", filter=starts & Q(is_first=True)),
         "runs": Count("pk", filter=starts),
-        "wait_seconds": Sum("waited", filter=starts, default=0.0),
+        "wait_seconds": Sum("waited_seconds", filter=starts, default=0.0),
         "run_seconds": Sum(seconds),
-        "core_seconds": Sum(seconds * F("cores")),
-        "cpu_seconds": Sum(part * F("run__cpu_seconds")),
-        "gpu_seconds": Sum(seconds * F("gpus")),
-        "memory_requested": Sum(seconds * F("memory_mb")),
-        "memory_peak": Sum(seconds * F("run__memory_mb"), output_field=FloatField()),
+        "core_seconds": Sum(seconds * F("requested_cores")),
+        "cpu_seconds": Sum(part * F("cpu_seconds")),
+        "gpu_seconds": Sum(seconds * F("requested_gpus")),
+        "memory_requested": Sum(seconds * F("requested_memory_mb")),
+        "memory_peak": Sum(seconds * F("memory_mb"), output_field=FloatField()),
     }
     measures = {f"sum_{name}": sums.get(name, Value(0.0)) for name in MEASURES}
-    return list(rows.values(by).annotate(**measures).values_list(by, *measures))
+    return list(rows.order_by().values(by).annotate(**measures).values_list(by, *measures))
 
 
 def totals_add(pool: Pool, charged: Iterable[Charged]) -> None:

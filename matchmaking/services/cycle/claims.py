@@ -12,7 +12,6 @@ from matchmaking.engine.machines.slot_states import retirement_left
 from matchmaking.engine.negotiation.plan import Match
 from matchmaking.models import Job, JobEvent, Machine, Pool, Reservation, Run, Slot, Submitter
 from matchmaking.models.runs import new_run_token
-from matchmaking.models.usage import OpenCharge
 from matchmaking.services.accounting.usage_totals import charge_for
 from matchmaking.services.bulk import PlainRow, among, rows_insert, rows_update, save_all
 from matchmaking.services.cycle.queue import QueuedJob
@@ -121,17 +120,15 @@ class Claims:
         self._write()
         machines = among({grant.slot.machine_id for grant in self._grants})
         Machine.objects.filter(pk__in=machines).update(has_orders=True)
-        runs = Run.objects.live().filter(job__in=among(grant.job.pk for grant in self._grants))
-        keys = dict(runs.order_by().values_list("job", "pk"))
-        charges = ({"run_id": keys[grant.job.pk], **grant.charge} for grant in self._grants)
-        rows_insert(OpenCharge(pool=self.pool), charges)
         save_all(list(self._carved.values()), RESOURCE_FIELDS)
         save_all(list(self.submitters.values()), ["in_use", "first_used_at", "last_used_at"])
 
     def _write(self) -> None:
         grants, self._written = self._grants[self._written :], len(self._grants)
         self._write_slots(grants)
-        rows_insert(Run(pool=self.pool, matched_at=self.now), map(self._run, grants))
+        rows_insert(
+            Run(pool=self.pool, matched_at=self.now, is_uncharged=True), map(self._run, grants)
+        )
         jobs = (
             {"id": it.job.pk, "version": it.job.version + 1, "slot_name": it.slot.name}
             for it in grants
@@ -160,4 +157,5 @@ class Claims:
             "weight": grant.match.weight,
             "token": new_run_token(),
             "placement": grant.placement,
+            **grant.charge,
         }

@@ -24,7 +24,7 @@ from matchmaking.services.cycle.cycle_log import cycle_record
 from matchmaking.services.cycle.refills import refill_plan, refill_records
 from matchmaking.services.cycle.reservations import reservations_end, reservations_update
 from matchmaking.services.cycle.snapshots import records_read
-from matchmaking.services.cycle.wait_reasons import reasons_noted_meanwhile
+from matchmaking.services.cycle.wait_reasons import reasons_note
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.runs.order_bell import bell_ring
 
@@ -121,7 +121,8 @@ def cycle_run(*, pool_id: int, token: str, is_refill: bool = False) -> Cycle | N
         if present.lease_token != token or present.policy_number != pool.policy_number:
             return None
         now = timezone.now()
-        with reasons_noted_meanwhile(records, plan.waiting), without_waiting():
+        with without_waiting():
+            reasons_note(records, plan.waiting)
             committed = plan_commit(records, snapshot, plan, scopes, now)
         if committed:
             bell_ring()

@@ -18,6 +18,7 @@ from matchmaking.engine.settings.negotiator import Policy
 from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.models import Job, Machine, Pool, Preemption, Slot
 from matchmaking.models.ads import job_ad, slot_ads
+from matchmaking.models.jobs import UNSEEN
 from matchmaking.services.accounting.usage import submitters_ensure
 from matchmaking.services.bulk import batches, rows_insert, rows_update
 from matchmaking.services.cycle.claims import Claims
@@ -56,7 +57,7 @@ def preemptions_cancel(preemptions: QuerySet[Preemption]) -> None:
     for slot in slots:
         slot.claim = without_promise(slot.claim)
     promised = Job.objects.filter(preemption__in=preemptions)
-    promised.update(wait_cause="", reason="", version=F("version") + 1)
+    promised.update(wait_cause=UNSEEN.cause, reason="", version=F("version") + 1)
     preemptions.delete()
     _save_claims(slots)
 

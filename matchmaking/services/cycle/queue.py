@@ -12,17 +12,21 @@ from matchmaking.classad.values import fold
 from matchmaking.engine.negotiation.job_ads import JobAds
 from matchmaking.models import Job, Submission
 from matchmaking.models.ads import job_ad
+from matchmaking.models.jobs import AS_SHARED, Wait
 
 
 class Cluster(NamedTuple):
+    pk: int
     number: int
     owner: str
     is_imported: bool
     ad: ClassAd
+    wait: Wait
 
     @staticmethod
     def of(row: Submission) -> "Cluster":
-        return Cluster(row.cluster_id, row.owner, row.is_imported, ClassAd.from_json(row.ad))
+        ad = ClassAd.from_json(row.ad)
+        return Cluster(row.pk, row.cluster_id, row.owner, row.is_imported, ad, row.wait)
 
 
 class QueuedJob(NamedTuple):
@@ -43,8 +47,7 @@ class Stretch:
 
     cluster: Cluster
     parent: ClassAd  # their state, over the cluster's ad; an imported job's own ad holds its state
-    cause: str
-    reason: str
+    own_wait: Wait
     keys: Sequence[int]
     versions: Sequence[int]
     proc_ids: Sequence[int]
@@ -57,8 +60,7 @@ class Stretch:
         return Stretch(
             cluster=Cluster.of(job.submission),
             parent=ad,
-            cause=job.wait_cause,
-            reason=job.reason,
+            own_wait=Wait(job.wait_cause, job.reason),
             keys=[job.pk],
             versions=[job.version],
             proc_ids=[job.proc_id],
@@ -68,6 +70,10 @@ class Stretch:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @property
+    def wait(self) -> Wait:
+        return self.cluster.wait if self.own_wait == AS_SHARED else self.own_wait
 
     @cached_property
     def differing(self) -> frozenset[str]:
@@ -144,7 +150,7 @@ class Queue:
         return Queue([*self.stretches, *map(Stretch.of, jobs)])
 
     def without_causes(self, causes: Collection[str]) -> "Queue":
-        return Queue([each for each in self.stretches if each.cause not in causes])
+        return Queue([each for each in self.stretches if each.wait.cause not in causes])
 
     def _locate(self, at: int) -> tuple[Stretch, int]:
         stretch, place = self._ads.locate(at)

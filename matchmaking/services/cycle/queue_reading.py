@@ -12,6 +12,7 @@ from django.utils import timezone
 from matchmaking.classad import ClassAd
 from matchmaking.models import Job, Pool, Submission
 from matchmaking.models.ads import job_state
+from matchmaking.models.jobs import AS_SHARED, UNSEEN, Wait
 from matchmaking.models.prepared import NOW, Given
 from matchmaking.services.bulk import among_given, listed
 from matchmaking.services.cycle.kept_rows import KeptRows, Row, columns_of
@@ -26,7 +27,7 @@ _BLOCK = ExpressionWrapper(
 _OWN = ("proc_id", "id", "version", Cast("ad", TextField()))
 _SHARED = columns_of(Job, without=("id", "version", "proc_id", "ad", "inputs", "pool_id"))
 _OF_A_CLUSTER = columns_of(Submission, without=("inputs", "source"))
-_UNBOUND = Cluster(0, "", False, ClassAd())
+_UNBOUND = Cluster(0, 0, "", False, ClassAd(), AS_SHARED)
 
 
 class QueueReader:
@@ -72,18 +73,18 @@ def _stretches(rows: list[Row], _: list[Stretch] | None) -> list[Stretch]:
     stretches = []
     for at, alike in groupby(sorted(jobs), itemgetter(1)):
         proc_ids, keys, versions, texts = zip(*map(itemgetter(0), alike), strict=True)
-        state, cause, reason = states[at]
-        stretches.append(Stretch(_UNBOUND, state, cause, reason, keys, versions, proc_ids, texts))
+        stretches.append(Stretch(_UNBOUND, *states[at], keys, versions, proc_ids, texts))
     return stretches
 
 
-def _state(shared: Row) -> tuple[ClassAd, str, str]:
+def _state(shared: Row) -> tuple[ClassAd, Wait]:
     """A reason is the cycle's answer, so it is no part of the question."""
     job = Job(proc_id=0, **dict(zip(_SHARED, shared, strict=True)))
-    reason, job.reason = job.reason, ""
+    wait = Wait(job.wait_cause, job.reason)
+    job.wait_cause, job.reason = UNSEEN.cause, ""
     state = ClassAd(job_state(job))
     del state["ProcId"]
-    return state, job.wait_cause, reason
+    return state, wait
 
 
 def _in(cluster: Cluster, stretch: Stretch) -> Stretch:

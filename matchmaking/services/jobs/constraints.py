@@ -29,7 +29,7 @@ from matchmaking.engine.clauses import clauses_of
 from matchmaking.engine.jobs.privacy import PRIVATE_JOB_ATTRIBUTES
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ad, job_ads
-from matchmaking.models.jobs import JobQuerySet
+from matchmaking.models.jobs import WHOLE_REASON, JobQuerySet
 from matchmaking.services.bulk import BATCH, batches, spelled_out
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import BadExpressionError, InvalidError
@@ -217,7 +217,9 @@ class _Search:
         columns = ["status", *{each for key in reads for each in STATE_COLUMNS.get(key, ())}]
         singular = []
         chosen = Job.objects.filter(pk__in=spelled_out(found)).order_by()
-        rows = chosen.values_list("pk", "submission", "ad", *columns)
+        rows = chosen.values_list(
+            "pk", "submission", "ad", *(WHOLE_REASON if it == "reason" else it for it in columns)
+        )
         for number, (key, parent, stored, *state) in enumerate(rows.iterator(BATCH)):
             if number % CLOCK_EVERY == 0:
                 self._check_time()

@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from matchmaking.models import Job, Pool, Run, Submission, Upload
 from matchmaking.models.policy import scopes_of
-from matchmaking.models.usage import OpenCharge
 from matchmaking.services.bulk import among
 from matchmaking.services.pools import any_pool_locked
 from matchmaking.services.runs.outputs import runs_expire
@@ -35,14 +34,14 @@ def _expired(pool: Pool, cutoff: datetime) -> list[int]:
     jobs = Job.objects.filter(submission=OuterRef("pk"))
     # A removed job may still be leaving its slot, and a run is charged only after its end.
     unsettled = pool.runs.filter(Q(ended_at=None) | Q(ended_at__gt=pool.usage_settled_at))
-    uncharged = OpenCharge.objects.filter(pool=pool)
+    uncharged = pool.runs.filter(is_uncharged=True)
     old = pool.submissions.filter(
         ~Exists(jobs.queued()),
         ~Exists(jobs.filter(status_since__gte=cutoff)),
         created_at__lt=cutoff,
     )
     old = old.exclude(pk__in=unsettled.values("job__submission"))
-    old = old.exclude(pk__in=uncharged.values("run__job__submission"))
+    old = old.exclude(pk__in=uncharged.values("job__submission"))
     return list(old.order_by("pk").values_list("pk", flat=True)[:AT_A_TIME])
 
 

@@ -25,7 +25,7 @@ from django.db.models import (
 from django.db.models.functions import Coalesce, Left
 
 from matchmaking.models import Job, Pool, Submission
-from matchmaking.models.jobs import JobQuerySet
+from matchmaking.models.jobs import WHOLE_REASON, JobQuerySet
 from matchmaking.services.bulk import spelled_out
 from matchmaking.services.epoch import Epoch
 from matchmaking.services.jobs.selection import Selection
@@ -201,7 +201,8 @@ def _counted(jobs: JobQuerySet, keys: list[int], *, are_whole: bool) -> list[Bat
     for key, status, count, *ends in spans:
         matching[key][status] = count
         procs[key] += ends
-    stuck = Job.objects.filter(submission=OuterRef("pk")).values(text=Left("reason", REASON_LENGTH))
+    own = Job.objects.filter(submission=OuterRef("pk"))
+    stuck = own.values(text=Left(WHOLE_REASON, REASON_LENGTH))
     held, idle = (
         Subquery(stuck.filter(status=status).order_by()[:1])
         for status in (Job.Status.HELD, Job.Status.IDLE)

@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from matchmaking.engine.negotiation.plan import HOPELESS
 from matchmaking.models import Job, Pool, User
-from matchmaking.models.jobs import EXITED_BADLY, JobQuerySet
+from matchmaking.models.jobs import EXITED_BADLY, SHARES_REASON, JobQuerySet
 from matchmaking.services.bulk import spelled_out
 from matchmaking.services.checks import require_storable
 from matchmaking.services.jobs.constraints import jobs_where
@@ -107,8 +107,7 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
     if wanted.status:
         yield STATUSES[wanted.status]
     if wanted.cause:
-        causes = HOPELESS if wanted.cause == "hopeless" else [wanted.cause]
-        yield Q(status=Job.Status.IDLE, wait_cause__in=causes)
+        yield _waiting_for(pool, wanted.cause)
     if wanted.hold_code is not None:
         yield Q(status=Job.Status.HELD, hold_code=wanted.hold_code)
     if wanted.machine:
@@ -123,18 +122,26 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
         yield _mentioning(pool, word)
 
 
-def _mentioning(pool: Pool, word: str) -> Q:
+def _of_batches(pool: Pool, condition: Q) -> Q:
     """Submissions are found first, so that an index leads to the jobs of each alternative."""
+    keys = pool.submissions.filter(condition).order_by().values_list("pk", flat=True)
+    return Q(submission__in=spelled_out(keys))
 
-    def of_batches(condition: Q) -> Q:
-        keys = pool.submissions.filter(condition).order_by().values_list("pk", flat=True)
-        return Q(submission__in=spelled_out(keys))
 
+def _waiting_for(pool: Pool, cause: str) -> Q:
+    if cause == "hopeless":
+        return Q(status=Job.Status.IDLE, wait_cause__in=HOPELESS)
+    sharing = SHARES_REASON & _of_batches(pool, Q(wait_cause=cause))
+    return Q(status=Job.Status.IDLE) & (Q(wait_cause=cause) | sharing)
+
+
+def _mentioning(pool: Pool, word: str) -> Q:
     if name := JOB_NAME.fullmatch(word):
-        numbered = of_batches(Q(cluster_id=name[1]))
+        numbered = _of_batches(pool, Q(cluster_id=name[1]))
         if name[2]:
             numbered &= Q(proc_id=name[2])
-        return numbered | of_batches(Q(name__icontains=word))
+        return numbered | _of_batches(pool, Q(name__icontains=word))
     titled = Q(name__icontains=word) | Q(owner__icontains=word) | Q(ad__Cmd__icontains=word)
     reasoned = Q(status__in=WITH_REASONS, reason__icontains=word)
-    return of_batches(titled) | reasoned | host_mentions(pool, word)
+    reasoned |= SHARES_REASON & _of_batches(pool, Q(wait_reason__icontains=word))
+    return _of_batches(pool, titled) | reasoned | host_mentions(pool, word)

@@ -7,7 +7,7 @@ from django.db.models import F
 
 from matchmaking.engine.jobs.policy import Fate, Verdict
 from matchmaking.models import Job, JobEvent
-from matchmaking.models.jobs import JobQuerySet
+from matchmaking.models.jobs import UNSEEN, JobQuerySet
 from matchmaking.services.bulk import BATCH
 
 
@@ -69,7 +69,7 @@ def status_fields(status: Job.Status, now: datetime) -> dict[str, object]:
         "status_since": now,
         "version": F("version") + 1,
         "reason": "",
-        "wait_cause": "",
+        "wait_cause": UNSEEN.cause if status == Job.Status.IDLE else "",
         "hold_code": 0,
         "hold_subcode": 0,
     }

@@ -10,7 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from matchmaking.models import Job, Pool, Submission
-from matchmaking.models.jobs import JobQuerySet
+from matchmaking.models.jobs import UNSEEN, JobQuerySet
 from matchmaking.models.samples import Sample, Span
 from matchmaking.services.bulk import BATCH, batches, save_all
 from matchmaking.services.cycle.kept_rows import columns_of
@@ -145,6 +145,8 @@ def _succeeds(job: Job, old: Job | None, before: Versions | None) -> bool:
     job.pk, job.version = old.pk, old.version + 1
     if job.status == old.status == Job.Status.IDLE:
         job.reason, job.wait_cause = old.reason, old.wait_cause
+    elif job.status == Job.Status.IDLE:
+        job.wait_cause = UNSEEN.cause
     if before is None or job.status in Job.FINAL:
         return True
     if old.status in Job.FINAL:

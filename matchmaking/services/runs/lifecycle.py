@@ -166,6 +166,7 @@ def job_rest(job: Job, now: datetime, *, was_short: bool = True) -> bool:
     if short_runs > FREE_SHORT_RUNS:
         seconds = min(2 ** min(short_runs - FREE_SHORT_RUNS, 20), LONGEST_REST_SECONDS)
         fields["not_before"] = now + timedelta(seconds=seconds)
+        fields["wait_cause"] = Job.RESTING
         fields["reason"] = (
             f"It came back to the queue within a minute {short_runs} times in a row, "
             f"so it rests for {seconds} seconds."

@@ -14,7 +14,7 @@ from matchmaking.formats import protocol
 from matchmaking.models import Job, Machine, OutputFile, Pool, Retrieval, Run, Upload, User
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.policy import scopes_of
-from matchmaking.models.runs import STREAMS, RunQuerySet, Stream
+from matchmaking.models.runs import HAS_OUTPUT, STREAMS, RunQuerySet, Stream
 from matchmaking.services.audit import audit
 from matchmaking.services.bulk import BATCH, batches
 from matchmaking.services.checks import require_actions, require_managed
@@ -138,7 +138,7 @@ def storage_sweep() -> None:
 
 
 def runs_expire(runs: RunQuerySet) -> None:
-    unexpired = runs.filter(has_expired=False).exclude(ended_at=None)
+    unexpired = runs.filter(HAS_OUTPUT)
     for ids in batches(list(unexpired.values_list("pk", flat=True))):
         with transaction.atomic():
             locked = Run.objects.select_for_update(of=["self"]).filter(
