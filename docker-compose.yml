@@ -1,4 +1,4 @@
-# The parts of poolweb as separate processes. docs/deploying.md says how to start them.
+# The parts of poolweb as separate processes. docs/operations/server.md says how to start them.
 x-environment: &environment
   DATABASE_URL: postgresql://poolweb:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/poolweb
   REDIS_URL: redis://redis:6379

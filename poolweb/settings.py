@@ -1,4 +1,4 @@
-"""Django's settings, fed by the environment. docs/operations.md lists the variables."""
+"""Django's settings, fed by the environment. docs/operations/server.md lists the variables."""
 
 import os
 from pathlib import Path

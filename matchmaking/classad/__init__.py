@@ -1,4 +1,4 @@
-"""HTCondor's ClassAd language: parse, print and evaluate. See docs/classad.md."""
+"""HTCondor's ClassAd language: parse, print and evaluate. See docs/reference/classad.md."""
 
 from matchmaking.classad.ad import ClassAd, as_expr, as_stored
 from matchmaking.classad.ad_text import parse_ad

@@ -1,1 +1,1 @@
-"""Every decision about a pool, as pure functions. See docs/negotiation.md."""
+"""Every decision about a pool, as pure functions. See docs/reference/negotiation.md."""

@@ -1,1 +1,1 @@
-"""Runs jobs on an execute machine. It speaks only HTTP to the server; see docs/agent.md."""
+"""Runs jobs on a machine, and speaks only HTTP to the server. See docs/operations/machines.md."""

@@ -1,4 +1,4 @@
-"""Settings for the ways of signing in. docs/single-sign-on.md explains them."""
+"""Settings for the ways of signing in. docs/operations/security.md explains them."""
 
 import os
 import re

@@ -1,4 +1,8 @@
-// Upgrades each field that has data-editor. See docs/internals.md.
+// Upgrades each field that has data-editor. parts/editor_head.html loads this, and needs `pool`.
+// data-editor="slot" or "job" is a free expression, with that side as MY. data-editor="setting" is
+// the setting of the field's name, in a <form data-editor-form data-machine data-group data-slot>.
+// Only prism-code-editor's tokenizer is used: its widget would replace the form's field, and its
+// list of completions needs inline styles.
 import { Box } from "./box.js";
 import { Checker } from "./checker.js";
 import { Completion } from "./completion.js";

@@ -1,4 +1,4 @@
-"""python -m tests.fuzz.api FOLDER [OPTION...] runs schemathesis. See docs/limits.md.
+"""python -m tests.fuzz.api FOLDER [OPTION...] runs schemathesis. See docs/development.md.
 
 The server is its own, on loopback. It has no agent and no mail server, so nothing that the
 fuzzer submits is run or sent.

@@ -1,4 +1,4 @@
-"""python -m tests.fuzz.parsers TARGET FOLDER SECONDS searches one parser. See docs/limits.md."""
+"""python -m tests.fuzz.parsers TARGET FOLDER SECONDS fuzzes a parser. See docs/development.md."""
 
 import sys
 import traceback

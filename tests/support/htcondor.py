@@ -105,7 +105,7 @@ SLOT_TYPE_1_PARTITIONABLE = true
 NUM_SLOTS_TYPE_1 = 1
 """,
 }
-# What docs/htcondor.md tells an admin to add.
+# What docs/htcondor/connecting.md tells an admin to add.
 SERVICE_CONFIG = """
 ALLOW_READ = $(ALLOW_READ) poolweb@example.org
 ALLOW_WRITE = $(ALLOW_WRITE) poolweb@example.org

@@ -1,4 +1,4 @@
-"""One idle job against every slot, with no cycle. docs/why.md tells it in prose.
+"""One idle job against every slot, with no cycle. docs/reference/explanations.md tells it in prose.
 
 report    what an explanation holds
 case      the job, the slots, and what each step of the funnel leaves

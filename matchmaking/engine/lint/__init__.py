@@ -1,4 +1,4 @@
-"""Finds the mistakes that HTCondor accepts without a word. See docs/lint.md."""
+"""Finds the mistakes that HTCondor accepts without a word. See docs/reference/explanations.md."""
 
 from matchmaking.engine.lint.checking import lint_expression
 from matchmaking.engine.lint.demand import Demand

@@ -1,4 +1,4 @@
-"""One negotiation cycle: a snapshot in, a plan out. docs/negotiation.md tells it in prose."""
+"""One negotiation cycle: a snapshot in, a plan out. See docs/reference/negotiation.md."""
 
 import gc
 import heapq

@@ -1,4 +1,4 @@
-"""Why each job went where it did, in JSON's terms. docs/why.md lists the keys."""
+"""Why each job went where it did, as JSON. docs/reference/explanations.md lists the keys."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache

@@ -1,4 +1,4 @@
-"""Short forms that write ordinary settings. docs/recipes/README.md says how they combine."""
+"""Short forms that write ordinary settings. docs/recipes.md says how they combine."""
 
 from matchmaking.engine.recipes.desktop import Desktop
 from matchmaking.engine.recipes.fill_order import FillOrder

@@ -1,4 +1,6 @@
-"""Replays a workload through the real negotiator, on a virtual clock. See docs/previews.md.
+"""Replays a workload through the real negotiator, on a virtual clock.
+
+docs/reference/explanations.md says what is simulated and what is left out.
 
 workload    the jobs, when they arrive and how long they run
 setup       the pool under one policy

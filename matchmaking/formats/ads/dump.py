@@ -1,4 +1,4 @@
-"""Reads whatever HTCondor's tools print, in any mixture of forms. See docs/dumps.md."""
+"""Reads what HTCondor's tools print, in any mixture of forms. See docs/htcondor/connecting.md."""
 
 import re
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""HTCondor's submit files. See docs/submit-files.md."""
+"""HTCondor's submit files. See docs/reference/submit.md."""
 
 from matchmaking.formats.submit.inputs import JobInput
 from matchmaking.formats.submit.limits import MAX_FILE_BYTES, MAX_JOBS

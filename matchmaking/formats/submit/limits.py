@@ -1,4 +1,4 @@
-"""How large a submission may be. docs/submit-files.md lists these too."""
+"""How large a submission may be. docs/reference/commands.md lists these too."""
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_ITEM_FILE_BYTES = 64 * 2**20

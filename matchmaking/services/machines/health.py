@@ -1,6 +1,6 @@
 """Resting machines that fail jobs, and giving those jobs another run.
 
-Callers hold the pool's lock. docs/outages.md states the rules.
+Callers hold the pool's lock. docs/operations/promises.md states the rules.
 """
 
 from collections.abc import Collection

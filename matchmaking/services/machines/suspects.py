@@ -1,6 +1,6 @@
 """Telling a machine's faults from its jobs' own, by how their batches fare elsewhere.
 
-Nothing here writes. docs/outages.md states the rules.
+Nothing here writes. docs/operations/promises.md states the rules.
 """
 
 from collections import defaultdict
