@@ -8,9 +8,10 @@ from matchmaking.engine.machines.slot_ads import identity_attributes, size_attri
 from matchmaking.engine.recipes.editing import with_recipe
 from matchmaking.engine.recipes.short_lane import ShortLane
 from matchmaking.engine.settings.scopes import ANY_MACHINE, Scopes
-from matchmaking.engine.simulation.comparison import simulate
+from matchmaking.engine.simulation.figures import simulate
+from matchmaking.engine.simulation.run_times import Basis
 from matchmaking.engine.simulation.setup import Setup
-from matchmaking.engine.simulation.workload import Basis, Task, Workload
+from matchmaking.engine.simulation.workload import Task, Workload
 
 START = 1_750_000_000
 REQUIREMENTS = parse(

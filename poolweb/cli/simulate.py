@@ -10,8 +10,11 @@ import click
 from matchmaking.engine.settings.negotiator import SettingError
 from matchmaking.engine.settings.pool import PoolSettings
 from matchmaking.engine.simulation import workload
-from matchmaking.engine.simulation.comparison import ASSUMPTIONS, Comparison, Waits, simulate
-from matchmaking.engine.simulation.setup import Setup, amount
+from matchmaking.engine.simulation.ads import amount
+from matchmaking.engine.simulation.comparison import ASSUMPTIONS, Comparison, Waits
+from matchmaking.engine.simulation.figures import simulate
+from matchmaking.engine.simulation.run_times import RunTimes
+from matchmaking.engine.simulation.setup import Setup
 from matchmaking.formats.wording import counted
 from poolweb.cli.offline_edits import ASSIGNMENT, OfflineEdit
 from poolweb.cli.pool_folder import read_config, read_snapshot
@@ -87,7 +90,7 @@ def simulate_command(
     present = Setup(pool.slots, pool.standings, pool.domain, policy, settings, now)
     proposed = replace(present, slots=edit.snapshot.slots, policy=edit.policy, settings=edited)
 
-    times = workload.RunTimes(pool.jobs, 60 * default_minutes, now)
+    times = RunTimes(pool.jobs, 60 * default_minutes, now)
     if since is None:
         jobs = workload.present_queue(pool.slots, pool.jobs, times, now, hours)
     else:

@@ -11,16 +11,10 @@ from matchmaking.classad import ClassAd
 from matchmaking.engine.recipes.editing import with_recipe
 from matchmaking.engine.recipes.short_lane import ShortLane
 from matchmaking.engine.settings.scopes import Scopes
-from matchmaking.engine.simulation.comparison import compare, simulate
+from matchmaking.engine.simulation.figures import compare, simulate
 from matchmaking.engine.simulation.replay import replay
-from matchmaking.engine.simulation.workload import (
-    Basis,
-    RunTimes,
-    Task,
-    Workload,
-    past_hours,
-    present_queue,
-)
+from matchmaking.engine.simulation.run_times import Basis, RunTimes
+from matchmaking.engine.simulation.workload import Task, Workload, past_hours, present_queue
 from tests.engine.pools import jobs
 
 LANE = with_recipe(ShortLane(), Scopes(), None)

@@ -7,9 +7,9 @@ from operator import attrgetter
 
 from matchmaking.classad import ClassAd
 from matchmaking.classad.columns import fingerprint
+from matchmaking.engine.simulation.ads import IDLE, RUNNING, amount
 from matchmaking.engine.simulation.reads import Reads
-from matchmaking.engine.simulation.setup import amount
-from matchmaking.engine.simulation.workload import IDLE, RUNNING, Task
+from matchmaking.engine.simulation.workload import Task
 
 # What a job that has since run would give away of its future.
 _HINDSIGHT = (

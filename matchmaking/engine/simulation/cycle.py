@@ -1,4 +1,9 @@
-"""One negotiation of a replay, on only the slots and jobs that can matter to it."""
+"""One negotiation of a replay, on only the slots and jobs that can matter to it.
+
+A cycle is skipped when no waiting job suits a free slot and nobody can be preempted. Otherwise it
+sees the slots on offer, a stand-in for each submitter's other slots, and as many jobs of a kind as
+could start. A test holds these short cuts to the result of the plain way.
+"""
 
 import math
 from collections import defaultdict
@@ -15,7 +20,8 @@ from matchmaking.engine.simulation.backlog import Backlog, Job
 from matchmaking.engine.simulation.reads import Reads
 from matchmaking.engine.simulation.reserving import Reservations
 from matchmaking.engine.simulation.setup import Setup
-from matchmaking.engine.simulation.site import Site, Slot
+from matchmaking.engine.simulation.site import Site
+from matchmaking.engine.simulation.slots import Slot
 from matchmaking.engine.simulation.suiting import SiftedMarket, Suiting
 from matchmaking.engine.simulation.tenants import Tenant
 
@@ -38,7 +44,6 @@ class Negotiator:
         self._reserves = bool(setup.settings.reservation_seconds and self._parts)
         self._is_lean = reads.is_complete and not reads.weights_move
         self.is_settled = False  # a cycle would match nothing, unless a job comes or goes
-        self.cycles = 0
 
     def run(
         self, backlog: Backlog, standings: Callable[[], Mapping[str, Standing]], now: int
@@ -63,7 +68,6 @@ class Negotiator:
         plan = self._plan(snapshot, slots, jobs, now, is_contested=bool(contested))
         if self._may_reserve():
             self._reservations.review(snapshot, plan, slots, jobs, now)
-        self.cycles += 1
         self.is_settled = not (plan.matches or self._reads.matching_moves)
         return [Award(jobs[each.job], slots[each.slot], each) for each in plan.matches]
 

@@ -11,12 +11,14 @@ from matchmaking.engine.jobs.policy import slot_hold_verdict
 from matchmaking.engine.negotiation.negotiate import negotiate
 from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.settings.negotiator import Policy
+from matchmaking.engine.simulation.ads import amount
 from matchmaking.engine.simulation.backlog import Backlog, Job
 from matchmaking.engine.simulation.cycle import Negotiator
 from matchmaking.engine.simulation.reads import Reads
-from matchmaking.engine.simulation.setup import CYCLE_SECONDS, Setup, amount
+from matchmaking.engine.simulation.setup import CYCLE_SECONDS, Setup
 from matchmaking.engine.simulation.shares import Shares
-from matchmaking.engine.simulation.site import Site, Slot
+from matchmaking.engine.simulation.site import Site
+from matchmaking.engine.simulation.slots import Slot
 from matchmaking.engine.simulation.tenants import Tenant
 from matchmaking.engine.simulation.workload import Workload
 
@@ -43,7 +45,6 @@ class Outcome:
     waiting: list[int] = field(default_factory=list)  # jobs, after each cycle
     waits: list[float] = field(default_factory=list)  # each task's seconds in the queue
     unserved: set[int] = field(default_factory=set)  # the tasks that wait at the end
-    cycles: int = field(default=0, compare=False)  # those that were not skipped
 
 
 def replay(
@@ -104,7 +105,6 @@ class _Pool:
             outcome.waits.append(job.waited + now - (job.waiting_since or now))
             if job.waiting_since:
                 outcome.unserved.add(number)
-        outcome.cycles = self._negotiator.cycles
         return outcome
 
     def _resume(self, job: Job) -> bool:

@@ -9,9 +9,10 @@ from matchmaking.engine.negotiation.plan import BLOCKED, Plan
 from matchmaking.engine.negotiation.reservation_guards import guard_slot, leaving, would_agree
 from matchmaking.engine.negotiation.reservations import reservations_due
 from matchmaking.engine.negotiation.snapshot import Snapshot
+from matchmaking.engine.simulation.ads import amount
 from matchmaking.engine.simulation.backlog import Job
-from matchmaking.engine.simulation.setup import Setup, amount
-from matchmaking.engine.simulation.site import Slot
+from matchmaking.engine.simulation.setup import Setup
+from matchmaking.engine.simulation.slots import Slot
 from matchmaking.engine.simulation.tenants import Tenant
 
 
@@ -49,7 +50,7 @@ class Reservation:
     def _takes_its_job(self, slot: Slot, gone: Iterable[Tenant], now: int) -> bool:
         parts = [slot, *(each.slot for each in gone)]
         free = {name: int(sum(amount(it.ad, name, now) for it in parts)) for name in slot.resources}
-        if size := int(amount(slot.ad, "CoresPerSocket", now)):
+        if size := slot.socket_size(now):
             free["sockets"] = len(whole_sockets((n for it in parts for n in it.core_numbers), size))
         return would_agree(slot.ad, free, self.job.ad, now)
 

@@ -11,10 +11,10 @@ from matchmaking.engine.negotiation.offers import Allowance, Offer
 from matchmaking.engine.negotiation.shapes import Batch, Shape
 from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.settings.negotiator import Policy
+from matchmaking.engine.simulation.ads import amount, whole
 from matchmaking.engine.simulation.backlog import Job
 from matchmaking.engine.simulation.reads import Reads
-from matchmaking.engine.simulation.setup import amount
-from matchmaking.engine.simulation.site import Slot, whole
+from matchmaking.engine.simulation.slots import Slot
 
 MOST_REMEMBERED = 1_000_000
 

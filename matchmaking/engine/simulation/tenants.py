@@ -8,7 +8,7 @@ from matchmaking.engine.machines.slot_states import Action, Tenancy, next_step, 
 from matchmaking.engine.previews.tenants import label_of
 from matchmaking.engine.simulation.backlog import Job
 from matchmaking.engine.simulation.reads import Reads
-from matchmaking.engine.simulation.site import Slot, entering
+from matchmaking.engine.simulation.slots import Slot, entering
 
 _COPIED_FROM_JOB = ("concurrencylimits", "jobuniverse", "niceuser")
 

@@ -1,31 +1,18 @@
-"""The jobs to replay: when each arrives, and how long it is taken to run."""
+"""The jobs to replay, and when each arrives."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
-from statistics import median
 
 from matchmaking.classad import ClassAd, parse
 from matchmaking.engine.previews.tenants import ON_A_SLOT, dumped_tenants
-from matchmaking.engine.simulation.setup import amount
+from matchmaking.engine.simulation.ads import HELD, IDLE, REMOVED, amount, ended_at, is_claimed
+from matchmaking.engine.simulation.run_times import Basis, RunTimes
 
-IDLE, RUNNING, REMOVED, COMPLETED, HELD = range(1, 6)
 MOST_HOURS = 7 * 24
 DEFAULT_HOURS = 24
 MOST_DEFAULT_MINUTES = 60 * MOST_HOURS
 DEFAULT_MINUTES = 60
 _FITS = parse("TARGET.Cpus >= RequestCpus && TARGET.Memory >= RequestMemory")
-
-
-class Basis(StrEnum):
-    """Where a run time comes from. The first that there is counts."""
-
-    MEASURED = "measured"
-    DECLARED = "declared"
-    SIBLINGS = "siblings"
-    USER = "user"
-    DEFAULT = "default"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,49 +37,6 @@ class Workload:
     tasks: Sequence[Task]
 
 
-class RunTimes:
-    """Estimates from the jobs that have completed."""
-
-    def __init__(self, history: Iterable[ClassAd], default_seconds: float, now: float) -> None:
-        self._default, self._now = default_seconds, now
-        seen: defaultdict[Hashable, list[float]] = defaultdict(list)
-        for job in history:
-            if amount(job, "JobStatus", now) == COMPLETED and (seconds := self._measured(job)):
-                seen[self._submission(job)].append(seconds)
-                seen[job.text("Owner")].append(seconds)
-        self._medians = {key: median(each) for key, each in seen.items()}
-
-    def of(self, job: ClassAd) -> tuple[float, Basis]:
-        for basis, seconds in (
-            (Basis.MEASURED, self._measured(job)),
-            (Basis.DECLARED, amount(job, "ExpectedRuntime", self._now)),
-            (Basis.SIBLINGS, self._medians.get(self._submission(job))),
-            (Basis.USER, self._medians.get(job.text("Owner"))),
-        ):
-            if seconds:
-                return seconds, basis
-        return self._default, Basis.DEFAULT
-
-    def of_running(self, job: ClassAd, so_far: float) -> tuple[float, Basis]:
-        """One that has outlasted its estimate is taken to be half done."""
-        seconds, basis = self.of(job)
-        return seconds if seconds > so_far else 2 * so_far, basis
-
-    def _measured(self, job: ClassAd) -> float:
-        """Its last run. That of a removed job was cut short, but it did take the slot so long."""
-        status, ended = amount(job, "JobStatus", self._now), _ended(job, self._now)
-        if not ended:
-            return 0
-        wall = amount(job, "RemoteWallClockTime", self._now)
-        started = amount(job, "JobCurrentStartDate", self._now)
-        if started and ended >= started:
-            return max(1, min(ended - started, wall or ended))
-        return max(1, wall) if status == COMPLETED else wall
-
-    def _submission(self, job: ClassAd) -> Hashable:
-        return job.text("Owner"), amount(job, "ClusterId", self._now)
-
-
 def present_queue(
     slots: Sequence[ClassAd], jobs: Sequence[ClassAd], times: RunTimes, now: int, hours: int
 ) -> Workload:
@@ -108,7 +52,7 @@ def past_hours(
     """The jobs that were in the queue at some time in those hours."""
     tasks = []
     for job in jobs:
-        status, ended = amount(job, "JobStatus", now, IDLE), _ended(job, now)
+        status, ended = amount(job, "JobStatus", now, IDLE), ended_at(job, now)
         queued, started = amount(job, "QDate", now), amount(job, "JobCurrentStartDate", now)
         if status == HELD or queued >= since + 3600 * hours or 0 < ended <= since:
             continue
@@ -137,10 +81,6 @@ def _running(
         yield Task(job, now, *times.of_running(job, done), done, name, is_stand_in=known is None)
 
 
-def is_claimed(slot: ClassAd) -> bool:
-    return bool(slot.text("RemoteUser")) and slot.evaluate("PartitionableSlot") is not True
-
-
 def _stand_in(slot: ClassAd, owner: str, now: int) -> ClassAd:
     job = ClassAd({"Owner": owner, "ClusterId": 0, "ProcId": 0, "Requirements": _FITS})
     job.update({f"Request{name}": int(amount(slot, name, now)) for name in ("Cpus", "Memory")})
@@ -149,10 +89,3 @@ def _stand_in(slot: ClassAd, owner: str, now: int) -> ClassAd:
         if text := slot.text(name):
             job[name] = text.partition("@")[0]
     return job
-
-
-def _ended(job: ClassAd, now: float) -> float:
-    """When it left the queue, or 0 if it has not."""
-    if amount(job, "JobStatus", now) not in (COMPLETED, REMOVED):
-        return 0
-    return amount(job, "CompletionDate", now) or amount(job, "EnteredCurrentStatus", now, now)

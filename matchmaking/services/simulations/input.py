@@ -7,8 +7,9 @@ from django.db.models import QuerySet
 
 from matchmaking.classad import ClassAd
 from matchmaking.engine.settings.scopes import Scopes
+from matchmaking.engine.simulation.run_times import RunTimes
 from matchmaking.engine.simulation.setup import Setup
-from matchmaking.engine.simulation.workload import RunTimes, Workload, past_hours, present_queue
+from matchmaking.engine.simulation.workload import Workload, past_hours, present_queue
 from matchmaking.models import Job, Simulation
 from matchmaking.models.ads import job_ads
 from matchmaking.models.policy import scopes_of

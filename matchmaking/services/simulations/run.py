@@ -9,7 +9,7 @@ from contextlib import suppress
 from django.db.models import QuerySet
 from filelock import Timeout
 
-from matchmaking.engine.simulation.comparison import simulate
+from matchmaking.engine.simulation.figures import simulate
 from matchmaking.formats.text import storable
 from matchmaking.models import Simulation
 from matchmaking.services.errors import ConflictError, ServiceError
