@@ -103,7 +103,7 @@ def _jobs(pool: Pool) -> None:
     """Of a hundred, three were removed and four failed."""
     _insert(
         Job,
-        """(SELECT n, proc, key + proc + 1 AS id, at + proc * interval '0.5 s' AS began,
+        """(SELECT n, at, proc, key + proc + 1 AS id, at + proc * interval '0.5 s' AS began,
             (key + proc) * 7919 %% 100 AS luck, 60 + (key + proc) * 104729 %% 7200 AS seconds
             FROM batch, generate_series(0, size - 1) AS proc) AS job
         JOIN (SELECT row_number() OVER () - 1 AS place, name FROM matchmaking_slot) AS slot
@@ -116,6 +116,7 @@ def _jobs(pool: Pool) -> None:
         ad="""jsonb_build_object('Arguments', '--part ' || proc || ' --seed ' || id,
         'Out', 'out.' || proc, 'Err', 'err.' || proc)""",
         status=f"CASE WHEN luck < 3 THEN {Job.Status.REMOVED} ELSE {Job.Status.COMPLETED} END",
+        queued_at="at",
         status_since="began + seconds * interval '1 s'",
         reason="CASE WHEN luck < 3 THEN 'Removed by its owner.' ELSE '' END",
         slot_name="name",

@@ -53,6 +53,7 @@ def _queue_hand_over(pool: Pool, past_batches: int) -> None:
         batch.cluster_id = batch.ad["ClusterId"] = batch.cluster_id + past_batches
         batch.created_at = timezone.now() - timedelta(hours=1)
         batch.save()
+        batch.jobs.update(queued_at=batch.created_at)
     pool.last_cluster_id, pool.cycle_wanted = past_batches + pool.submissions.count(), True
     pool.save()
     held = pool.jobs.alias(turn=Mod("pk", HELD_ONE_IN)).filter(turn=0)

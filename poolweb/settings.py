@@ -134,6 +134,7 @@ INSTALLED_APPS = [
     "poolweb",
 ]
 MIDDLEWARE = [
+    "poolweb.web.stack_room.stack_room",
     "poolweb.web.proxies.real_client",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

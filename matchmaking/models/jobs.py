@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from django.db import models
 from django.db.models import Case, Exists, F, OuterRef, Q, When
@@ -8,6 +8,7 @@ from django.utils import timezone
 from matchmaking.engine.negotiation.plan import HOPELESS
 from matchmaking.formats import wait_sentences
 from matchmaking.models.accounts import User
+from matchmaking.models.job_columns import FIRST_WAIT, HOST, REASON_HEAD, IsUnusual
 from matchmaking.models.pools import Pool
 from matchmaking.models.prepared import Given
 
@@ -27,23 +28,13 @@ UNRECKONED = Wait("unseen", "We have reckoned no reason for it; its page has the
 HAS_ENDED = Q(status__in=(3, 4))  # Job.FINAL
 IS_HOPELESS = Q(wait_cause__in=sorted(map(str, HOPELESS)))
 HAS_RUN = Q(slot_name__gt="")
+HAS_REASON = Q(reason__gt="")
+IS_UNUSUAL = Q(IsUnusual("ad"))
 EXITED_BADLY = Q(exit_code__gt=0) | Q(exit_code__lt=0) | Q(exit_signal__isnull=False)
 
 # `Job.wait`, in SQL.
 SHARES_REASON = Q(status=1, wait_cause="", reason="")
 WHOLE_REASON = Case(When(SHARES_REASON, then=F("submission__wait_reason")), default=F("reason"))
-
-
-class Host(models.Func):
-    """The machine in a slot's name: what follows the last @, if there is one."""
-
-    template = "split_part(%(expressions)s, '@', -1)"
-    output_field = models.TextField()
-
-    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> Any:
-        before = "rtrim(%(expressions)s, replace(%(expressions)s, '@', ''))"
-        template = f"substr(%(expressions)s, length({before}) + 1)"
-        return self.as_sql(compiler, connection, template=template)
 
 
 class Submission(models.Model):
@@ -137,6 +128,7 @@ class Job(models.Model):
     version = models.PositiveIntegerField(default=0, help_text="Rises with each change.")
 
     status = models.PositiveSmallIntegerField(choices=Status, default=Status.IDLE)
+    queued_at = models.DateTimeField(default=timezone.now, help_text="As its submission was.")
     status_since = models.DateTimeField(default=timezone.now)
     priority = models.IntegerField(default=0)
     reason = models.TextField(blank=True, help_text="Why it is held, was removed, or see `wait`.")
@@ -172,20 +164,23 @@ class Job(models.Model):
                 fields=["pool", "status", "status_since", "submission"], name="job_pool_status"
             ),
             models.Index(fields=["pool", "status"], condition=IS_HOPELESS, name="job_hopeless"),
-            models.Index(fields=["submission", "status"], name="job_submission_status"),
+            models.Index(fields=["submission", "status", "pool"], name="job_submission_status"),
+            models.Index(fields=["pool", "status"], condition=IS_UNUSUAL, name="job_unusual"),
             # These serve searches of history. No submit writes to them; a match, to the first.
-            models.Index(F("pool"), Host("slot_name"), condition=HAS_RUN, name="job_host"),
+            models.Index(F("pool"), HOST, condition=HAS_RUN, name="job_host"),
+            models.Index(F("pool"), REASON_HEAD, condition=HAS_REASON, name="job_reason"),
             models.Index(
-                fields=["pool", "exit_code", "status", "submission"],
+                fields=["pool", "exit_code", "exit_signal", "status", "submission"],
                 condition=EXITED_BADLY,
                 name="job_failed",
             ),
             *(
-                models.Index(fields=["pool", "status", key, "id"], condition=HAS_ENDED, name=name)
+                models.Index("pool", "status", key, "id", condition=HAS_ENDED, name=name)
                 for key, name in (
                     ("wall_seconds", "job_longest"),
                     ("memory_mb", "job_largest"),
                     ("priority", "job_most_urgent"),
+                    (FIRST_WAIT, "job_longest_waiting"),
                 )
             ),
         ]
@@ -223,7 +218,7 @@ class Job(models.Model):
         if self.status == self.Status.IDLE:
             return (now - self.status_since).total_seconds()
         start = self.first_started_at or self.started_at
-        return (start - self.submission.created_at).total_seconds() if start else None
+        return (start - self.queued_at).total_seconds() if start else None
 
     @property
     def input_files(self) -> list[dict[str, str]]:

@@ -97,21 +97,22 @@ def list_jobs(request: UserRequest, pool: str, wanted: Query[JobFilter]) -> AdPa
 def list_batches(request: UserRequest, pool: str, wanted: Query[BatchFilter]) -> Page[BatchSummary]:
     """The submissions that have a matching job, each with its counts by status."""
     found = pool_named(pool)
-    listed = JobList(found, wanted.jobs(request.auth, found), wanted.selected)
+    listed = JobList(request.auth, found, wanted.selected)
     rows = listed.batches(wanted.sort, wanted.offset, wanted.limit + 1)
-    items = [_summary(batch) for batch in rows[: wanted.limit]]
+    ranges = listed.proc_ranges(shown := rows[: wanted.limit])
+    items = [_summary(it, *ranges[it.submission.pk]) for it in shown if it.submission.pk in ranges]
     return Page(items=items, next=wanted.following(len(rows)))
 
 
-def _summary(batch: Batch) -> BatchSummary:
+def _summary(batch: Batch, first_proc: int, last_proc: int) -> BatchSummary:
     submission = batch.submission
     return BatchSummary(
         **{name: getattr(submission, name) for name in ("cluster_id", "schedd", "name", "owner")},
         submitted_at=submission.created_at,
         jobs=_by_name(batch.counts),
         matching=_by_name(batch.matching),
-        first_proc=batch.first_proc,
-        last_proc=batch.last_proc,
+        first_proc=first_proc,
+        last_proc=last_proc,
         reason=batch.reason,
     )
 

@@ -14,7 +14,7 @@ from matchmaking.models import Job, Pool
 from matchmaking.models.jobs import JobQuerySet
 from matchmaking.services.errors import BadExpressionError, InvalidError
 from matchmaking.services.jobs.lists import BATCH_SORTS, JOB_SORTS, JobList
-from matchmaking.services.jobs.selection import HISTORY_STATUSES, Selection, jobs_selected
+from matchmaking.services.jobs.selection import HISTORY_STATUSES, Selection
 from poolweb.pages.batch_rows import JOBS_SHOWN, batch_rows
 from poolweb.pages.common import Request, is_htmx, pool_page
 from poolweb.pages.job_filter import filter_chips, filter_query, selection_of, wanted_by
@@ -79,16 +79,15 @@ def jobs(request: Request, pool: Pool) -> HttpResponse:
             "pool", "cluster_id", "name", "owner", "user", "schedd"
         ).first()
     try:
-        found = jobs_selected(request.user, pool, selection)
+        listed = JobList(request.user, pool, selection)
     except InvalidError as error:
         if error.field != "constraint":
             raise
         if isinstance(error, BadExpressionError):
             context["pointer"] = Pointer.at("constraint", error.text, error.offset)
         return render(request, "pages/jobs.html", context | {"problem": error}, status=400)
-    listed = JobList(pool, found, selection)
     context |= _counts(request, pool, selection, listed, is_live)
-    context |= _flat(request, listed, sort) if is_flat else _batched(request, listed, found, sort)
+    context |= _flat(request, listed, sort) if is_flat else _batched(request, listed, sort)
     return render(request, "pages/jobs.html", context)
 
 
@@ -115,8 +114,7 @@ def _counts(
     knows_tabs = not (selection.status and selection.constraint.strip())
     whole = listed
     if selection.status not in ("", "queued") and knows_tabs:
-        unfiltered = replace(selection, status="")
-        whole = JobList(pool, jobs_selected(request.user, pool, unfiltered), unfiltered)
+        whole = JobList(request.user, pool, replace(selection, status=""))
     tabs = {
         name: sum(each.jobs for each in whole.queued if each.status in statuses)
         for name, statuses in QUEUE_TABS.items()
@@ -139,12 +137,16 @@ def _flat(request: Request, listed: JobList, sort: str) -> dict[str, object]:
     return {"page": page, "jobs": wide_rows(page.object_list)}
 
 
-def _batched(request: Request, listed: JobList, found: JobQuerySet, sort: str) -> dict[str, object]:
+def _batched(request: Request, listed: JobList, sort: str) -> dict[str, object]:
     page = page_read(request, partial(listed.batches, sort))
     rows = batch_rows(request, page.object_list)
     keys = [row.key for row in rows if row.is_open]
+    if not keys:
+        return {"page": page, "batches": rows}
     place = Window(RowNumber(), partition_by="submission", order_by="proc_id")
-    firsts = found.filter(submission__in=keys).annotate(place=place).filter(place__lte=JOBS_SHOWN)
+    firsts = (
+        listed.jobs.filter(submission__in=keys).annotate(place=place).filter(place__lte=JOBS_SHOWN)
+    )
     by_key = {row.key: row for row in rows}
     for job in wide_rows(list(firsts.values_list("pk", flat=True))):
         by_key[job.submission_id].jobs.append(job)

@@ -9,7 +9,6 @@ from urllib.parse import urlencode
 from django import template
 from django.contrib.humanize.templatetags import humanize
 from django.utils import timezone
-from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from matchmaking.classad import ClassAd, unparse
@@ -25,7 +24,8 @@ def moment(at: datetime | None) -> str:
     """In the reader's zone, with only as much of the date as tells it from today."""
     if at is None:
         return ""
-    local, today = timezone.localtime(at), timezone.localdate()
+    local = timezone.localtime(at)
+    today = timezone.now().astimezone(local.tzinfo).date()
     if local.date() == today:
         text = f"{local:%H:%M:%S}"
     elif local.year == today.year:
@@ -46,8 +46,8 @@ def age(at: datetime | None, until: datetime | None = None) -> str:
 
 def _time_element(local: datetime, text: str) -> str:
     exact = local.isoformat(timespec="seconds")
-    title = f"{local:%Y-%m-%d %H:%M:%S %Z}"
-    return format_html('<time datetime="{}" title="{}">{}</time>', exact, title, text)
+    title = escape(f"{local:%Y-%m-%d %H:%M:%S %Z}")
+    return mark_safe(f'<time datetime="{exact}" title="{title}">{escape(text)}</time>')
 
 
 @register.filter

@@ -23,11 +23,6 @@ def is_changeable_by(job: Job, user: User) -> bool:
 
 
 @register.filter
-def why_idle(job: Job, pool: Pool) -> str:
-    return job.wait_in(pool).sentence
-
-
-@register.filter
 def run_time(job: Job, now: datetime) -> float:
     return job.run_seconds(now)
 

@@ -1,5 +1,6 @@
 """Selecting jobs. A constraint has the plain evaluator's answer, on what its reader sees."""
 
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -9,8 +10,8 @@ from matchmaking.classad import evaluate, is_true, parse
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ads, job_state
 from matchmaking.services.jobs import constraints as job_constraints
-from matchmaking.services.jobs import hosts as job_hosts
 from matchmaking.services.jobs import lists as job_lists
+from matchmaking.services.jobs import text_search
 from matchmaking.services.jobs.actions import job_hold, job_remove
 from matchmaking.services.jobs.bulk import jobs_tally
 from matchmaking.services.jobs.constraints import STATE_COLUMNS, TooCostlyError
@@ -47,6 +48,8 @@ MY["Colour"] == 1
 eval("Twice") == 2
 'odd name' =?= undefined
 time() >= QDate
+requestMEMORY > 200 && Colour == 1
+RequestGPUs > 0 || RequestMemory == 300
 regexp("secret", Environment ?: Env)
 regexp("secret", Leak)
 regexp("secret", eval("Environ" + "ment"))
@@ -82,7 +85,7 @@ def found(reader, **wanted):
 
 def listed(pool, **wanted):
     selection, reader = Selection(**wanted), User.objects.get(username="admin")
-    return JobList(pool, jobs_selected(reader, pool, selection), selection)
+    return JobList(reader, pool, selection)
 
 
 def plainly(reader, constraint):
@@ -102,6 +105,55 @@ def test_a_constraint_finds_what_the_plain_evaluator_does(admin, bob, mixed):
     Pool.objects.update(kind=Pool.Kind.SNAPSHOT)
     for constraint in ("ExitCode != 0", "WaitReason =!= undefined", "NumJobStarts == 1"):
         assert found(admin, constraint=constraint) == plainly(admin, constraint), constraint
+
+
+SOUGHT = r"""regexp("seed 7", Arguments)
+regexp("seed 7", arguments, "i")
+regexp("seed 7", Arguments, "x")
+regexp("^seed 77?$", Arguments)
+regexp("seeds{0} 7", Arguments)
+regexp("seed 7|other", Arguments)
+regexp("50_", Arguments)
+regexp("seed 7", TARGET.Arguments)
+!regexp("seed 7", Arguments)
+Arguments == "SEED 7"
+Arguments =?= "seed 7"
+Arguments != "seed 7"
+Arguments == "" && ProcId > 0
+regexp("seed", Arguments) && Out == "out.1" """.splitlines()
+
+
+def test_a_text_is_sought_in_own_attributes_as_the_plain_evaluator_does(admin, ann, pool):
+    values = ["seed 7", "SEED 7", "seed7", "other", "", "50%", "50_", 7, None, ["seed 7"]]
+    values += ['/Expr(strcat("see", "d 7"))/', r"/Text(see\x64 7\x00)/"]
+    owns = [{"Arguments": value, "Out": "out.1"} for value in values]
+    owns += [{}, {"ARGUMENTS": "seed 7"}, {"ARGUMENTS": "other"}]
+    for shared in ("seed 7", "nothing"):
+        submit(ann, f'arguments = "{shared}"', count=len(owns))
+    for proc, own in enumerate(owns):
+        Job.objects.filter(proc_id=proc).update(ad=own)
+    assert len(found(admin, constraint=SOUGHT[0])) == 9
+    for constraint in SOUGHT:
+        assert found(admin, constraint=constraint) == plainly(admin, constraint), constraint
+
+
+def test_memory_usage_is_found_however_many_ended_unmeasured(admin, bob, mixed, monkeypatch):
+    act(job_remove, bob, "3")
+    expected = plainly(admin, "MemoryUsage > 60")
+    assert "3.0" in expected
+    for most in (0, 9):
+        monkeypatch.setattr(job_constraints, "MOST_LISTED", most)
+        assert found(admin, constraint="MemoryUsage > 60") == expected
+
+
+@pytest.mark.parametrize("most_values", [1, 9])
+def test_a_word_is_found_anywhere_in_a_reason(ann, mixed, monkeypatch, most_values):
+    reasons = text_search._REASONS._replace(most_values=most_values)
+    monkeypatch.setattr(text_search, "_REASONS", reasons)
+    Job.objects.filter(status=Job.Status.REMOVED).update(reason="long " * 2000 + "Quota")
+    assert found(ann, text="quota") == found(ann, text="LONG") == ["1.5"]
+    assert found(ann, text="held") == ["1.4"]
+    assert found(ann, text="nowhere") == []
 
 
 def test_nobody_probes_anothers_environment(ann, bob, mixed):
@@ -145,12 +197,14 @@ def test_every_stretch_of_a_list_is_that_of_the_plain_order(
     admin, pool, mixed, monkeypatch, most_gathered
 ):
     monkeypatch.setattr(job_lists, "MOST_GATHERED", most_gathered)
+    monkeypatch.setattr(job_lists, "MOST_GATHERED_BY_CONSTRAINT", most_gathered)
     pool.taken_at = timezone.now()  # so that run times stand still
-    for wanted in ({}, {"status": "finished"}, {"status": "queued"}, {"text": "n"}):
+    narrow = ({"text": "n"}, {"constraint": "Colour != 3"}, {"constraint": 'Owner == "ann"'})
+    for wanted in ({}, {"status": "finished"}, {"status": "queued"}, *narrow):
         jobs = jobs_selected(admin, pool, Selection(**wanted))
         stretches = listed(pool, **wanted)
         assert stretches.count(1) == 1
-        for sort in ("", "since", "-status", "-run_time", "size", "-size", "owner"):
+        for sort in ("", "since", "-status", "-run_time", "size", "-size", "owner", "waited"):
             plain = [job.pk for job in jobs_sorted(jobs, sort, pool.now)]
             for start in (0, 2, 4):
                 assert stretches.keys(sort, start, 2) == plain[start : start + 2], (wanted, sort)
@@ -158,11 +212,13 @@ def test_every_stretch_of_a_list_is_that_of_the_plain_order(
         for sort in ("", "-id"):
             batches = stretches.batches(sort, 0, 9)
             assert [each.submission.cluster_id for each in batches] == numbers
+        matching = {(it.submission.pk, key): n for it in batches for key, n in it.matching.items()}
+        assert matching == Counter(jobs.values_list("submission", "status"))
 
 
 @pytest.mark.parametrize("most_listed", [0, 9])
 def test_a_job_is_found_by_its_machine(ann, mixed, monkeypatch, most_listed):
-    monkeypatch.setattr(job_hosts, "MOST_LISTED", most_listed)
+    monkeypatch.setattr(text_search, "MOST_LISTED", most_listed)
     Job.objects.update(slot_name="")
     for proc, name in enumerate(["slot1_2@glide@Far.org", "slot2@far.org", "near"]):
         Job.objects.filter(submission__cluster_id=1, proc_id=proc).update(slot_name=name)

@@ -132,6 +132,7 @@ def job_row(fields: Fields) -> Job:
         proc_id=fields.required("ProcId", high=MAX_JOB_NUMBER),
         ad=fields.ad.to_json(own=True),
         status=status,
+        queued_at=fields.moment("QDate") or fields.now,
         status_since=fields.moment("EnteredCurrentStatus") or fields.moment("QDate") or fields.now,
         priority=fields.whole("JobPrio", -MAX_COLUMN) or 0,
         reason=fields.text(reasons[status]) if status in reasons else "",

@@ -7,12 +7,11 @@ what it can, and jobs that agree in all that the rest reads share one evaluation
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache
 from itertools import compress
-from operator import or_
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from matchmaking.classad import (
     BudgetExceeded,
@@ -30,24 +29,30 @@ from matchmaking.engine.jobs.privacy import PRIVATE_JOB_ATTRIBUTES
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ad, job_ads
 from matchmaking.models.jobs import WHOLE_REASON, JobQuerySet
-from matchmaking.services.bulk import BATCH, batches, spelled_out
+from matchmaking.services.bulk import BATCH, batches
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import BadExpressionError, InvalidError
+from matchmaking.services.jobs.alike_batches import Alike, batches_alike
 from matchmaking.services.jobs.constraint_sql import (
     COLUMNS,
     IS_MEASURED,
+    IS_UNMEASURED,
+    MAX_SQL_TERMS,
     MEASURED_COLUMNS,
     OWN_COLUMNS,
     Columns,
-    OwnText,
+    are_plain,
     decided,
     narrowed,
+    overriding,
+    sifted,
 )
+from matchmaking.services.jobs.keys import keyed
 
 MAX_LENGTH = 10_000
+MOST_LISTED = 20_000
 MAX_ROWS = 200_000  # of submissions, and of jobs that must be read one by one
 CPU_SECONDS = 5.0
-MAX_SQL_TERMS = 20
 CLOCK_EVERY = 100  # rows
 
 # What `job_state` makes each attribute from, besides the status.
@@ -88,11 +93,14 @@ class TooCostlyError(InvalidError):
         )
 
 
-def jobs_where(reader: User, pool: Pool, jobs: JobQuerySet, constraint: str) -> JobQuerySet:
-    """All of `jobs` that meet it, or TooCostlyError: never some of them."""
+def meeting(reader: User, pool: Pool, jobs: JobQuerySet, constraint: str, *, is_most: bool) -> Q:
+    """A condition that finds all of `jobs` that meet it, or TooCostlyError: never some of them.
+
+    `is_most` if they are of nearly all the pool's submissions, which it is slow to find out.
+    """
     clauses, deadline = list(clauses_of(_parsed(constraint))), time.thread_time() + CPU_SECONDS
 
-    def meeting(within: Q, columns: Columns) -> Q:
+    def among_those(within: Q, columns: Columns) -> Q:
         rest = []
         for number, clause in enumerate(clauses):
             is_early = number < MAX_SQL_TERMS
@@ -103,15 +111,29 @@ def jobs_where(reader: User, pool: Pool, jobs: JobQuerySet, constraint: str) -> 
                 rest.append(clause)
         if not rest:
             return within
+        chosen, sieve = jobs.filter(within), Q(*map(sifted, rest[:MAX_SQL_TERMS]))
+        submissions = pool.submissions.all()
+        if within or not is_most:
+            keys = chosen.values_list("submission", flat=True).distinct()
+            submissions = submissions.filter(keyed("pk", list(keys)))
         search = _Search(reader, rest, pool.now.timestamp(), deadline)
-        return within & search.run(jobs.filter(within).order_by())
+        return within & search.run(chosen, sieve, submissions)
 
     if not pool.runs_jobs:
-        return jobs.filter(meeting(Q(), COLUMNS))
+        return among_those(Q(), COLUMNS)
     if any(decided(it, MEASURED_COLUMNS) and not decided(it, OWN_COLUMNS) for it in clauses):
-        unmeasured = meeting(~IS_MEASURED, OWN_COLUMNS)
-        return jobs.filter(meeting(IS_MEASURED, MEASURED_COLUMNS) | unmeasured)
-    return jobs.filter(meeting(Q(), OWN_COLUMNS))
+        unmeasured = among_those(_unmeasured(pool), OWN_COLUMNS)
+        return among_those(IS_MEASURED, MEASURED_COLUMNS) | unmeasured
+    return among_those(Q(), OWN_COLUMNS)
+
+
+def _unmeasured(pool: Pool) -> Q:
+    """The database takes them to be as common in history as in the queue, and would read it all."""
+    found = pool.jobs.filter(IS_UNMEASURED).order_by().values_list("pk", flat=True)
+    keys = [key for status in Job.FINAL for key in found.filter(status=status)[: MOST_LISTED + 1]]
+    if len(keys) > MOST_LISTED:
+        return IS_UNMEASURED
+    return IS_UNMEASURED & (Q(status__in=Job.QUEUED) | keyed("pk", keys))
 
 
 def _parsed(constraint: str) -> Expr:
@@ -129,6 +151,7 @@ class _Kind:
     """Submissions that agree in all that the constraint reads of them."""
 
     reads: frozenset[str]
+    hidden: tuple[str, ...]  # from the reader
     sample: Job  # unsaved, and with only what is read
     members: list[int] = field(default_factory=list)
     verdicts: dict[object, bool | None] = field(default_factory=dict)
@@ -146,50 +169,58 @@ class _Search:
     def __init__(self, reader: User, clauses: list[Expr], now: float, deadline: float) -> None:
         self.reader, self.clauses, self.now, self.deadline = reader, clauses, now, deadline
         self.reads_of: dict[str, frozenset[str] | None] = {}
+        self.kinds: dict[object, _Kind] = {}
         self.kind_of: dict[int, _Kind] = {}
-        self.unreadable: dict[int, tuple[str, ...]] = {}
         self.unforeseen: list[int] = []  # submissions of which anything at all may be read
 
-    def run(self, jobs: JobQuerySet) -> Q:
-        kinds = self._kinds(jobs)
+    def run(self, jobs: JobQuerySet, sieve: Q, submissions: QuerySet[Submission]) -> Q:
+        """No job that `sieve` leaves out meets the clauses."""
+        self._sort(submissions)
+        kinds = self.kinds.values()
         uniform = [kind for kind in kinds if not kind.reads_state]
         passing = [key for kind in uniform if self._holds(kind.shared) for key in kind.members]
         varying = [key for kind in kinds if kind.reads_state for key in kind.members]
         reads = {key for kind in kinds for key in kind.reads}
         shared_reads = {key for kind in uniform for key in kind.reads}
-        apart = jobs.alias(text=OwnText(shared_reads)).filter(
-            Q(submission__in=spelled_out(varying + self.unforeseen)) | _overriding(shared_reads)
+        apart = jobs.filter(
+            keyed("submission", varying + self.unforeseen) | overriding(shared_reads)
         )
-        verdicts = dict(self._verdicts(apart, reads))
+        verdicts = dict(self._verdicts(apart.filter(sieve), reads))
         shared = set(passing)
         more = [key for (key, parent), met in verdicts.items() if met and parent not in shared]
         fewer = [key for (key, parent), met in verdicts.items() if not met and parent in shared]
-        return (Q(submission__in=spelled_out(passing)) & ~Q(pk__in=spelled_out(fewer))) | Q(
-            pk__in=spelled_out(more)
-        )
+        return (keyed("submission", passing) & sieve & ~keyed("pk", fewer)) | keyed("pk", more)
 
-    def _kinds(self, jobs: JobQuerySet) -> list[_Kind]:
-        kinds: dict[object, _Kind] = {}
-        keys = list(jobs.values_list("submission", flat=True).distinct())
-        _require_few(len(keys))
-        submissions = Submission.objects.filter(pk__in=spelled_out(keys)).order_by()
-        is_admin, reader = self.reader.is_admin, self.reader.pk
-        rows = submissions.values_list("pk", "user", "schedd", "ad")
-        for key, user, schedd, stored in rows.iterator(BATCH):
-            self._check_time()
-            is_managed = is_admin or user == reader
-            hidden = self.unreadable[key] = () if is_managed else PRIVATE_JOB_ATTRIBUTES
-            reads, part = self._reach(stored, hidden)
-            if reads is None:
-                self.unforeseen.append(key)
-                continue
-            signature = repr(part), user is None, bool(schedd), hidden
-            if signature not in kinds:
-                sample = Submission(user_id=user, schedd=schedd, ad=part)
-                kinds[signature] = _Kind(reads, Job(submission=sample))
-            self.kind_of[key] = kinds[signature]
-            kinds[signature].members.append(key)
-        return list(kinds.values())
+    def _sort(self, submissions: QuerySet[Submission]) -> None:
+        """Into kinds. An ad is read whole only if what the clauses name in it leads further."""
+        names = {it.name for clause in self.clauses for it in references(clause).attributes}
+        if are_plain(names):
+            fetched = frozenset(map(fold, names))
+            groups = batches_alike(submissions, names, self.reader)
+            further = [key for it in groups if not self._place(it, fetched) for key in it.keys]
+            _require_few(len(further))
+            submissions = Submission.objects.filter(keyed("pk", further))
+        for alike in batches_alike(submissions, None, self.reader):
+            self._place(alike, None)
+
+    def _place(self, alike: Alike, fetched: frozenset[str] | None) -> bool:
+        """False if the clauses read more of these submissions than was fetched."""
+        self._check_time()
+        _require_few(len(self.kind_of) + len(self.unforeseen) + len(alike.keys))
+        hidden = () if self.reader.is_admin or alike.is_own else PRIVATE_JOB_ATTRIBUTES
+        reads, part = self._reach(alike.stored, hidden)
+        if reads is None:
+            self.unforeseen += alike.keys
+            return True
+        if fetched is not None and not reads <= fetched:
+            return False
+        signature = repr(part), alike.is_imported, hidden
+        if signature not in self.kinds:
+            sample = Submission(user_id=None if alike.is_imported else self.reader.pk, ad=part)
+            self.kinds[signature] = _Kind(reads, hidden, Job(submission=sample))
+        self.kinds[signature].members += alike.keys
+        self.kind_of |= dict.fromkeys(alike.keys, self.kinds[signature])
+        return True
 
     def _reach(
         self, stored: dict[str, object], hidden: tuple[str, ...]
@@ -216,7 +247,7 @@ class _Search:
         _require_few(len(found))
         columns = ["status", *{each for key in reads for each in STATE_COLUMNS.get(key, ())}]
         singular = []
-        chosen = Job.objects.filter(pk__in=spelled_out(found)).order_by()
+        chosen = Job.objects.filter(keyed("pk", found)).order_by()
         rows = chosen.values_list(
             "pk", "submission", "ad", *(WHOLE_REASON if it == "reason" else it for it in columns)
         )
@@ -225,7 +256,7 @@ class _Search:
                 self._check_time()
             met = None
             if kind := self.kind_of.get(parent):
-                seen = kind.reads.difference(self.unreadable[parent])
+                seen = kind.reads.difference(kind.hidden)
                 own = {name: value for name, value in stored.items() if _folded(name) in seen}
                 signature = (repr(own), *state)
                 if signature not in kind.verdicts:
@@ -276,13 +307,6 @@ class _Search:
 def _require_few(rows: int) -> None:
     if rows > MAX_ROWS:
         raise TooCostlyError
-
-
-def _overriding(keys: set[str]) -> Q:
-    """At least the jobs that have a value of their own for one of these."""
-    if len(keys) > MAX_SQL_TERMS or not all(key.isascii() and key.isidentifier() for key in keys):
-        return ~Q(text="{}")
-    return reduce(or_, (Q(text__icontains=f'"{key}":') for key in keys), Q(pk__in=[]))
 
 
 def _reads(clauses: Iterable[Expr], ad: ClassAd) -> frozenset[str] | None:

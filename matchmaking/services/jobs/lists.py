@@ -1,7 +1,7 @@
 """Selected jobs in order, and in batches."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -15,6 +15,7 @@ from django.db.models import (
     Count,
     Exists,
     F,
+    Func,
     Max,
     Min,
     OuterRef,
@@ -24,27 +25,31 @@ from django.db.models import (
 )
 from django.db.models.functions import Coalesce, Left
 
-from matchmaking.models import Job, Pool, Submission
+from matchmaking.models import Job, Pool, Submission, User
+from matchmaking.models.job_columns import FIRST_WAIT
 from matchmaking.models.jobs import WHOLE_REASON, JobQuerySet
 from matchmaking.services.bulk import spelled_out
 from matchmaking.services.epoch import Epoch
-from matchmaking.services.jobs.selection import Selection
+from matchmaking.services.jobs.keys import keyed
+from matchmaking.services.jobs.selection import Selection, condition_of
 
 JOB_SORTS = (
     *("id", "owner", "name", "submitted", "status"),
     *("since", "run_time", "waited", "priority", "size"),
 )
 BATCH_SORTS = {"id": "cluster_id", "owner": "owner", "name": "name", "submitted": "created_at"}
-# The column by which an index has the ended jobs of each status in this order.
-INDEXED_SORTS = {
-    "status": "status_since",
-    "since": "status_since",
-    "run_time": "wall_seconds",
-    "size": "memory_mb",
-    "priority": "priority",
+# The key by which an index has the ended jobs of each status in this order.
+INDEXED_SORTS: dict[str, F | Func] = {
+    "status": F("status_since"),
+    "since": F("status_since"),
+    "run_time": F("wall_seconds"),
+    "size": F("memory_mb"),
+    "priority": F("priority"),
+    "waited": FIRST_WAIT,
 }
 MOST_LEADERS = 3000
 MOST_GATHERED = 60_000
+MOST_GATHERED_BY_CONSTRAINT = 12_000  # No index need lead to these.
 REASON_LENGTH = 300
 
 
@@ -54,9 +59,6 @@ def jobs_sorted(jobs: JobQuerySet, sort: str, now: datetime) -> JobQuerySet:
         return jobs.order_by("-submission_id", "proc_id")
     this_run = When(status__in=Job.ON_A_SLOT, then=now.timestamp() - Epoch("started_at"))
     waiting = When(status=Job.Status.IDLE, then=now.timestamp() - Epoch("status_since"))
-    until_start = Epoch(Coalesce("first_started_at", "started_at")) - Epoch(
-        "submission__created_at"
-    )
     keys: dict[str, Any] = {
         **{name: F(f"submission__{column}") for name, column in BATCH_SORTS.items()},
         "status": F("status"),
@@ -64,7 +66,7 @@ def jobs_sorted(jobs: JobQuerySet, sort: str, now: datetime) -> JobQuerySet:
         "priority": F("priority"),
         "size": F("memory_mb"),
         "run_time": F("wall_seconds") + Coalesce(Case(this_run), 0.0),
-        "waited": Coalesce(Case(waiting, default=until_start), -1.0),
+        "waited": Case(waiting, default=FIRST_WAIT),
     }
     name = sort.removeprefix("-")
     order = [keys[name], *([F("status_since")] if name == "status" else []), F("pk")]
@@ -76,8 +78,6 @@ class Batch:
     submission: Submission
     counts: Counter[int]  # of all its jobs, by status
     matching: Counter[int]  # of the selected ones
-    first_proc: int  # of the selected ones
-    last_proc: int
     reason: str  # of a held job, else of an idle one
 
     @cached_property
@@ -104,12 +104,18 @@ class JobList:
     So unless there are a great many, it is first asked which submissions have any.
     """
 
-    def __init__(self, pool: Pool, jobs: JobQuerySet, selection: Selection) -> None:
-        self._pool, self._jobs, self._selection = pool, jobs.order_by(), selection
+    def __init__(self, reader: User, pool: Pool, selection: Selection) -> None:
+        self._pool, self._selection = pool, selection
+        self._condition = condition_of(reader, pool, selection)
+        self.jobs = Job.objects.filter(self._condition).order_by()
 
     @cached_property
     def queued(self) -> list[Share]:
-        return [] if self._selection.is_within_history else _shares(self._jobs.queued())
+        if self._selection.is_within_history:
+            return []
+        if self._selection.constraint:
+            return self._shares_among(self._pool.jobs.queued())
+        return _shares(self.jobs.queued())
 
     @cached_property
     def _ended(self) -> list[Share] | None:
@@ -118,18 +124,19 @@ class JobList:
             return []
         if self._selection.is_broad:
             return None
-        shares = _shares(self._jobs.finished()[: MOST_GATHERED + 1])
-        return shares if sum(each.jobs for each in shares) <= MOST_GATHERED else None
+        most = MOST_GATHERED_BY_CONSTRAINT if self._selection.constraint else MOST_GATHERED
+        shares = _shares(self.jobs.finished()[: most + 1])
+        return shares if sum(each.jobs for each in shares) <= most else None
 
     def count(self, most: int) -> int:
-        """It stops at `most`, which is no more than MOST_GATHERED."""
+        """It stops at `most`, which is no more than is ever gathered."""
         if self._ended is not None:
             return min(most, sum(each.jobs for each in (*self.queued, *self._ended)))
-        return self._jobs[:most].count() if self._selection.is_broad else most
+        return self.jobs[:most].count() if self._selection.is_broad else most
 
     def keys(self, sort: str, start: int, size: int) -> list[int]:
         """Of the jobs, in the order of `jobs_sorted`."""
-        jobs, stop = self._jobs, start + size
+        jobs, stop = self.jobs, start + size
         if self._ended is None:
             jobs = self._leaders(sort, stop)
         elif not sort:
@@ -145,31 +152,61 @@ class JobList:
         """Unsorted, those with queued jobs come first."""
         if column := BATCH_SORTS.get(sort.removeprefix("-")):
             order = ("-" if sort[0] == "-" else "") + column
-            found = self._having(self._jobs, self.queued).order_by(order, "-pk")
+            found = self._having(self.jobs).order_by(order, "-pk")
             keys = list(found.values_list("pk", flat=True)[start : start + size])
+        elif self._ended is not None:
+            ordered = dict.fromkeys(_submissions(self.queued) + _submissions(self._ended))
+            keys = list(ordered)[start : start + size]
         else:
             active = _submissions(self.queued)
             keys, skipped = active[start : start + size], max(0, start - len(active))
             if len(keys) < size:
-                rest = self._having(self._jobs.finished(), []).exclude(pk__in=spelled_out(active))
+                rest = self._having(self.jobs.finished()).exclude(pk__in=spelled_out(active))
                 keys += rest.values_list("pk", flat=True)[skipped : skipped + size - len(keys)]
-        are_whole = replace(self._selection, owners=()).is_everything
-        return _counted(self._jobs, keys, are_whole=are_whole)
+        return self._counted(keys)
 
-    def _having(self, jobs: JobQuerySet, queued: list[Share]) -> QuerySet[Submission]:
+    def proc_ranges(self, batches: list[Batch]) -> dict[int, tuple[int, int]]:
+        """By submission, the first and the last of its selected jobs."""
+        jobs = self.jobs.filter(submission__in=[each.submission.pk for each in batches])
+        ranges = jobs.values_list("submission").annotate(Min("proc_id"), Max("proc_id"))
+        return {key: (first, last) for key, first, last in ranges}
+
+    def _shares_among(self, jobs: JobQuerySet) -> list[Share]:
+        """It reads all of these, where a long list of keys would lead the database astray."""
+        rows = jobs.order_by().values_list("submission", "status")
+        counted = rows.annotate(jobs=Count("status", filter=self._condition))
+        return [Share._make(row) for row in counted if row[-1]]
+
+    def _counted(self, keys: list[int]) -> list[Batch]:
+        whole = Job.objects.filter(submission__in=keys)
+        counts = _by_status(_shares(whole.order_by()), keys)
+        if self._ended is not None:
+            matching = _by_status([*self.queued, *self._ended], keys)
+        elif replace(self._selection, owners=()).is_everything:
+            matching = counts
+        else:
+            matching = _by_status(self._shares_among(whole), keys)
+        found = _with_reasons(keys)
+        return [
+            Batch(row, counts[key], matching[key], row.reason or "")
+            for key in keys
+            if matching[key] and (row := found.get(key))
+        ]
+
+    def _having(self, jobs: JobQuerySet) -> QuerySet[Submission]:
         if self._ended is None:
             return self._pool.submissions.filter(Exists(jobs.filter(submission=OuterRef("pk"))))
-        return self._pool.submissions.filter(pk__in=spelled_out(_submissions(queued, self._ended)))
+        return self._pool.submissions.filter(keyed("pk", _submissions(self.queued, self._ended)))
 
     def _leaders(self, sort: str, count: int) -> JobQuerySet:
         """Jobs among which are the first `count`. They are few where an index has the order."""
         column = INDEXED_SORTS.get(sort.removeprefix("-"))
-        if not column or count > MOST_LEADERS:
-            return self._jobs
-        order = [f"-{key}" if sort[0] == "-" else key for key in (column, "pk")]
-        parts = [self._jobs.filter(status=status).order_by(*order) for status in Job.FINAL]
+        if column is None or count > MOST_LEADERS:
+            return self.jobs
+        order = [key.desc() if sort[0] == "-" else key.asc() for key in (column, F("pk"))]
+        parts = [self.jobs.filter(status=status).order_by(*order) for status in Job.FINAL]
         if not self._selection.is_within_history:
-            parts.append(jobs_sorted(self._jobs.queued(), sort, self._pool.now))
+            parts.append(jobs_sorted(self.jobs.queued(), sort, self._pool.now))
         keys = (key for part in parts for key in part.values_list("pk", flat=True)[:count])
         return Job.objects.filter(pk__in=spelled_out(keys))
 
@@ -190,17 +227,17 @@ def _submissions(*shares: list[Share]) -> list[int]:
     return sorted({each.submission for each in chain(*shares)}, reverse=True)
 
 
-def _counted(jobs: JobQuerySet, keys: list[int], *, are_whole: bool) -> list[Batch]:
-    """`are_whole` if `jobs` has all of each submission or none."""
-    matching: defaultdict[int, Counter[int]] = defaultdict(Counter)
-    procs: defaultdict[int, list[int]] = defaultdict(list)
-    counts = matching if are_whole else defaultdict(Counter)
-    for key, status, count in () if are_whole else _by_status(Job.objects.all(), keys):
-        counts[key][status] = count
-    spans = _by_status(jobs, keys).annotate(Min("proc_id"), Max("proc_id"))
-    for key, status, count, *ends in spans:
-        matching[key][status] = count
-        procs[key] += ends
+def _by_status(shares: list[Share], keys: list[int]) -> dict[int, Counter[int]]:
+    """For each of these submissions."""
+    counts: dict[int, Counter[int]] = {key: Counter() for key in keys}
+    for key, status, jobs in shares:
+        if key in counts:
+            counts[key][status] = jobs
+    return counts
+
+
+def _with_reasons(keys: list[int]) -> dict[int, Any]:
+    """Submissions, each with the `reason` of a held job, else of an idle one."""
     own = Job.objects.filter(submission=OuterRef("pk"))
     stuck = own.values(text=Left(WHOLE_REASON, REASON_LENGTH))
     held, idle = (
@@ -208,14 +245,4 @@ def _counted(jobs: JobQuerySet, keys: list[int], *, are_whole: bool) -> list[Bat
         for status in (Job.Status.HELD, Job.Status.IDLE)
     )
     rows = Submission.objects.defer("ad", "inputs", "source").annotate(reason=Coalesce(held, idle))
-    found = {row.pk: row for row in rows.filter(pk__in=keys)}
-    return [
-        Batch(row, counts[key], matching[key], min(procs[key]), max(procs[key]), row.reason or "")
-        for key in keys
-        if procs[key] and (row := found.get(key))
-    ]
-
-
-def _by_status(jobs: JobQuerySet, keys: list[int]) -> QuerySet[Any, Any]:
-    chosen = jobs.filter(submission__in=keys).order_by()
-    return chosen.values_list("submission", "status").annotate(jobs=Count("*"))
+    return rows.in_bulk(keys)

@@ -15,6 +15,10 @@ MAX_NAMES = 500
 
 
 def jobs_named(pool: Pool, names: Iterable[str]) -> JobQuerySet:
+    return Job.objects.filter(called(pool, names), pool=pool)
+
+
+def called(pool: Pool, names: Iterable[str]) -> Q:
     """The jobs called `12.3`, or `12` for a whole submission. Every name must find one.
 
     Each of an HTCondor pool's schedds numbers its jobs by itself, and `12.3@SCHEDD` says which.
@@ -32,7 +36,7 @@ def jobs_named(pool: Pool, names: Iterable[str]) -> JobQuerySet:
         if not jobs.filter(named).exists():
             raise NotFoundError(f"There is no {'job' if found[2] else 'submission'} {name[:250]}.")
         chosen |= named
-    return jobs.filter(chosen)
+    return chosen
 
 
 def jobs_meant(reader: User, pool: Pool, name: str) -> JobQuerySet:

@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db.models import Q
+from django.db.models.lookups import Exact
 
 from matchmaking.engine.negotiation.plan import HOPELESS
 from matchmaking.models import Job, Pool, User
-from matchmaking.models.jobs import EXITED_BADLY, SHARES_REASON, JobQuerySet
-from matchmaking.services.bulk import spelled_out
+from matchmaking.models.job_columns import HOST
+from matchmaking.models.jobs import EXITED_BADLY, HAS_RUN, SHARES_REASON, JobQuerySet
 from matchmaking.services.checks import require_storable
-from matchmaking.services.jobs.constraints import jobs_where
-from matchmaking.services.jobs.hosts import host_mentions, ran_on
-from matchmaking.services.jobs.names import JOB_NAME, jobs_named
+from matchmaking.services.jobs.constraints import meeting
+from matchmaking.services.jobs.keys import of_batches
+from matchmaking.services.jobs.names import called
+from matchmaking.services.jobs.text_search import mentioning
 
 MAX_TEXT_LENGTH = 255
 MAX_WORDS = 10
-WITH_REASONS = (Job.Status.IDLE, Job.Status.HELD, Job.Status.REMOVED)
 
 QUEUE_STATUSES = {
     "queued": Q(status__in=Job.QUEUED),
@@ -85,16 +86,22 @@ class Selection:
 def jobs_selected(
     reader: User, pool: Pool, selection: Selection, within: Q | None = None
 ) -> JobQuerySet:
+    return Job.objects.filter(condition_of(reader, pool, selection, within))
+
+
+def condition_of(reader: User, pool: Pool, selection: Selection, within: Q | None = None) -> Q:
     """Nothing that the reader may not see has any effect on the answer."""
     for name in ("schedd", "cause", "machine", "text"):
         require_storable(getattr(selection, name), name, MAX_TEXT_LENGTH)
     for owner in selection.owners:
         require_storable(owner, "owner", MAX_TEXT_LENGTH)
-    names = selection.names
-    jobs = jobs_named(pool, names) if names else Job.objects.filter(pool=pool)
-    jobs = jobs.filter(within or Q(), *_conditions(pool, selection))
-    constraint = selection.constraint
-    return jobs_where(reader, pool, jobs, constraint) if constraint.strip() else jobs
+    named = called(pool, selection.names) if selection.names else Q()
+    plain = Q(named, within or Q(), *_conditions(pool, selection), pool=pool)
+    if not selection.constraint.strip():
+        return plain
+    is_most = not (within or selection.owners) and replace(selection, constraint="").is_broad
+    jobs = Job.objects.filter(plain).order_by()
+    return plain & meeting(reader, pool, jobs, selection.constraint, is_most=is_most)
 
 
 def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
@@ -111,7 +118,7 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
     if wanted.hold_code is not None:
         yield Q(status=Job.Status.HELD, hold_code=wanted.hold_code)
     if wanted.machine:
-        yield ran_on(wanted.machine)
+        yield _ran_on(wanted.machine)
     if wanted.exit_code is not None:
         yield Q(exit_code=wanted.exit_code)
     if wanted.ended_from:
@@ -119,29 +126,17 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
     if wanted.ended_before:
         yield Q(status__in=Job.FINAL, status_since__lt=wanted.ended_before)
     for word in wanted.text.split(maxsplit=MAX_WORDS - 1):
-        yield _mentioning(pool, word)
-
-
-def _of_batches(pool: Pool, condition: Q) -> Q:
-    """Submissions are found first, so that an index leads to the jobs of each alternative."""
-    keys = pool.submissions.filter(condition).order_by().values_list("pk", flat=True)
-    return Q(submission__in=spelled_out(keys))
+        yield mentioning(pool, word)
 
 
 def _waiting_for(pool: Pool, cause: str) -> Q:
     if cause == "hopeless":
         return Q(status=Job.Status.IDLE, wait_cause__in=HOPELESS)
-    sharing = SHARES_REASON & _of_batches(pool, Q(wait_cause=cause))
+    sharing = SHARES_REASON & of_batches(pool, Q(wait_cause=cause))
     return Q(status=Job.Status.IDLE) & (Q(wait_cause=cause) | sharing)
 
 
-def _mentioning(pool: Pool, word: str) -> Q:
-    if name := JOB_NAME.fullmatch(word):
-        numbered = _of_batches(pool, Q(cluster_id=name[1]))
-        if name[2]:
-            numbered &= Q(proc_id=name[2])
-        return numbered | _of_batches(pool, Q(name__icontains=word))
-    titled = Q(name__icontains=word) | Q(owner__icontains=word) | Q(ad__Cmd__icontains=word)
-    reasoned = Q(status__in=WITH_REASONS, reason__icontains=word)
-    reasoned |= SHARES_REASON & _of_batches(pool, Q(wait_reason__icontains=word))
-    return _of_batches(pool, titled) | reasoned | host_mentions(pool, word)
+def _ran_on(name: str) -> Q:
+    """By a machine's whole name, or a slot's."""
+    on_host = HAS_RUN & Q(Exact(HOST, name.rpartition("@")[2]))
+    return on_host & (Q(slot_name=name) | Q(slot_name__endswith=f"@{name}"))

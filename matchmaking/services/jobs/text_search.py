@@ -1,0 +1,80 @@
+"""Finding jobs by a word. What has the word is found first, so that indexes lead to the jobs."""
+
+from typing import NamedTuple
+
+from django.db import connection
+from django.db.models import Expression, Q
+from django.db.models.lookups import In
+
+from matchmaking.models import Job, Pool
+from matchmaking.models.job_columns import HEAD_LENGTH, HOST, REASON_HEAD
+from matchmaking.models.jobs import HAS_REASON, HAS_RUN, SHARES_REASON
+from matchmaking.services.jobs.keys import NONE, keyed, of_batches, truth
+from matchmaking.services.jobs.names import JOB_NAME
+
+WITH_REASONS = (Job.Status.IDLE, Job.Status.HELD, Job.Status.REMOVED)
+MOST_LISTED = 500
+
+
+class _Indexed(NamedTuple):
+    """A part of a column, of which an index has many rows but few different values."""
+
+    part: Expression
+    sql: str
+    column: str
+    most_values: int
+
+
+_HOSTS = _Indexed(HOST, "split_part(slot_name, '@', -1)", "slot_name", 20_000)
+_REASONS = _Indexed(REASON_HEAD, f"left(reason, {HEAD_LENGTH})", "reason", 2000)
+
+# It hops along the index, a step for each value, where DISTINCT would read every job.
+# A value that may have been cut short may have the word further on.
+_VALUES_MENTIONING = """
+WITH RECURSIVE hops(value, number) AS (
+    SELECT '', 0 UNION ALL SELECT (
+        SELECT min({sql}) FROM matchmaking_job
+        WHERE pool_id = %(pool)s AND {column} > '' AND {sql} > value
+    ), number + 1 FROM hops WHERE value IS NOT NULL AND number <= {most_values}
+) SELECT value, number > {most_values} FROM hops WHERE number > {most_values}
+OR strpos(upper(value), upper(%(word)s)) > 0 OR length(value) = %(cut)s LIMIT %(most)s
+"""
+
+
+def mentioning(pool: Pool, word: str) -> Q:
+    if name := JOB_NAME.fullmatch(word):
+        numbered = of_batches(pool, Q(cluster_id=name[1]))
+        if name[2]:
+            numbered &= Q(proc_id=name[2])
+        return numbered | of_batches(pool, Q(name__icontains=word))
+    titled = Q(name__icontains=word) | Q(owner__icontains=word) | Q(ad__Cmd__icontains=word)
+    found = pool.submissions.filter(titled | Q(wait_reason__icontains=word)).order_by()
+    is_titled = dict(found.values_list("pk", truth(titled)))
+    waiting = keyed("submission", [key for key in is_titled if not is_titled[key]])
+    reasoned = _among_values(pool, _REASONS, word) & Q(reason__icontains=word)
+    # A machine's name may have the slot's before it, as in slot3@node.
+    hosted = _among_values(pool, _HOSTS, word.rpartition("@")[2]) & Q(slot_name__icontains=word)
+    return (
+        keyed("submission", [key for key in is_titled if is_titled[key]])
+        | (SHARES_REASON & waiting)
+        | (HAS_REASON & reasoned & Q(status__in=WITH_REASONS))
+        | (HAS_RUN & hosted)
+    )
+
+
+def _among_values(pool: Pool, indexed: _Indexed, word: str) -> Q:
+    """At least the jobs that have the word in that part, and in a reason anywhere."""
+    if connection.vendor != "postgresql":
+        return Q()
+    given: dict[str, int | str] = {
+        "pool": pool.pk,
+        "word": word,
+        "cut": HEAD_LENGTH,
+        "most": MOST_LISTED + 1,
+    }
+    with connection.cursor() as cursor:
+        cursor.execute(_VALUES_MENTIONING.format_map(indexed._asdict()), given)
+        rows = cursor.fetchall()
+    if len(rows) > MOST_LISTED or any(gave_up for _, gave_up in rows):
+        return Q()
+    return Q(In(indexed.part, [value for value, _ in rows])) if rows else NONE
