@@ -26,10 +26,10 @@ _ESCAPED_TEXT = re.compile(
 
 
 def attributes_to_json(attributes: Iterable[tuple[str, Stored]]) -> dict[str, object]:
-    return {_text_to_json(name): _to_json(value) for name, value in attributes}
+    return {_text_to_json(name): value_to_json(value) for name, value in attributes}
 
 
-def _to_json(value: Stored) -> object:
+def value_to_json(value: Stored) -> object:
     if isinstance(value, str):
         if not value.startswith(_EXPR) or _UNSTORABLE.search(value):
             return _text_to_json(value)
@@ -38,9 +38,9 @@ def _to_json(value: Stored) -> object:
     elif value is UNDEFINED:
         return None
     elif isinstance(value, Literal):
-        return _to_json(value.value)
+        return value_to_json(value.value)
     elif isinstance(value, list | ListExpr):
-        return [_to_json(item) for item in (value if isinstance(value, list) else value.items)]
+        return [value_to_json(item) for item in (value if isinstance(value, list) else value.items)]
     elif isinstance(value, ClassAd | Record):
         return attributes_to_json(value.attributes if isinstance(value, Record) else value.items())
     return _EXPR + _printed(as_expr(value)) + _END

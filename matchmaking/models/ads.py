@@ -150,7 +150,8 @@ def _siblings(machine: Machine, wanted: set[tuple[int, str]], now: datetime) -> 
 
 
 def _slot_ad(slot: Slot, now: int) -> ClassAd:
-    return _ad(slot.ad | slot.claim, {**_slot_state(slot), **_claim_clocks(slot, now)})
+    live = {**_slot_state(slot), **_claim_clocks(slot, now)}
+    return ClassAd.from_json({**slot.ad, **slot.claim, **live})
 
 
 def _slot_state(slot: Slot) -> dict[str, Value]:

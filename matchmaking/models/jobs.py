@@ -65,7 +65,10 @@ class Submission(models.Model):
                 name="submit_once",
             ),
         ]
-        indexes = [models.Index(fields=["pool", "owner", "id"], name="submission_owner")]
+        indexes = [
+            models.Index(fields=["pool", "owner", "id"], name="submission_owner"),
+            models.Index(fields=["pool"], condition=IS_HOPELESS, name="submission_hopeless"),
+        ]
 
     def __str__(self) -> str:
         return str(self.cluster_id)

@@ -1,10 +1,13 @@
 """Queries that Django builds only once. Building a small one costs five times running it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import orjson
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.models.base import ModelState
+from django.db.models.expressions import Col
 
 Record = TypeVar("Record", bound=models.Model)
 
@@ -31,6 +34,7 @@ class _Compiled(NamedTuple):
     parameters: tuple[Any, ...]
     compiler: Any
     converters: dict[int, Any]
+    json_places: list[int]  # of the columns that we decode, ten times as fast
 
 
 class Prepared(Generic[Record]):
@@ -41,7 +45,7 @@ class Prepared(Generic[Record]):
 
     def rows(self, **given: object) -> list[Any]:
         """For a `values_list`."""
-        sql, parameters, compiler, converters = self._compiled
+        sql, parameters, compiler, converters, json_places = self._compiled
         connection = connections[DEFAULT_DB_ALIAS]
         values = [
             it.output_field.get_db_prep_value(given[it.name], connection)
@@ -51,13 +55,18 @@ class Prepared(Generic[Record]):
         ]
         with connection.cursor() as cursor, connection.wrap_database_errors:
             cursor.execute(sql, values)
-            return list(compiler.apply_converters(cursor.fetchall(), converters))
+            rows = cursor.fetchall()
+        if rows and json_places:
+            columns = list(zip(*rows, strict=True))
+            for at in json_places:
+                columns[at] = [text and orjson.loads(text) for text in columns[at]]
+            rows = list(zip(*columns, strict=True))
+        return list(compiler.apply_converters(rows, converters)) if converters else rows
 
     def records(self, **given: object) -> list[Record]:
         compiler = self._compiled.compiler
         names = [column.target.attname for column, _, _ in compiler.select]
-        make = compiler.query.model.from_db
-        return [make(DEFAULT_DB_ALIAS, names, row) for row in self.rows(**given)]
+        return [record_of(compiler.query.model, names, row) for row in self.rows(**given)]
 
     def first(self, **given: object) -> Record | None:
         return next(iter(self.records(**given)), None)
@@ -66,5 +75,20 @@ class Prepared(Generic[Record]):
     def _compiled(self) -> _Compiled:
         compiler: Any = self._build().query.get_compiler(DEFAULT_DB_ALIAS)
         sql, parameters = compiler.as_sql()
-        converters = compiler.get_converters([column for column, _, _ in compiler.select])
-        return _Compiled(sql, parameters, compiler, converters)
+        columns = [column for column, _, _ in compiler.select]
+        json_places = [at for at, column in enumerate(columns) if _is_json(column)]
+        converters = compiler.get_converters(columns)
+        converters = {at: each for at, each in converters.items() if at not in json_places}
+        return _Compiled(sql, parameters, compiler, converters, json_places)
+
+
+def _is_json(column: object) -> bool:
+    return isinstance(column, Col) and isinstance(column.target, models.JSONField)
+
+
+def record_of(model: type[Record], names: Iterable[str], values: Iterable[object]) -> Record:
+    """As `from_db`, in a fifth of the time: it checks nothing and sends no signal."""
+    record, state = object.__new__(model), ModelState()
+    state.db, state.adding = DEFAULT_DB_ALIAS, False
+    vars(record).update(zip(names, values, strict=False), _state=state)
+    return record

@@ -16,6 +16,7 @@ from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.machines import MachineQuerySet
 from matchmaking.services.disk_room import disk_is_short
 from matchmaking.services.jobs.hold_causes import CAUSES
+from matchmaking.services.jobs.selection import waiting_for
 
 MACHINES_NAMED = 3
 DETAIL_LENGTH = 200
@@ -148,7 +149,7 @@ def full_server(pool: Pool, reader: User) -> Iterator[Concern]:
 
 
 def hopeless_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
-    jobs = _jobs(pool, Job.Status.IDLE).filter(wait_cause__in=HOPELESS)
+    jobs = _jobs(pool, Job.Status.IDLE).filter(waiting_for(pool, HOPELESS))
     found = jobs.aggregate(**_tally(reader))
     if found["count"]:
         yield Concern(

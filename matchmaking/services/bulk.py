@@ -1,11 +1,12 @@
 """Reading and writing many rows at a time."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from operator import itemgetter
 from typing import Any, TypeVar
 
+import orjson
 from django.db import connection, models
 from django.db.models.expressions import RawSQL
 from django.db.models.fields.related_lookups import RelatedIn
@@ -93,10 +94,10 @@ def rows_insert(pattern: models.Model, rows: Iterable[PlainRow]) -> None:
         fields = (it for it in meta.concrete_fields if it is not meta.auto_field)
         shared = {it.attname: it.pre_save(pattern, True) for it in fields}
         values, parameters = _values(type(pattern), batch[0], shared)
-        source = _source(type(pattern), batch[0])
+        source, given = _source(type(pattern), batch)
         target = f"{_quoted(meta.db_table)} ({', '.join(values)})"
         sql = f"INSERT INTO {target} SELECT {', '.join(values.values())} FROM {source}"
-        _execute(sql, parameters, batch)
+        _execute(sql, [*parameters, *given])
 
 
 def rows_update(model: type[models.Model], rows: Iterable[PlainRow], **shared: object) -> None:
@@ -105,9 +106,9 @@ def rows_update(model: type[models.Model], rows: Iterable[PlainRow], **shared: o
     for batch in batches(rows):
         values, parameters = _values(model, [name for name in batch[0] if name != "id"], shared)
         settings = ", ".join(map(" = ".join, values.items()))
-        source = _source(model, batch[0])
+        source, given = _source(model, batch)
         sql = f"UPDATE {table} SET {settings} FROM {source} WHERE {table}.id = given.id"
-        _execute(sql, parameters, batch)
+        _execute(sql, [*parameters, *given])
 
 
 def _values(
@@ -115,23 +116,44 @@ def _values(
 ) -> tuple[dict[str, str], list[Any]]:
     """Each column's SQL, and the parameters in it."""
     values = {_quoted(name): f"given.{_quoted(name)}" for name in own}
-    rest = [name for name in shared if _quoted(name) not in values]
-    parameters = [_field(model, name).get_db_prep_save(shared[name], connection) for name in rest]
-    return values | dict.fromkeys(map(_quoted, rest), "%s"), parameters
+    rest = [_field(model, name) for name in shared if _quoted(name) not in values]
+    parameters = [field.get_db_prep_save(shared[field.attname], connection) for field in rest]
+    return values | {_quoted(it.attname): f"%s{_cast(it)}" for it in rest}, parameters
 
 
-def _source(model: type[models.Model], names: Iterable[str]) -> str:
-    """A table named `given`, made of one JSON parameter."""
-    if connection.vendor == "postgresql":
-        types = (f"{_quoted(it)} {_field(model, it).cast_db_type(connection)}" for it in names)
-        return f"jsonb_to_recordset(%s::jsonb) AS given ({', '.join(types)})"
-    columns = (f"json_extract(value, '$.{name}') AS {_quoted(name)}" for name in names)
-    return f"(SELECT {', '.join(columns)} FROM json_each(%s)) AS given"
+def _source(model: type[models.Model], rows: list[PlainRow]) -> tuple[str, list[str]]:
+    """A table named `given`, and its parameters. PostgreSQL reads columns faster than rows."""
+    if connection.vendor != "postgresql":
+        columns = [f"json_extract(value, '$.{name}') AS {_quoted(name)}" for name in rows[0]]
+        return f"(SELECT {', '.join(columns)} FROM json_each(%s)) AS given", [_json(rows)]
+    columns = [
+        f"json_array_elements_text(%s::json){_cast(_field(model, name))} AS {_quoted(name)}"
+        for name in rows[0]
+    ]
+    values = [_json(list(map(itemgetter(name), rows))) for name in rows[0]]
+    return f"(SELECT {', '.join(columns)}) AS given", values
 
 
-def _execute(sql: str, parameters: list[Any], rows: list[PlainRow]) -> None:
+def _cast(field: "models.Field[Any, Any]") -> str:
+    """A cast to varchar would cut a text that is too long, where the column refuses it."""
+    if connection.vendor != "postgresql":
+        return ""
+    is_text = isinstance(field, models.CharField)
+    return "::text" if is_text else f"::{field.cast_db_type(connection)}"
+
+
+def _json(values: object) -> str:
+    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _execute(sql: str, parameters: list[Any]) -> None:
+    """Django's cursor would quote megabytes into the statement, for PostgreSQL to unquote."""
     with connection.cursor() as cursor:
-        cursor.execute(sql, [*parameters, json.dumps(rows, allow_nan=False)])
+        if connection.vendor == "postgresql":
+            from psycopg import Cursor
+
+            cursor.cursor = Cursor(connection.connection)
+        cursor.execute(sql, parameters)
 
 
 def _field(model: type[models.Model], column: str) -> "models.Field[Any, Any]":

@@ -116,7 +116,7 @@ def outcome(pool, nodes, act=lambda: None):
             "matches": matches,
             "starts": starts,
             "victims": {each.slot.claim["JobId"] for each in promises},
-            "hopeless": {job.label for job in Job.objects.filter(wait_cause__in=HOPELESS)},
+            "hopeless": {job.label for job in Job.objects.all() if job.wait.cause in HOPELESS},
             "is_settled": not pool.machines.filter(layout_is_stale=True),
             "reservations": {
                 (each.job.label, each.slot.name)

@@ -21,10 +21,10 @@ def test_a_submission_holds_the_reason_that_its_jobs_share(pool, ann, node):
     submit(ann, "requirements = false")
     assert cycle().matches == 2
     assert causes() == ["", "", "others-ahead", "others-ahead", "nothing-fits"]
-    assert own_causes() == ["", "", "", "", "nothing-fits"]
+    assert own_causes() == [""] * 5
     cycle()
     assert causes() == ["", "", "busy", "busy", "nothing-fits"]
-    assert own_causes() == ["", "", "", "", "nothing-fits"]
+    assert own_causes() == [""] * 5
 
 
 def test_a_job_that_differs_from_the_rest_has_its_own_reason_while_it_does(pool, ann, node):
@@ -56,6 +56,15 @@ def test_a_shared_reason_finds_only_the_jobs_that_have_it(pool, ann, node, wante
     cycle()
     act(job_hold, ann, "1.5")
     assert [it.label for it in jobs_selected(ann, pool, Selection(**wanted))] == ["1.2", "1.4"]
+
+
+def test_hopeless_jobs_are_found_by_their_own_reason_or_the_shared_one(pool, ann, node):
+    submit(ann, "requirements = MY.ProcId != 3", count=5)
+    submit(ann, "requirements = false", count=2)
+    cycle()
+    act(job_hold, ann, "2.1")
+    found = jobs_selected(ann, pool, Selection(cause="hopeless"))
+    assert [(it.label, it.wait_cause) for it in found] == [("1.3", "nothing-fits"), ("2.0", "")]
 
 
 @pytest.mark.parametrize(("most", "cause"), [(5, "others-ahead"), (4, "busy")])

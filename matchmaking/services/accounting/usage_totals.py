@@ -31,6 +31,11 @@ from matchmaking.services.pools import pool_locked
 
 # The pool stays locked while so many are added.
 RUNS_AT_A_TIME = 500
+# All that `charge_for` asks of a job.
+READ_FOR_A_CHARGE = (
+    *("requestcpus", "requestmemory", "requestgpus"),
+    *("enteredcurrentstatus", "lastremotehost"),
+)
 
 Charged = tuple[str, str, Stint]  # the user, the group, and what they are charged for
 

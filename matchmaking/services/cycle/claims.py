@@ -6,30 +6,19 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from matchmaking.classad import ClassAd, Value, as_number
-from matchmaking.classad.json_form import attributes_to_json
-from matchmaking.engine.machines.slot_states import retirement_left
+from matchmaking.classad import ClassAd
+from matchmaking.classad.json_form import value_to_json
 from matchmaking.engine.negotiation.plan import Match
 from matchmaking.models import Job, JobEvent, Machine, Pool, Reservation, Run, Slot, Submitter
 from matchmaking.models.runs import new_run_token
-from matchmaking.services.accounting.usage_totals import charge_for
 from matchmaking.services.bulk import PlainRow, among, rows_insert, rows_update, save_all
+from matchmaking.services.cycle.claim_terms import TermsAt
 from matchmaking.services.cycle.queue import QueuedJob
 from matchmaking.services.jobs.status import status_fields
 from matchmaking.services.machines.slots import slot_carve
 
-# What a claimed slot says of its job, where the job has it.
-COPIED_FROM_JOB = {name.lower(): name for name in ("ConcurrencyLimits", "JobUniverse", "NiceUser")}
 WRITTEN_AT_A_TIME = 1000  # so that the database need not wait for all to be ready
 RESOURCE_FIELDS = ["cpus", "memory_mb", "disk_kb", "cores", "other_resources"]
-
-
-def retirement_terms(
-    slot: ClassAd, job: ClassAd, run_seconds: float, now: datetime
-) -> dict[str, int]:
-    """For a claim: the moment from which the negotiator may preempt its job."""
-    left = retirement_left(slot, job, run_seconds, now.timestamp())
-    return {"JobRetiresAt": int(now.timestamp() + left) if left else 0}
 
 
 class _Grant(NamedTuple):
@@ -65,8 +54,10 @@ class Claims:
         claimed = slot if match.takes is None else self._carve(slot, match.takes, job)
         if claimed is None or claimed.claim:
             return False
-        claim = self._claim(match, job, slot_ad, victim)
-        charge = charge_for(match.submitter, job.owner, job.ad, slot_ad, self.now)
+        shared, charge = self._terms.of(match.submitter, job, slot_ad)
+        claim = {**shared, "JobId": job.label, "CurrentRank": value_to_json(match.slot_rank)}
+        if victim is not None:
+            claim["PreemptedOwner"] = value_to_json(victim)
         self._grants.append(_Grant(match, job, claimed, claim, placement, charge))
         submitter = self.submitters[match.submitter]
         submitter.in_use += match.weight
@@ -90,29 +81,9 @@ class Claims:
         rows = Reservation.objects.filter(slot__pool=self.pool).values_list("slot", "job", "cores")
         return {slot: (job, cores) for slot, job, cores in rows}
 
-    def _claim(
-        self, match: Match, job: QueuedJob, slot: ClassAd, victim: str | None
-    ) -> dict[str, object]:
-        user, ad = f"{job.owner}@{self.pool.domain}", job.ad
-        claim: dict[str, Value] = {
-            "RemoteUser": user,
-            "RemoteOwner": user,
-            "JobId": job.label,
-            "JobStart": int(self.now.timestamp()),
-            "CurrentRank": match.slot_rank,
-            **retirement_terms(slot, ad, 0, self.now),
-        }
-        if match.submitter != user:
-            claim["AccountingGroup"] = match.submitter
-        for key, name in COPIED_FROM_JOB.items():
-            if ad.lookup(key) is not None:
-                claim[name] = ad.evaluate(name)
-        # As START saw it, so that a job is held to the run time that got it the slot.
-        if (runtime := as_number(ad.evaluate("ExpectedRuntime", slot))) is not None:
-            claim["RemoteExpectedRuntime"] = runtime
-        if victim is not None:
-            claim["PreemptedOwner"] = victim
-        return attributes_to_json(claim.items())
+    @cached_property
+    def _terms(self) -> TermsAt:
+        return TermsAt(self.now, self.pool.domain)
 
     def save(self) -> None:
         if not self._grants:
@@ -134,7 +105,7 @@ class Claims:
             for it in grants
         )
         rows_update(Job, jobs, **status_fields(Job.Status.RUNNING, self.now), started_at=None)
-        events = ({"job_id": it.job.pk, "message": f"Matched to {it.slot}."} for it in grants)
+        events = ({"job_id": it.job.pk, "message": f"Matched to {it.slot.name}."} for it in grants)
         rows_insert(JobEvent(at=self.now, kind=JobEvent.Kind.MATCHED), events)
 
     def _write_slots(self, grants: Sequence[_Grant]) -> None:

@@ -35,14 +35,14 @@ class RowMark(Func):
         return f"(hashtidextended({table}.ctid, {writer_and_key}) >> {SPARE_BITS})", ()
 
 
-class Gathered(Aggregate):
-    """A list of these columns for each row, in a JSON text."""
+class Lines(Aggregate):
+    """A column's values as the lines of a text. JSON has no line break of its own."""
 
-    template = "json_group_array(json_array(%(expressions)s))"
+    template = "group_concat(%(expressions)s, char(10))"
     output_field = TextField()
 
     def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> Any:
-        template = "json_agg(json_build_array(%(expressions)s))::text"
+        template = "string_agg(%(expressions)s::text, chr(10))"
         return self.as_sql(compiler, connection, template=template)
 
 
@@ -60,7 +60,7 @@ class KeptRows(Generic[Made]):
     """Keeps what `make` makes of each block's rows, given what it made of them the last time.
 
     A row is its `columns`, then its mark and its block. With `gathered`, rows that agree in
-    `columns` come as one, with those others of each as a JSON list before the mark.
+    `columns` come as one, with the `Lines` of each of those others before the mark.
     Threads share what is kept, so none may change it.
     """
 
@@ -70,7 +70,7 @@ class KeptRows(Generic[Made]):
         columns: Sequence[str | Combinable],
         make: Callable[[list[Row], Made | None], Made],
         *,
-        gathered: Sequence[str | Combinable] = (),
+        gathered: Sequence[str] = (),
         block: Expression | F | None = None,
         blocks_at_a_time: int = BATCH,
         indexed_by: tuple[str, Callable[[int], int]] | None = None,
@@ -113,8 +113,9 @@ class KeptRows(Generic[Made]):
         if not self._gathered:
             return found.values_list(*self._columns, mark, "block")
         groups = found.values_list(*self._columns, "block").order_by("block")
-        groups = groups.annotate(gathered=Gathered(*self._gathered), mark=Sum(mark))
-        return groups.values_list(*self._columns, "gathered", "mark", "block")
+        lines = {f"{name}_lines": Lines(name) for name in self._gathered}
+        groups = groups.annotate(**lines, mark=Sum(mark))
+        return groups.values_list(*self._columns, *lines, "mark", "block")
 
 
 def columns_of(model: type[Model], without: Iterable[str] = ()) -> list[str]:

@@ -1,14 +1,13 @@
 """The idle jobs as they were read. There may be half a million, so ads are made on demand."""
 
-import json
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
+import orjson
+
 from matchmaking.classad import ClassAd
-from matchmaking.classad.values import fold
 from matchmaking.engine.negotiation.job_ads import JobAds
 from matchmaking.models import Job, Submission
 from matchmaking.models.ads import job_ad
@@ -29,18 +28,6 @@ class Cluster(NamedTuple):
         return Cluster(row.pk, row.cluster_id, row.owner, row.is_imported, ad, row.wait)
 
 
-class QueuedJob(NamedTuple):
-    pk: int
-    version: int
-    label: str
-    owner: str
-    ad: ClassAd  # shared between reads
-
-    @staticmethod
-    def of(job: Job) -> "QueuedJob":
-        return QueuedJob(job.pk, job.version, job.label, job.submission.owner, job_ad(job))
-
-
 @dataclass(eq=False)
 class Stretch:
     """Neighbours in a submission whose rows agree in all but their own ads."""
@@ -52,6 +39,7 @@ class Stretch:
     versions: Sequence[int]
     proc_ids: Sequence[int]
     texts: Sequence[str]  # each job's own ad, as JSON
+    differing: frozenset[str]  # the names in those, and ProcId
     made: dict[int, ClassAd] = field(default_factory=dict)
 
     @staticmethod
@@ -65,6 +53,7 @@ class Stretch:
             versions=[job.version],
             proc_ids=[job.proc_id],
             texts=["{}"],
+            differing=frozenset(),
             made={0: ad},
         )
 
@@ -75,26 +64,45 @@ class Stretch:
     def wait(self) -> Wait:
         return self.cluster.wait if self.own_wait == AS_SHARED else self.own_wait
 
-    @cached_property
-    def differing(self) -> frozenset[str]:
-        ads = json.loads(f"[{','.join(set(self.texts))}]")
-        return frozenset(map(fold, {"ProcId"}.union(*ads)))
-
     def ad(self, place: int) -> ClassAd:
         known = self.made.get(place)
         return self.made.setdefault(place, self._ad(place)) if known is None else known
+
+    def job(self, place: int) -> "QueuedJob":
+        return QueuedJob(self.keys[place], self.versions[place], self.label(place), self, place)
 
     def label(self, place: int) -> str:
         return f"{self.cluster.number}.{self.proc_ids[place]}"
 
     def _ad(self, place: int) -> ClassAd:
-        stored = json.loads(self.texts[place])
+        stored = orjson.loads(self.texts[place])
         if self.cluster.is_imported:
             return ClassAd.from_json(stored, self.parent)
         ad = ClassAd.from_json(stored | {"ProcId": self.proc_ids[place]}, self.parent)
         for name in self.parent.own.keys() & ad.own.keys():
             del ad.own[name]
         return ad
+
+
+class QueuedJob(NamedTuple):
+    pk: int
+    version: int
+    label: str
+    stretch: Stretch
+    place: int
+
+    @staticmethod
+    def of(job: Job) -> "QueuedJob":
+        return Stretch.of(job).job(0)
+
+    @property
+    def owner(self) -> str:
+        return self.stretch.cluster.owner
+
+    @property
+    def ad(self) -> ClassAd:
+        """Shared between reads."""
+        return self.stretch.ad(self.place)
 
 
 class Queue:
@@ -108,10 +116,8 @@ class Queue:
         return len(self._ads)
 
     def __getitem__(self, at: int) -> QueuedJob:
-        it, place = self._locate(at)
-        return QueuedJob(
-            it.keys[place], it.versions[place], it.label(place), it.cluster.owner, it.ad(place)
-        )
+        stretch, place = self._locate(at)
+        return stretch.job(place)
 
     def __iter__(self) -> Iterator[QueuedJob]:
         return map(self.__getitem__, range(len(self)))

@@ -1,15 +1,16 @@
 """Reading a pool's idle jobs, with no model for each."""
 
-import json
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, groupby, repeat
+from itertools import groupby, repeat
 from operator import itemgetter
 
-from django.db.models import BigIntegerField, ExpressionWrapper, F, TextField
-from django.db.models.functions import Cast
+import orjson
+from django.db.models import BigIntegerField, ExpressionWrapper, F
 from django.utils import timezone
 
 from matchmaking.classad import ClassAd
+from matchmaking.classad.values import fold
 from matchmaking.models import Job, Pool, Submission
 from matchmaking.models.ads import job_state
 from matchmaking.models.jobs import AS_SHARED, UNSEEN, Wait
@@ -24,7 +25,7 @@ _BLOCK = ExpressionWrapper(
     F("submission_id") * BLOCKS_IN_A_SUBMISSION + F("proc_id") / JOBS_IN_A_BLOCK, BigIntegerField()
 )
 
-_OWN = ("proc_id", "id", "version", Cast("ad", TextField()))
+_OWN = ("proc_id", "id", "version", "ad")
 _SHARED = columns_of(Job, without=("id", "version", "proc_id", "ad", "inputs", "pool_id"))
 _OF_A_CLUSTER = columns_of(Submission, without=("inputs", "source"))
 _UNBOUND = Cluster(0, 0, "", False, ClassAd(), AS_SHARED)
@@ -47,6 +48,7 @@ class QueueReader:
             indexed_by=("submission", lambda block: block // BLOCKS_IN_A_SUBMISSION),
         )
         self._bound: dict[Stretch, Stretch] = {}
+        self.has_read = False
 
     def read(self, pool: Pool) -> Queue:
         blocks = self._blocks.read(pool=pool.pk, now=timezone.now())
@@ -58,7 +60,7 @@ class QueueReader:
                 for each in stretches:
                     old = known.get(each)
                     bound[each] = old if old and old.cluster is cluster else _in(cluster, each)
-        self._bound = bound
+        self._bound, self.has_read = bound, True
         return Queue(list(bound.values()))
 
 
@@ -69,12 +71,20 @@ def _cluster(rows: list[Row], _: Cluster | None) -> Cluster:
 def _stretches(rows: list[Row], _: list[Stretch] | None) -> list[Stretch]:
     """They get their cluster later, since it changes by itself."""
     states = [_state(row[: len(_SHARED)]) for row in rows]
-    jobs = chain.from_iterable(zip(json.loads(row[-3]), repeat(at)) for at, row in enumerate(rows))
+    jobs: list[tuple[int, int, int, str, int]] = []
+    for at, row in enumerate(rows):
+        *numbers, texts = (lines.split("\n") for lines in row[len(_SHARED) : -2])
+        jobs += zip(*(map(int, each) for each in numbers), texts, repeat(at), strict=False)
     stretches = []
-    for at, alike in groupby(sorted(jobs), itemgetter(1)):
-        proc_ids, keys, versions, texts = zip(*map(itemgetter(0), alike), strict=True)
-        stretches.append(Stretch(_UNBOUND, *states[at], keys, versions, proc_ids, texts))
+    for at, alike in groupby(sorted(jobs), itemgetter(-1)):
+        proc_ids, keys, versions, texts, _ = zip(*alike, strict=True)
+        own = keys, versions, proc_ids, texts, _names_in(texts)
+        stretches.append(Stretch(_UNBOUND, *states[at], *own))
     return stretches
+
+
+def _names_in(texts: Sequence[str]) -> frozenset[str]:
+    return frozenset(map(fold, {"ProcId"}.union(*map(orjson.loads, texts))))
 
 
 def _state(shared: Row) -> tuple[ClassAd, Wait]:

@@ -1,10 +1,10 @@
 """Reading a pool's slots, with their machines."""
 
-import json
 from itertools import compress
 from operator import ne
 from typing import NamedTuple
 
+import orjson
 from django.db.models import F, TextField
 from django.db.models.functions import Cast
 
@@ -12,6 +12,7 @@ from matchmaking.classad import ClassAd
 from matchmaking.formats.protocol import Hardware
 from matchmaking.models import Machine, Pool, Slot
 from matchmaking.models.ads import Facts
+from matchmaking.models.prepared import record_of
 from matchmaking.services.cycle.kept_rows import KeptRows, Row, columns_of
 
 # Read no other column of a kept machine: Django would fetch it once, and it would go stale.
@@ -86,7 +87,7 @@ class SlotReader(Facts):
         return {row[-2]: known.get(row[-2]) or self._slot(row[:-2]) for row in rows}
 
     def _slot(self, values: Row) -> _KnownSlot:
-        row = Slot.from_db("default", _OF_A_SLOT, values)
+        row = record_of(Slot, _OF_A_SLOT, values)
         return _KnownSlot(row, super().of_slot(self._pool, row))
 
 
@@ -96,8 +97,8 @@ def _machine_again(rows: list[Row], old: _KnownMachine | None) -> _KnownMachine:
     if old and (old.narrow, old.hardware_text) == (narrow, hardware_text):
         row, hardware = old.row, old.hardware
     else:
-        row = Machine.from_db("default", _NARROW, narrow)
-        row.hardware = json.loads(hardware_text)
+        row = record_of(Machine, _NARROW, narrow)
+        row.hardware = orjson.loads(hardware_text)
         hardware = row.reported_hardware if row.hardware else None
     return _KnownMachine(narrow, row, ad_text, *_ad_again(old, ad_text), hardware_text, hardware)
 
@@ -106,7 +107,7 @@ def _ad_again(old: _KnownMachine | None, text: str) -> tuple[dict[str, object], 
     """A report changes a few readings, so only those are converted again."""
     if old and text == old.ad_text:
         return old.stored, old.ad
-    stored = json.loads(text)
+    stored = orjson.loads(text)
     if not old or _outline(stored) != _outline(old.stored) or len(stored) != len(old.ad.own):
         return stored, ClassAd.from_json(stored)
     changed = dict(compress(stored.items(), map(ne, stored.values(), old.stored.values())))

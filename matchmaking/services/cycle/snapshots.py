@@ -1,11 +1,14 @@
 """Reading a pool for the engine. No lock is held: the commit checks each match again."""
 
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
+from django.db import connection
 from django.db.models import Q, QuerySet
 
 from matchmaking.classad import ClassAd
@@ -121,6 +124,7 @@ class PoolRecords:
 def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -> PoolRecords:
     """With `jobs`, those stand in for the queue."""
     slot_reader, queue_reader = _readers(pool, pool.created_at)
+    queue = _queue_later(queue_reader, pool) if jobs is None else partial(Queue([]).adding, jobs)
     closed, absent = _closed_machines(pool, now)
     rows: list[Slot] = []
     absent_slots: list[Slot] = []
@@ -132,7 +136,7 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
         pool=pool,
         now=now,
         slots=rows,
-        jobs=queue_reader.read(pool) if jobs is None else Queue([]).adding(jobs),
+        jobs=queue(),
         standings=standings_of(_SUBMITTERS.records(pool=pool.pk), pool),
         closed_machines=closed,
         reservations=reservations,
@@ -142,6 +146,21 @@ def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -
         absent_machines=absent,
         absent_slots=absent_slots,
     )
+
+
+def _queue_later(reader: QueueReader, pool: Pool) -> Callable[[], Queue]:
+    """A first read is long, so PostgreSQL works on it while this thread reads the slots."""
+    if reader.has_read or connection.vendor != "postgresql" or connection.in_atomic_block:
+        return partial(reader.read, pool)
+
+    def read() -> Queue:
+        with closing(connection):
+            return reader.read(pool)
+
+    thread = ThreadPoolExecutor(1, "queue")
+    reading = thread.submit(read)
+    thread.shutdown(wait=False)
+    return reading.result
 
 
 def _closed_query() -> QuerySet[Machine, Any]:

@@ -1,14 +1,13 @@
 """Storing the reasons that a cycle gave to the waiting jobs.
 
-A submission holds the reason that most of its jobs share, so a long queue takes few writes. A
-hopeless job holds its own, where an index finds it.
+A submission holds the reason that most of its jobs share, so a long queue takes few writes.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from matchmaking.engine.negotiation.plan import HOPELESS, Cause, Waiting
+from matchmaking.engine.negotiation.plan import Cause, Waiting
 from matchmaking.engine.negotiation.waiting import ALL_BUSY
 from matchmaking.formats.text import storable
 from matchmaking.models import Job, Submission
@@ -35,8 +34,7 @@ def reasons_note(records: PoolRecords, waiting: Sequence[Waiting]) -> None:
         submissions[told.stretch.cluster.pk].append(told)
     rows, changed = [], defaultdict[Wait, set[int]](set)
     for key, own in submissions.items():
-        stored = own[0].stretch.cluster.wait
-        if (shared := _commonest(own) or stored) != stored:
+        if (shared := _commonest(own)) != own[0].stretch.cluster.wait:
             rows.append({"id": key, "wait_cause": shared.cause, "wait_reason": shared.sentence})
         for wait, stretch, keys in own:
             if (due := AS_SHARED if wait == shared else wait) != stretch.own_wait:
@@ -64,11 +62,10 @@ def _is_passed_again(told: _Told) -> bool:
     return told.wait.cause == Cause.OTHERS_AHEAD and told.stretch.wait.cause in _IN_LINE
 
 
-def _commonest(told: Sequence[_Told]) -> Wait | None:
+def _commonest(told: Sequence[_Told]) -> Wait:
     """Among the jobs that share a reason now, if any do: their rows then stay as they are."""
-    hopeful = [each for each in told if each.wait.cause not in HOPELESS]
-    sharing = [each for each in hopeful if each.stretch.own_wait == AS_SHARED]
+    sharing = [each for each in told if each.stretch.own_wait == AS_SHARED]
     jobs: Counter[Wait] = Counter()
-    for each in sharing or hopeful:
+    for each in sharing or told:
         jobs[each.wait] += len(each.keys)
-    return max(jobs, key=jobs.__getitem__, default=None)
+    return max(jobs, key=jobs.__getitem__)

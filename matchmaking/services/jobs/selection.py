@@ -114,7 +114,7 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
     if wanted.status:
         yield STATUSES[wanted.status]
     if wanted.cause:
-        yield _waiting_for(pool, wanted.cause)
+        yield waiting_for(pool, HOPELESS if wanted.cause == "hopeless" else [wanted.cause])
     if wanted.hold_code is not None:
         yield Q(status=Job.Status.HELD, hold_code=wanted.hold_code)
     if wanted.machine:
@@ -129,11 +129,9 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
         yield mentioning(pool, word)
 
 
-def _waiting_for(pool: Pool, cause: str) -> Q:
-    if cause == "hopeless":
-        return Q(status=Job.Status.IDLE, wait_cause__in=HOPELESS)
-    sharing = SHARES_REASON & of_batches(pool, Q(wait_cause=cause))
-    return Q(status=Job.Status.IDLE) & (Q(wait_cause=cause) | sharing)
+def waiting_for(pool: Pool, causes: Sequence[str]) -> Q:
+    has_one = Q(wait_cause__in=causes)
+    return Q(status=Job.Status.IDLE) & (has_one | SHARES_REASON & of_batches(pool, has_one))
 
 
 def _ran_on(name: str) -> Q:

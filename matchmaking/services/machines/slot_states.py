@@ -12,7 +12,7 @@ from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.models import Job, Machine, Run, Slot
 from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.services.changed_rows import Changes
-from matchmaking.services.cycle.claims import retirement_terms
+from matchmaking.services.cycle.claim_terms import retirement_terms
 from matchmaking.services.jobs.status import verdict_apply
 from matchmaking.services.pools import cycle_request
 from matchmaking.services.runs.lifecycle import JOB_FIELDS, run_vacate

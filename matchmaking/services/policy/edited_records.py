@@ -17,7 +17,7 @@ from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.models import Job, Machine, Pool, Run, Slot
 from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.services.bulk import batches
-from matchmaking.services.cycle.claims import retirement_terms
+from matchmaking.services.cycle.claim_terms import retirement_terms
 from matchmaking.services.cycle.preemptions import promises_broken, without_promise
 from matchmaking.services.cycle.snapshots import PoolRecords
 from matchmaking.services.machines.slot_states import run_usage, tenancy_of
