@@ -27,6 +27,7 @@ UNRECKONED = Wait("unseen", "We have reckoned no reason for it; its page has the
 # For the partial indexes, which a query uses only if its own conditions imply theirs.
 HAS_ENDED = Q(status__in=(3, 4))  # Job.FINAL
 IS_HOPELESS = Q(wait_cause__in=sorted(map(str, HOPELESS)))
+RESTS = Q(status=1, not_before__isnull=False)
 HAS_RUN = Q(slot_name__gt="")
 HAS_REASON = Q(reason__gt="")
 IS_UNUSUAL = Q(IsUnusual("ad"))
@@ -167,6 +168,7 @@ class Job(models.Model):
                 fields=["pool", "status", "status_since", "submission"], name="job_pool_status"
             ),
             models.Index(fields=["pool", "status"], condition=IS_HOPELESS, name="job_hopeless"),
+            models.Index(fields=["pool", "not_before"], condition=RESTS, name="job_resting"),
             models.Index(fields=["submission", "status", "pool"], name="job_submission_status"),
             models.Index(fields=["pool", "status"], condition=IS_UNUSUAL, name="job_unusual"),
             # These serve searches of history. No submit writes to them; a match, to the first.

@@ -54,6 +54,8 @@ class Prepared(Generic[Record]):
             for it in parameters
         ]
         with connection.cursor() as cursor, connection.wrap_database_errors:
+            if connection.vendor == "postgresql":
+                _load_times_quickly(cursor)
             cursor.execute(sql, values)
             rows = cursor.fetchall()
         if rows and json_places:
@@ -80,6 +82,14 @@ class Prepared(Generic[Record]):
         converters = compiler.get_converters(columns)
         converters = {at: each for at, each in converters.items() if at not in json_places}
         return _Compiled(sql, parameters, compiler, converters, json_places)
+
+
+def _load_times_quickly(cursor: Any) -> None:
+    """Django's loader is written in Python. psycopg's gives UTC too, as the session has it."""
+    from psycopg import adapters, postgres, pq
+
+    oid = postgres.types["timestamptz"].oid
+    cursor.adapters.register_loader(oid, adapters.get_loader(oid, pq.Format.TEXT))
 
 
 def _is_json(column: object) -> bool:

@@ -52,12 +52,12 @@ class Run(models.Model):
         JOB_BLAMED = "job-blamed"
         FILLED_DISK = "filled-disk"
 
-    # Its job's, so a constraint would only slow each match.
+    # Each constraint adds a query to each match. Only slots are deleted while jobs run, so the
+    # database guards that key; Django guards the others, under the pool's lock.
     pool = models.ForeignKey(
         Pool, models.CASCADE, related_name="runs", db_index=False, db_constraint=False
     )
-    job = models.ForeignKey(Job, models.CASCADE, related_name="runs")
-    # A machine that has had runs is retired, never deleted, and so is its submitter kept.
+    job = models.ForeignKey(Job, models.CASCADE, related_name="runs", db_constraint=False)
     machine = models.ForeignKey(
         Machine, models.RESTRICT, related_name="runs", db_index=False, db_constraint=False
     )
@@ -68,7 +68,8 @@ class Run(models.Model):
     slot_name = models.CharField(max_length=255)
     weight = models.FloatField()
     token = models.CharField(max_length=32, default=new_run_token)
-    placement = models.JSONField(null=True, blank=True, help_text="Why it got this slot.")
+    # As text, which PostgreSQL stores in less time and room. No query looks into it.
+    placement = models.TextField(blank=True, help_text="Why it got this slot, in JSON.")
 
     phase = models.CharField(max_length=16, choices=Phase, default=Phase.MATCHED)
     want = models.CharField(max_length=16, choices=Want, default=Want.RUN)

@@ -1,13 +1,13 @@
 """How a maintenance window shows in a snapshot: as a further clause of its slots' Requirements."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
 import numpy as np
 
-from matchmaking.classad import Attribute, Binary, ClassAd, Expr, as_expr, parse
+from matchmaking.classad import UNDEFINED, Attribute, Binary, ClassAd, Expr, as_expr, parse
 from matchmaking.classad.ad import Stored
 from matchmaking.classad.columns import Mask, Side
 from matchmaking.engine.negotiation.market import Market
@@ -48,9 +48,20 @@ class Window:
         }
 
 
-def guard(slot: ClassAd, marks: Mapping[str, Stored]) -> None:
-    usual = slot["Requirements"]
-    slot.update({**marks, USUAL.name: usual, "Requirements": _guarded(as_expr(usual))})
+def guard(slots: Sequence[ClassAd], marks: Mapping[str, Stored]) -> None:
+    """Those of one machine. They share one guard, but for a slot whose own ad would hide it."""
+    machine = slots[0].parent
+    shared = ClassAd(_terms(machine, marks), machine) if machine is not None else None
+    for slot in slots:
+        if shared is not None and slot.parent is machine and shared.own.keys().isdisjoint(slot.own):
+            slot.parent = shared
+        else:
+            slot.update(_terms(slot, marks))
+
+
+def _terms(ad: ClassAd, marks: Mapping[str, Stored]) -> dict[str, Stored]:
+    usual = ad.get("Requirements", UNDEFINED)
+    return {**marks, USUAL.name: usual, "Requirements": _guarded(as_expr(usual))}
 
 
 @lru_cache(maxsize=256)

@@ -22,7 +22,9 @@ def by_socket(cores: Iterable[int], size: int) -> list[list[int]]:
     return list(sockets.values())
 
 
-def whole_sockets(cores: Iterable[int], size: int) -> list[list[int]]:
+def whole_sockets(cores: Collection[int], size: int) -> list[list[int]]:
+    if len(cores) < size:
+        return []
     return [socket for socket in by_socket(cores, size) if len(socket) == size]
 
 

@@ -51,7 +51,7 @@ class Reservation:
         parts = [slot, *(each.slot for each in gone)]
         free = {name: int(sum(amount(it.ad, name, now) for it in parts)) for name in slot.resources}
         if size := slot.socket_size(now):
-            free["sockets"] = len(whole_sockets((n for it in parts for n in it.core_numbers), size))
+            free["sockets"] = len(whole_sockets([n for it in parts for n in it.core_numbers], size))
         return would_agree(slot.ad, free, self.job.ad, now)
 
     def _leaves_enough(self, slot: Slot, now: int) -> str:

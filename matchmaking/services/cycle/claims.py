@@ -127,6 +127,6 @@ class Claims:
             "submitter_id": self.submitters[grant.match.submitter].id,
             "weight": grant.match.weight,
             "token": new_run_token(),
-            "placement": grant.placement,
+            "placement": grant.placement or "",
             **grant.charge,
         }

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache, partial
+from itertools import groupby
 from typing import Any
 
 from django.db import connection
@@ -106,9 +107,11 @@ class PoolRecords:
     def _guard(self, slots: Sequence[Slot], ads: list[ClassAd], windows: Sequence[Window]) -> None:
         """A job that ends before a machine's first window overruns none."""
         marked = [(window, window.marks(self.now.timestamp())) for window in windows]
-        for slot, ad in zip(slots, ads, strict=True) if marked else ():
+        pairs = zip(slots, ads, strict=True) if marked else ()
+        for _, of_a_machine in groupby(pairs, lambda pair: pair[0].machine_id):
+            (slot, *_), own = zip(*of_a_machine, strict=True)
             if marks := next((it for each, it in marked if each.covers(slot.machine.name)), None):
-                guard(ad, marks)
+                guard(own, marks)
 
     def _job_ads(self) -> JobAds:
         """A reservation's guard writes to its job's ad."""

@@ -1,5 +1,7 @@
 """Why a job went to its slot: as the cycle recorded it, or else as it can be reckoned now."""
 
+import json
+
 from matchmaking.classad import BudgetExceeded, ClassAd
 from matchmaking.engine.negotiation.placements import TIE, Placement, reckoned_placement
 from matchmaking.models import Job, Pool, User
@@ -25,9 +27,10 @@ def placement_of(*, reader: User, pool: Pool, job: Job) -> Placement | None:
         return _reckoned(reader, pool, job) if job.status in Job.ON_A_SLOT else None
     if not job.slot_name:
         return None
-    slot, placement = job.runs.values_list("slot_name", "placement").last() or ("", None)
-    if placement is None:
+    slot, stored = job.runs.values_list("slot_name", "placement").last() or ("", "")
+    if not stored:
         return None
+    placement = json.loads(stored)
     sentence = " ".join(filter(None, [_choice(slot, placement), _preemption(placement)]))
     return {"slot": slot, "sentence": sentence, "reckoned": False, **placement}
 

@@ -143,7 +143,8 @@ def _jobs_insert(submission: Submission, read: submit.Submission, request: Submi
             **(ON_HOLD if is_held else IDLE),
         }
 
-    pattern = Job(pool=submission.pool, submission=submission, status_since=submission.created_at)
+    now = submission.created_at
+    pattern = Job(pool=submission.pool, submission=submission, queued_at=now, status_since=now)
     rows_insert(pattern, starmap(row, enumerate(read.jobs)))
 
 
