@@ -18,6 +18,7 @@ from matchmaking.services.machines.search import (
     SLOT_STATES,
     STATUSES,
     Search,
+    in_state,
     loads_of,
     machines_found,
     narrowed,
@@ -85,8 +86,8 @@ class Drain(Schema):
 def list_slots(request: UserRequest, pool: str, wanted: Query[Wanted]) -> AdPage:
     """As `condor_status -json` prints them. Slots of machines that do not report are `Absent`."""
     found, search = pool_named(pool), wanted.search
-    states = slots_found(found, search, lambda slots: slots.filter(pk__gt=wanted.after).order_by())
-    keys, following = wanted.cut_keys([key for key, it in states if search.slot_state in ("", it)])
+    later = in_state(slots_found(found, search), search).filter(pk__gt=wanted.after)
+    keys, following = wanted.cut_keys(list(later.order_by().values_list("pk", flat=True)))
     slots = list(found.slots.filter(pk__in=keys).order_by("pk").prefetch_related("machine__pool"))
     ads = slot_ads(found, slots, scopes_of(found), found.now)
     items = [

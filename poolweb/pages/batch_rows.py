@@ -1,9 +1,10 @@
 """Batches as the list draws them: their progress, and which are open."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
 
 from django.http import HttpRequest
+from django.utils.safestring import mark_safe
 
 from matchmaking.models import Job
 from matchmaking.services.jobs.lists import Batch
@@ -11,13 +12,14 @@ from poolweb.pages.lists import url_with
 
 JOBS_SHOWN = 20
 MOST_OPEN = 10
-
-
-class Segment(NamedTuple):
-    name: str
-    jobs: int
-    start: str  # in percent of the bar
-    width: str
+# The parts of a progress bar, in order.
+SEGMENTS = {
+    "completed": (Job.Status.COMPLETED,),
+    "removed": (Job.Status.REMOVED,),
+    "running": Job.ON_A_SLOT,
+    "idle": (Job.Status.IDLE,),
+    "held": (Job.Status.HELD,),
+}
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,26 @@ class BatchRow:
     def is_queued(self) -> bool:
         return any(self.batch.matching[status] for status in Job.QUEUED)
 
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        counts = self.batch.counts
+        return {name: sum(counts[it] for it in statuses) for name, statuses in SEGMENTS.items()}
+
     @property
-    def segments(self) -> list[Segment]:
-        counts, total, before, segments = self.batch.counts, self.batch.total or 1, 0, []
-        for name, jobs in {
-            "completed": counts[Job.Status.COMPLETED],
-            "removed": counts[Job.Status.REMOVED],
-            "running": sum(counts[status] for status in Job.ON_A_SLOT),
-            "idle": counts[Job.Status.IDLE],
-            "held": counts[Job.Status.HELD],
-        }.items():
-            segments.append(Segment(name, jobs, f"{before / total:.2%}", f"{jobs / total:.2%}"))
+    def figures(self) -> dict[str, str]:
+        """Nothing stands for none."""
+        return {name: f"{jobs:,}" if jobs else "" for name, jobs in self.counts.items()}
+
+    @property
+    def bar(self) -> str:
+        """In SVG, of numbers alone. A loop in the template would take as long as the rest."""
+        total, before, parts = self.batch.total, 0, []
+        for name, jobs in self.counts.items():
+            if jobs:
+                place = f'x="{before / total:.2%}" width="{jobs / total:.2%}"'
+                parts.append(f'<rect class="is-{name}" {place} height="100%"/>')
             before += jobs
-        return segments
+        return mark_safe("".join(parts))
 
 
 def batch_rows(request: HttpRequest, batches: list[Batch]) -> list[BatchRow]:

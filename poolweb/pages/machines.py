@@ -6,6 +6,8 @@ from dataclasses import fields
 from typing import Any
 
 from django.core.paginator import Paginator
+from django.db.models import Count, Prefetch
+from django.db.models.fields.json import KT
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -18,8 +20,10 @@ from matchmaking.services.machines.search import (
     STATUSES,
     MachineLoad,
     Search,
+    in_state,
     machines_found,
     narrowed,
+    shown_slots,
     slots_found,
 )
 from poolweb.pages.common import PAGE_SIZE, Request, pool_page
@@ -49,7 +53,7 @@ SLOT_ORDERS = {
     "for": ["-activity_since"],
     "cores": ["cpus"],
     "memory": ["memory_mb"],
-    "user": ["claim__RemoteUser", *BY_NAME],
+    "user": ["user", *BY_NAME],
 }
 
 
@@ -87,19 +91,21 @@ def slots(request: Request, pool: Pool) -> HttpResponse:
     search, sorting = _search(request), sorting_of(request, SLOT_ORDERS, default="name")
     context = _filters(request, pool, search, "slots")
     try:
-        found = slots_found(pool, search, sorting.of)
+        found = slots_found(pool, search)
     except InvalidError as error:
-        found, context["problem"] = [], error
-    counts = Counter(state for _, state in found)
-    keys = [key for key, state in found if search.slot_state in ("", state)]
-    page = Paginator(keys, PAGE_SIZE).get_page(request.GET.get("page"))
-    by_key = pool.slots.select_related("machine__pool").in_bulk(list(page))
-    rows = [by_key[key] for key in page if key in by_key]
+        found, context["problem"] = shown_slots(pool).none(), error
+    counts = Counter(dict(found.order_by().values_list("shown_state").annotate(n=Count("*"))))
+    count = counts[search.slot_state] if search.slot_state else counts.total()
+    page = Paginator(range(count), PAGE_SIZE).get_page(request.GET.get("page"))
+    ordered = sorting.of(in_state(found, search).alias(user=KT("claim__RemoteUser")))
+    keys = list(ordered.values_list("pk", flat=True)[page[0] : page[-1] + 1]) if count else []
+    by_key = pool.slots.prefetch_related(Prefetch("machine", pool.machines.all())).in_bulk(keys)
+    rows = [by_key[key] for key in keys if key in by_key]
     context |= {
         "sorting": sorting,
         "states": {state: counts[state] for state in SLOT_STATES if counts[state]},
-        "total": len(found),
-        "count": len(keys),
+        "total": counts.total(),
+        "count": count,
         "page": page,
         "ads": list(zip(rows, slot_ads(pool, rows, scopes_of(pool), pool.now), strict=True)),
     }

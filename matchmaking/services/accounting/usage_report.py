@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, fields
 from datetime import UTC, datetime, timedelta
 from typing import Literal, Self
 
-from django.db.models import Q, Sum
+from django.db.models import Count, Max, Q, Sum
 from django.utils.text import slugify
 
 from matchmaking.classad.columns import Floats
@@ -152,12 +152,12 @@ def _from_records(
     uncharged = pool.runs.filter(is_uncharged=True).order_by()
     # A run that is closed between the two reads would count twice or never, so read again then.
     while True:
-        keys = set(uncharged.values_list("pk", flat=True))
+        before = uncharged.aggregate(runs=Count("*"), last=Max("pk", default=0))
         stored = list(totals.values_list(by).annotate(*(Sum(it) for it in MEASURES)))
         ended = among(uncharged.exclude(ended_at=None).values_list("pk", flat=True))
         stints = list(stints_of(uncharged.filter(pk__in=ended), pool.now))
         stored += ongoing_sums(uncharged.exclude(pk__in=ended), by, start, end, pool.now)
-        if keys <= set(uncharged.values_list("pk", flat=True)):
+        if uncharged.filter(pk__lte=before["last"]).count() == before["runs"]:
             break
     for name, *measures in stored:
         sums[name] += measures

@@ -1,7 +1,7 @@
 """Finding machines and slots, and summing them up. Only a constraint reads any slot's ad."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from django.db.models.fields.json import KT
 
 from matchmaking.models import Machine, Pool, Slot
 from matchmaking.models.machines import MachineQuerySet
+from matchmaking.services.bulk import among
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.machines.names import group_named
@@ -153,11 +154,10 @@ def machines_found(pool: Pool, search: Search) -> list[MachineLoad]:
     if search.q:
         # A slot's name finds its machine.
         machines = machines.filter(name__icontains=search.q.rpartition("@")[2])
-    loads = loads_of(pool, machines)
-    if not search.constraint:
-        return loads
-    passing = {slot.machine_id for slot in slots_passing(pool, search.constraint)}
-    return [each for each in loads if each.pk in passing]
+    if search.constraint:
+        passing = {slot.machine_id for slot in slots_passing(pool, search.constraint)}
+        machines = machines.filter(pk__in=among(passing))
+    return loads_of(pool, machines)
 
 
 def narrowed(loads: list[MachineLoad], search: Search) -> list[MachineLoad]:
@@ -166,18 +166,20 @@ def narrowed(loads: list[MachineLoad], search: Search) -> list[MachineLoad]:
     return [each for each in loads if any(map(search.admits, each.tallies))]
 
 
-def slots_found(
-    pool: Pool, search: Search, ordered: Callable[[QuerySet[Any]], QuerySet[Any]]
-) -> list[tuple[int, str]]:
-    """Each slot's key and state, by all but the slot state, so that the states can be counted."""
-    slots = shown_slots(pool, _machines(pool, search)).filter(name__icontains=search.q)
+def slots_found(pool: Pool, search: Search) -> QuerySet[Any]:
+    """As `shown_slots`, by all but the slot state, so that the states can be counted."""
+    slots = shown_slots(pool, _machines(pool, search))
+    if search.q:
+        slots = slots.filter(name__icontains=search.q)
     if search.user:
         slots = slots.filter(claim__RemoteUser=search.user)
-    found = list(ordered(slots).values_list("pk", "shown_state"))
-    if not search.constraint:
-        return found
-    passing = {slot.pk for slot in slots_passing(pool, search.constraint)}
-    return [each for each in found if each[0] in passing]
+    if search.constraint:
+        slots = slots.filter(pk__in=among(it.pk for it in slots_passing(pool, search.constraint)))
+    return slots
+
+
+def in_state(slots: QuerySet[Any], search: Search) -> QuerySet[Any]:
+    return slots.filter(shown_state=search.slot_state) if search.slot_state else slots
 
 
 def shown_slots(pool: Pool, machines: Iterable[Machine | int] | None = None) -> QuerySet[Any]:
