@@ -6,6 +6,12 @@ from datetime import datetime, timedelta
 from matchmaking.classad import ClassAd, is_true
 from matchmaking.formats.protocol import Readings
 
+# The attributes that every report sets. A machine's others follow from its hardware and settings.
+REPORTED = (
+    *("TotalLoadAvg", "TotalCondorLoadAvg", "KeyboardIdle", "ConsoleIdle"),
+    *("ClockMin", "ClockDay", "AvailableGPUs"),
+)
+
 
 def machine_readings(readings: Readings, jobs_load: float, now: datetime) -> dict[str, float]:
     local = now + timedelta(seconds=readings.utc_offset)

@@ -6,6 +6,7 @@ from itertools import count
 
 from matchmaking.classad import ClassAd
 from matchmaking.engine.machines.layout import SlotSpec, lay_out, machine_totals
+from matchmaking.engine.machines.readings import REPORTED
 from matchmaking.engine.machines.slot_ads import machine_attributes, size_attributes
 from matchmaking.engine.machines.topology import choose_cores, whole_sockets
 from matchmaking.engine.settings.checks import check_machine
@@ -55,7 +56,8 @@ def machine_describe(machine: Machine, scopes: Scopes) -> Sequence[SlotSpec]:
         totals, specs = {}, []
         machine.fault = f"It has no slots, because of {error.name}: {error.message}."
     attributes = machine_attributes(machine.name, machine.pool.domain, hardware, totals, specs)
-    machine.ad = machine.ad | ClassAd(attributes).to_json()
+    reported = {name: machine.ad[name] for name in REPORTED if name in machine.ad}
+    machine.ad = reported | ClassAd(attributes).to_json()
     return specs
 
 

@@ -39,6 +39,8 @@ STRAYS_REPORT_SECONDS = 1
 MOST_FILLED_DISKS = 3
 MOST_FULL_DISKS = 10
 DISK_SUBCODE = 104  # HTCondor's HoldReasonSubCode for too much disk
+# What an earlier server derived from a machine's hardware may be of an earlier version.
+SERVER_STARTED_AT = timezone.now()
 
 
 def machine_report(*, machine: Machine, report: Report) -> Orders:
@@ -118,9 +120,10 @@ def _renew_lease(
 
 
 def _take_readings(machine: Machine, report: Report, now: datetime) -> bool:
-    """Returns whether it may not be the machine that last reported."""
+    """Returns whether the machine or the server may be another than at the last report."""
     hardware = report.hardware.model_dump()
-    is_changed = machine.is_absent or hardware != machine.hardware
+    is_known = machine.reported_at is not None and machine.reported_at >= SERVER_STARTED_AT
+    is_changed = not is_known or machine.is_absent or hardware != machine.hardware
     _note_presence(machine, report, now)
     if machine.is_absent != report.leaving or (
         machine.resting_until and machine.resting_until <= now
