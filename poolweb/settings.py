@@ -20,6 +20,15 @@ django_stubs_ext.monkeypatch()
 # Half of the threads may be busy with transfers.
 WEB_THREADS = 16
 MAX_TRANSFERS = WEB_THREADS // 2
+# A database host that has vanished is given up after 30 s. By default a connection would try to
+# send for a quarter of an hour, and wait for an answer for two hours.
+DATABASE_PATIENCE = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 30_000,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+}
 
 
 def bundled(name: str) -> Path:
@@ -57,9 +66,7 @@ def postgresql(url: str) -> dict[str, Any]:
         options["pool"]["reconnect_timeout"] = 2
     elif os.environ.get("POOLWEB_ROLE") == "worker":
         database["CONN_MAX_AGE"] = None
-        # Else, if the database's host vanishes, TCP retries on it for a quarter of an hour.
-        options.setdefault("tcp_user_timeout", 30_000)
-    return database | {"OPTIONS": {"connect_timeout": 5} | options, "CONN_HEALTH_CHECKS": True}
+    return database | {"OPTIONS": DATABASE_PATIENCE | options, "CONN_HEALTH_CHECKS": True}
 
 
 def sqlite(path: Path) -> dict[str, Any]:

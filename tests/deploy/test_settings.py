@@ -88,11 +88,18 @@ def test_a_web_server_behind_tls_must_know_its_proxy(load):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has this timeout")
-def test_a_workers_kept_connection_has_a_limit_on_unanswered_data(load, postgres):
+@pytest.mark.parametrize("role", ["web", "worker", ""])
+def test_a_connection_gives_up_a_silent_database_host_after_30_seconds(load, postgres, role):
     url = postgres.url("postgres")
-    options = load(DATABASE_URL=url, POOLWEB_ROLE="worker")["DATABASES"]["default"]["OPTIONS"]
+    options = load(DATABASE_URL=url, POOLWEB_ROLE=role)["DATABASES"]["default"]["OPTIONS"]
+    options.pop("pool", None)
     with psycopg.connect(url, **options) as kept, socket.socket(fileno=os.dup(kept.fileno())) as it:
         assert it.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) == 30_000
+        # One that only waits, for an answer or the bell, has no data out to be unanswered.
+        assert it.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        probing = (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT)
+        idle, interval, count = (it.getsockopt(socket.IPPROTO_TCP, each) for each in probing)
+        assert idle + interval * count == 30
 
 
 def test_an_emptied_key_file_is_refused(load, tmp_path):
