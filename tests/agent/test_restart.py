@@ -47,6 +47,8 @@ def test_the_script_upgrades_the_agent_in_place_and_its_job_runs_on(machine):
     release(scratch)
     assert machine.server.result(token).exit_code == 0
     assert machine.server.output(token) == "before\nafter\n"
+    # Both earlier fork servers have ended, one idle and one after its job, and left no zombie.
+    eventually(lambda: len(psutil.Process(machine.agent.pid).children()) == 1)
     # The container's own end still hands its jobs back.
     token, _ = machine.running("touch ready; sleep 100")
     machine.stop()

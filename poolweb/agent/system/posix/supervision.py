@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -36,6 +37,7 @@ class Supervisors:
         self._runs_folder = runs_folder
         self._log = log
         _allow_many_open_files()
+        _collect_inherited_children()
         self._start_fork_server()
 
     def start(self, folder: RunFolder, want: Want, lease_end: float) -> None:
@@ -71,6 +73,12 @@ class Supervisors:
                 start_new_session=True,
             )
         self._socket = ours
+
+
+def _collect_inherited_children() -> None:
+    """After a restart in place, earlier fork servers are still ours. Each ends with its jobs."""
+    for child in psutil.Process().children():
+        threading.Thread(target=os.waitpid, args=(child.pid, 0), daemon=True).start()
 
 
 def _allow_many_open_files() -> None:
