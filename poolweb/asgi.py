@@ -3,12 +3,12 @@
 import os
 from typing import Any
 
-from a2wsgi import WSGIMiddleware
 from a2wsgi.asgi_typing import Receive, Scope, Send
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from poolweb.web.stall_guard import StallGuard
+from poolweb.web.threads import Threads
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "poolweb.settings")
 wsgi_application: Any = get_wsgi_application()
@@ -17,7 +17,7 @@ from poolweb.api.long_poll import WAIT_PATH, WaitingRoom, respond  # noqa: E402 
 from poolweb.api.transfer_gate import TransferGate, is_transfer  # noqa: E402
 from poolweb.web.turn_gate import TurnGate  # noqa: E402
 
-django_application = StallGuard(WSGIMiddleware(wsgi_application, workers=settings.WEB_THREADS))
+django_application = StallGuard(Threads(wsgi_application, workers=settings.WEB_THREADS))
 waiting_room = WaitingRoom()
 transfer_gate = TransferGate(django_application, settings.MAX_TRANSFERS)
 

@@ -7,7 +7,7 @@ import json
 import os
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -134,7 +134,7 @@ class RunFolder:
     def _write(self, name: str, record: Identity | Plan | Status, *, durable: bool = False) -> None:
         draft = self.path / "draft"
         with draft.open("wb") as file:
-            file.write(json.dumps(asdict(record)).encode())
+            file.write(json.dumps(record, default=vars).encode())
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

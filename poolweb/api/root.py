@@ -76,6 +76,8 @@ api = Api(
     docs=Swagger(settings={"validatorUrl": None, "docExpansion": "none", "filter": True}),
     docs_decorator=login_required,
 )
+# Routes are tried in order, and most requests are reports.
+api.add_router("agent", agents.router)
 for module in (
     *(pools, history, priorities, imports, connections, accounts),
     *(machines, enrolment, machine_groups, slot_reasons),
@@ -83,7 +85,6 @@ for module in (
     *(policy, lint, playground, recipes, simulations),
 ):
     api.add_router("", module.router)
-api.add_router("agent", agents.router)
 
 
 def refusal(status: int, sentence: str, **details: object) -> HttpResponse:

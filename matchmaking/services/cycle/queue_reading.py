@@ -77,9 +77,11 @@ def _stretches(rows: list[Row], _: list[Stretch] | None) -> list[Stretch]:
         jobs += zip(*(map(int, each) for each in numbers), texts, repeat(at), strict=False)
     stretches = []
     for at, alike in groupby(sorted(jobs), itemgetter(-1)):
-        proc_ids, keys, versions, texts, _ = zip(*alike, strict=True)
-        own = keys, versions, proc_ids, texts, _names_in(texts)
-        stretches.append(Stretch(_UNBOUND, *states[at], *own))
+        proc_ids, keys, versions, own, _places = zip(*alike, strict=True)
+        state, wait = states[at]
+        stretches.append(
+            Stretch(_UNBOUND, state, wait, keys, versions, proc_ids, own, _names_in(own))
+        )
     return stretches
 
 

@@ -31,9 +31,13 @@ MOST_TOKEN_USES = 100_000
 MAX_LABEL_LENGTH = 100
 
 _BY_CREDENTIAL = Prepared(
-    lambda: Machine.objects.filter(credential_digest=Given("digest", CharField))[:1]
+    lambda: (
+        Machine.objects.filter(credential_digest=Given("digest", CharField))
+        .only("pool", "name", "credential_digest", "has_orders")
+        .order_by()
+    )
 )
-_BY_KEY = Prepared(lambda: Machine.objects.filter(pk=Given("key")))
+_BY_KEY = Prepared(lambda: Machine.objects.filter(pk=Given("key")).order_by())
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,13 @@
 
 from matchmaking.models import Job, Machine, Run, Slot, Submission
 from matchmaking.models.prepared import Given, Prepared
-from matchmaking.models.runs import RunQuerySet
-
-
-def _live() -> RunQuerySet:
-    return Run.objects.live().filter(machine=Given("machine"))
-
+from matchmaking.services.bulk import among_given, listed
 
 _SLOTS = Prepared(lambda: Slot.objects.filter(machine=Given("machine")))
-_RUNS = Prepared(_live)
-_JOBS = Prepared(lambda: Job.objects.filter(pk__in=_live().values("job")).order_by())
+_RUNS = Prepared(lambda: Run.objects.live().filter(machine=Given("machine")))
+_JOBS = Prepared(lambda: Job.objects.filter(pk__in=among_given("keys")).order_by())
 _SUBMISSIONS = Prepared(
-    lambda: (
-        Submission.objects.filter(pk__in=_live().values("job__submission"))
-        .defer("source")
-        .order_by()
-    )
+    lambda: Submission.objects.filter(pk__in=among_given("keys")).defer("source").order_by()
 )
 
 
@@ -29,8 +20,9 @@ def holdings_of(machine: Machine) -> tuple[list[Slot], list[Run]]:
         if slot.parent_id:
             slot.parent = slots[slot.parent_id]
     if runs := _RUNS.records(machine=machine.pk):
-        jobs = {job.pk: job for job in _JOBS.records(machine=machine.pk)}
-        submissions = {each.pk: each for each in _SUBMISSIONS.records(machine=machine.pk)}
+        jobs = {job.pk: job for job in _JOBS.records(keys=listed(run.job_id for run in runs))}
+        batches = listed({job.submission_id for job in jobs.values()})
+        submissions = {each.pk: each for each in _SUBMISSIONS.records(keys=batches)}
         for run in runs:
             assert run.slot_id is not None
             run.pool, run.machine = machine.pool, machine

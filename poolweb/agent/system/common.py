@@ -98,12 +98,12 @@ class BaseJob(ABC):
         """Complete only after `kill`."""
 
 
-def last_access(devices: Iterable[Path]) -> float | None:
+def last_access(devices: Iterable[Path | str]) -> float | None:
     """Typing sets a terminal's access time; a program's output does not."""
     uses = []
     for device in devices:
         with suppress(OSError):
-            uses.append(device.stat().st_atime)
+            uses.append(os.stat(device).st_atime)  # noqa: PTH116
     return max(uses, default=None)
 
 

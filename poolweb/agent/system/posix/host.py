@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,11 @@ CAN_PIN = LINUX
 CAN_SUSPEND = True
 JOB_PATH = "/usr/local/bin:/usr/bin:/bin"
 
-_CONSOLE_PATTERNS = ("console", "tty[0-9]*", "ttys[0-9]*", "pts/[0-9]*", "input/mice", "input/ev*")
+_CONSOLES = {
+    "/dev": re.compile(r"console|ttys?[0-9].*"),
+    "/dev/pts": re.compile(r"[0-9].*"),
+    "/dev/input": re.compile(r"mice|ev.*"),
+}
 _ARCHITECTURES = {"x86_64": "X86_64", "i686": "INTEL", "i386": "INTEL"}
 _DISTRIBUTIONS = {
     "almalinux": "AlmaLinux",
@@ -47,7 +52,14 @@ def load_average() -> float:
 
 
 def last_console_use() -> float | None:
-    return last_access(path for pattern in _CONSOLE_PATTERNS for path in Path("/dev").glob(pattern))
+    return last_access(_consoles())
+
+
+def _consoles() -> Iterator[str]:
+    """Every report asks, and `Path.glob` takes several times as long."""
+    for folder, names in _CONSOLES.items():
+        with suppress(OSError), os.scandir(folder) as entries:
+            yield from (entry.path for entry in entries if names.fullmatch(entry.name))
 
 
 def describe_platform() -> Platform:
