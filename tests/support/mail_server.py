@@ -5,6 +5,7 @@ from email import message_from_bytes, policy
 from aiosmtpd.controller import Controller
 
 from tests.support.backends import free_port
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 class MailServer:
@@ -12,7 +13,13 @@ class MailServer:
         self.port = free_port()
         self.messages, self.recipients = [], []
         self.answer = "250 OK"
-        self._controller = Controller(self, "127.0.0.1", self.port, server_hostname="localhost")
+        self._controller = Controller(
+            self,
+            "127.0.0.1",
+            self.port,
+            server_hostname="localhost",
+            ready_timeout=PATIENCE_SECONDS,
+        )
 
     def __enter__(self):
         self._controller.start()
