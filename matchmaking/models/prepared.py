@@ -59,7 +59,7 @@ class Prepared(Generic[Record]):
             cursor.execute(sql, values)
             rows = cursor.fetchall()
         if rows and json_places:
-            columns = list(zip(*rows, strict=True))
+            columns: list[Iterable[Any]] = list(zip(*rows, strict=True))
             for at in json_places:
                 columns[at] = [text and orjson.loads(text) for text in columns[at]]
             rows = list(zip(*columns, strict=True))
