@@ -75,7 +75,9 @@ def as_native(folder: Path, name: str, admin: User) -> Pool:
         )
     scopes = scopes_of(pool)
     for machine in pool.machines.all():
+        facts = machine.ad  # No agent reports such as HasDocker, so the server would drop them.
         machine_configure(machine, scopes, timezone.now())
+        machine.ad = facts | machine.ad
         machine.save()
     _claims_copy(pool, slots, admin)
     return _analysed(pool)

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import BinaryIO
 
 from poolweb.agent import system
 from poolweb.agent.run_folder import STREAMS, Plan, RunFolder
@@ -12,8 +11,7 @@ from poolweb.agent.supervisor.job_files import OwnFile
 class Capture:
     def __init__(self, path: Path, limit: int, own_file: OwnFile | None) -> None:
         self.reader, self.writer = system.capture_pipe()
-        self._path = path
-        self._file: BinaryIO | None = None  # Many jobs write nothing to one stream, or to both.
+        self._file = path.open("xb")
         self._own_file = own_file
         self._limit = limit
         self._is_cut = False
@@ -21,7 +19,7 @@ class Capture:
     def copy(self) -> bool:
         """Copy what has arrived; False at the end of the stream."""
         data = system.read_waiting(self.reader)
-        if data and not self._is_cut:
+        if not self._is_cut:
             self._keep(data)
         if self._own_file:
             self._own_file.write(data)
@@ -30,15 +28,14 @@ class Capture:
     def finish(self) -> None:
         while (self._own_file or not self._is_cut) and self.copy():
             pass
-        if self._file:
+        if self._file.tell():
             os.fsync(self._file.fileno())
-            self._file.close()
+        self._file.close()
         if self._own_file:
             self._own_file.close()
 
     def _keep(self, data: bytes) -> None:
         """Only ever appends, since the agent may have sent what is there."""
-        self._file = self._file or self._path.open("xb")
         note = f"\n[poolweb kept only the first {self._limit >> 20} MB of this output.]\n".encode()
         room = self._limit - len(note) - self._file.tell()
         self._is_cut = len(data) > room
