@@ -16,6 +16,7 @@ from matchmaking.models.jobs import JobQuerySet
 from matchmaking.models.machines import MachineQuerySet
 from matchmaking.services.disk_room import disk_is_short
 from matchmaking.services.jobs.hold_causes import CAUSES
+from matchmaking.services.jobs.keys import of_batches
 from matchmaking.services.jobs.selection import waiting_for
 
 MACHINES_NAMED = 3
@@ -150,7 +151,8 @@ def full_server(pool: Pool, reader: User) -> Iterator[Concern]:
 
 def hopeless_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
     jobs = _jobs(pool, Job.Status.IDLE).filter(waiting_for(pool, HOPELESS))
-    found = jobs.aggregate(**_tally(reader))
+    # PostgreSQL expects few of these jobs, and would look up each one's submission.
+    found = jobs.aggregate(**_tally(of_batches(pool, Q(user=reader))))
     if found["count"]:
         yield Concern(
             "hopeless_jobs",
@@ -162,7 +164,8 @@ def hopeless_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
 
 
 def held_jobs(pool: Pool, reader: User) -> Iterator[Concern]:
-    causes = _jobs(pool, Job.Status.HELD).values_list("hold_code").annotate(**_tally(reader))
+    tally = _tally(Q(submission__user=reader))
+    causes = _jobs(pool, Job.Status.HELD).values_list("hold_code").annotate(**tally)
     rows: list[Any] = list(causes)
     for code, count, yours, since in sorted(rows, key=lambda row: (-row[1], row[0])):
         title, advice = CAUSES.get(code, (f"Hold code {code}", ""))
@@ -194,9 +197,8 @@ def _jobs(pool: Pool, status: Job.Status) -> JobQuerySet:
     return Job.objects.filter(pool=pool, status=status).order_by()
 
 
-def _tally(reader: User) -> dict[str, Count | Min]:
-    yours = Count("pk", filter=Q(submission__user=reader))
-    return {"count": Count("pk"), "yours": yours, "since": Min("status_since")}
+def _tally(yours: Q) -> dict[str, Count | Min]:
+    return {"count": Count("pk"), "yours": Count("pk", filter=yours), "since": Min("status_since")}
 
 
 def _first_few(machines: MachineQuerySet) -> tuple[int, list[Machine]]:
