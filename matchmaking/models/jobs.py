@@ -99,10 +99,11 @@ class JobQuerySet(models.QuerySet["Job"]):
         """Idle and rested, with no slot promised to it and no run that is being stopped."""
         from matchmaking.models.runs import Preemption, Run
 
-        promise = Preemption.objects.filter(job=OuterRef("pk"))
+        # As a join, PostgreSQL would open an empty table once for each job.
+        promised = Preemption.objects.values("job")
         live_run = Run.objects.live().filter(job=OuterRef("pk"))
         rested = self.exclude(not_before__gt=now or timezone.now())
-        return rested.filter(~Exists(live_run), ~Exists(promise), status=Job.Status.IDLE)
+        return rested.filter(~Exists(live_run), status=Job.Status.IDLE).exclude(pk__in=promised)
 
 
 class Job(models.Model):
