@@ -8,9 +8,10 @@ from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
 from matchmaking.classad import BudgetExceeded, ClassAd
-from matchmaking.classad.columns import EVERY_NAME
+from matchmaking.classad.columns import EVERY_NAME, Side
 from matchmaking.engine.jobs.platforms import SUITS
 from matchmaking.engine.machines.maintenance import USUAL
+from matchmaking.engine.negotiation.judging import REQUIREMENTS
 from matchmaking.engine.negotiation.market import Market
 from matchmaking.engine.negotiation.negotiate import negotiate
 from matchmaking.engine.negotiation.plan import Cause, Plan
@@ -21,6 +22,15 @@ from matchmaking.formats.wording import counted
 
 CLAUSE_IN_A_SENTENCE = 200
 _HELD = ClassAd({"JobStatus": 5})
+# What an expression may read of a submitter that depends on the pool's other slots.
+_OF_USAGE = frozenset(
+    [
+        EVERY_NAME,
+        "submitteruserresourcesinuse",
+        "submittergroupresourcesinuse",
+        "submittergroupquota",
+    ]
+)
 _UNITS = {"cpus": "cores", "memory": "MB of memory", "disk": "KB of disk"}
 
 
@@ -94,18 +104,45 @@ def explain_idle(
     return SlotVerdict(Idleness.BAD_EXPRESSION, sentence)
 
 
+def explain_alone(snapshot: Snapshot, policy: Policy, row: int, now: float) -> SlotVerdict | None:
+    """The same, from a snapshot that lacks the other slots. None if they bear on the answer."""
+    with suppress(BudgetExceeded):
+        market = Market(snapshot, policy, now, frozenset([EVERY_NAME]))
+        if not _reads_usage(market):
+            found = _sifted(market, snapshot.slots[row], row, now)
+            return found if isinstance(found, SlotVerdict) else None
+    return None
+
+
+def _reads_usage(market: Market) -> bool:
+    table = market.slots.table
+    read = table.reads([*((REQUIREMENTS, side) for side in Side), *market.partitions.questions()])
+    shapes = {batch.shape for batches in market.queues.values() for batch in batches}
+    return not all(_OF_USAGE.isdisjoint(table.reach(it.ad, read)) for it in shapes)
+
+
 def _verdict(
     snapshot: Snapshot, policy: Policy, row: int, now: float, label: Callable[[int], str]
 ) -> SlotVerdict:
-    market = Market(snapshot, policy, now, frozenset([EVERY_NAME]))
-    slot = snapshot.slots[row]
+    market, slot = Market(snapshot, policy, now, frozenset([EVERY_NAME])), snapshot.slots[row]
+    funnel = _sifted(market, slot, row, now)
+    if isinstance(funnel, SlotVerdict):
+        return funnel
+    plan = negotiate(snapshot, policy, now)
+    coming = [match.job for match in plan.matches if match.slot == row]
+    suiting = funnel.jobs(funnel.suiting)
+    reason = _coming(coming, label) if coming else _kept_away(plan, suiting, label)
+    return _told(funnel, slot, reason, coming)
+
+
+def _sifted(market: Market, slot: ClassAd, row: int, now: float) -> SlotVerdict | SlotFunnel:
+    """The verdict if no job suits the slot. Otherwise only a cycle can tell."""
     is_owners = slot.text("State") == "Owner"
     if not market.queues:
         if is_owners:
             return SlotVerdict(Idleness.OWNER, "It is in the Owner state, and no job is waiting.")
         return SlotVerdict(Idleness.NO_JOBS, "No job is waiting to be matched.")
     funnel = SlotFunnel(market, slot, row, now)
-    reason: Reason | None = None
     if USUAL.name in slot and not funnel.fitting.any():
         usual = dict.fromkeys(("Requirements", "UnreservedRequirements"), slot[USUAL.name])
         funnel = SlotFunnel(market, ClassAd(usual, slot), row, now)
@@ -113,15 +150,15 @@ def _verdict(
             sentence = (
                 f"Every job that suits it would overrun the maintenance {slot['Maintenance']}."
             )
-            reason = Idleness.MAINTENANCE, sentence
-    clauses = funnel.slot_clauses(funnel.idle), funnel.job_clauses()
-    reason = reason or _unsuited(funnel, clauses[1], slot.text("ReservedFor"), is_owners=is_owners)
-    coming: list[int] = []
-    if reason is None:
-        plan = negotiate(snapshot, policy, now)
-        coming = [match.job for match in plan.matches if match.slot == row]
-        suiting = funnel.jobs(funnel.suiting)
-        reason = _coming(coming, label) if coming else _kept_away(plan, suiting, label)
+            return _told(funnel, slot, (Idleness.MAINTENANCE, sentence))
+    if funnel.suiting.any():
+        return funnel
+    return _told(funnel, slot, _unsuited(funnel, slot.text("ReservedFor"), is_owners=is_owners))
+
+
+def _told(
+    funnel: SlotFunnel, slot: ClassAd, reason: Reason, coming: Sequence[int] = ()
+) -> SlotVerdict:
     stages = [
         Stage("are idle", funnel.count(funnel.idle)),
         Stage("want this slot", funnel.count(funnel.wanting)),
@@ -131,14 +168,11 @@ def _verdict(
     if "ReservedFor" in slot:
         stages.append(Stage("may pass its reservation", funnel.count(funnel.suiting)))
     stages.append(Stage("would get it in the next cycle", len(coming)))
+    clauses = funnel.slot_clauses(funnel.idle), funnel.job_clauses()
     return SlotVerdict(*reason, next(iter(coming), None), stages, *clauses)
 
 
-def _unsuited(
-    funnel: SlotFunnel, job_clauses: Sequence[FailingClause], reserved_for: str, *, is_owners: bool
-) -> Reason | None:
-    if funnel.suiting.any():
-        return None
+def _unsuited(funnel: SlotFunnel, reserved_for: str, *, is_owners: bool) -> Reason:
     if reserved_for:
         return Idleness.RESERVED, f"It is reserved for job {reserved_for}, and kept from others."
     if not funnel.passing_start.any():
@@ -155,7 +189,7 @@ def _unsuited(
         return Idleness.REFUSES, f"Its START refuses every job that wants it{blame}"
     if lacks := "; ".join(map(_lack, funnel.shortages())):
         return Idleness.TOO_LITTLE, f"Too little of it is left: {lacks}."
-    clauses = [*funnel.slot_clauses(funnel.accepted), *job_clauses]
+    clauses = [*funnel.slot_clauses(funnel.accepted), *funnel.job_clauses()]
     return Idleness.TOO_LITTLE, f"It has too little for the jobs that want it{_blame(clauses)}"
 
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from matchmaking.classad import parse
-from matchmaking.engine.idle_slots import explain_idle
+from matchmaking.engine.idle_slots import explain_alone, explain_idle
 from matchmaking.engine.negotiation.negotiate import negotiate
 from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.settings.negotiator import Policy
@@ -14,9 +14,13 @@ QUOTA = {"GROUP_NAMES": "bio", "GROUP_QUOTA_bio": "1"}
 
 
 def why(slots, queue, settings=None, row=0, **standings):
+    """Also checks that the slot alone gives the same verdict, or none."""
     named = {f"{name}@x": it for name, it in standings.items()}
     policy = Policy.from_settings(settings or {})
-    return explain_idle(Snapshot(slots, queue, named, "x"), policy, row, NOW, "#{}".format)
+    verdict = explain_idle(Snapshot(slots, queue, named, "x"), policy, row, NOW, "#{}".format)
+    alone = explain_alone(Snapshot([slots[row]], queue, named, "x"), policy, 0, NOW)
+    assert alone in (None, verdict)
+    return verdict
 
 
 def rest(**attributes):
@@ -118,6 +122,28 @@ def test_a_costly_job_is_left_out_and_not_held_against_the_slot():
     assert verdict.sentence.endswith("leaves out 1 job whose expressions cannot be evaluated.")
     assert why(slots, costly).cause == "bad-expression"
     assert why([slot("a0 > 0", **DOUBLING)], jobs("bob")).cause == "bad-expression"
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "SubmitterUserResourcesInUse",
+        "SubmitterGroupResourcesInUse",
+        "SubmitterGroupQuota - 1",
+        'eval(strcat("SubmitterUser", "ResourcesInUse"))',
+    ],
+)
+def test_a_slot_is_not_judged_alone_if_usage_is_read(reading):
+    shares = {"GROUP_NAMES": "bio", "GROUP_QUOTA_DYNAMIC_bio": "1"}
+    others, test = [claimed("bio.ann")], f"({reading}) > 0"
+    for own, wish in ((slot(test), FITS), (slot(), test), (slot("TARGET.Wish"), FITS)):
+        queue = jobs("ann", 1, wish, AccountingGroup="bio.ann", Wish=parse(test))
+        assert why([own, *others], queue, shares).cause == "next-cycle"
+
+
+def test_a_slot_that_no_job_suits_is_judged_alone():
+    alone = Snapshot([slot("TARGET.Project == 7")], jobs("ann"), {}, "x")
+    assert explain_alone(alone, Policy.from_settings({}), 0, NOW).cause == "refuses"
 
 
 def test_a_start_that_names_itself_is_an_answer_too():

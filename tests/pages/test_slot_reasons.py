@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 
 from matchmaking.models import Import, Job, Machine, Pool, Reservation
+from matchmaking.services.explain import slot_reasons
 from matchmaking.services.imports.requests import import_start
 from matchmaking.services.imports.run import imports_run
 from tests.pages.reading import MAIN, as_user, words
@@ -106,6 +107,25 @@ def test_the_rest_of_a_slot_is_too_little_and_then_reserved(ann, bob, pool):
     answer = why(ann)
     assert (answer["cause"], "job 2.0" in answer["sentence"]) == ("reserved", True)
     assert [stage["jobs"] for stage in answer["funnel"]] == [3, 3, 3, 2, 0, 0]
+
+
+def test_a_slot_alone_gets_the_whole_pools_answer(admin, ann, bob, pool, monkeypatch):
+    """It refuses a job only for the mark that another slot's reservation leaves on it."""
+    first = Node(pool)
+    submit(ann)
+    cycle()
+    submit(bob, "request_cpus = 4")
+    Job.objects.update(status_since=timezone.now() - timedelta(days=1))
+    cycle()
+    first.report()
+    first.end("1.0")
+    Node(pool, "node2")
+    set_policy(admin, "node2", START="TARGET.ReservedSlot =?= undefined")
+    with monkeypatch.context() as patch:
+        patch.delattr(slot_reasons, "explain_idle")
+        alone = why(ann, "slot1@node2")
+    monkeypatch.setattr(slot_reasons, "explain_alone", lambda *_: None)
+    assert (alone["cause"], alone) == ("refuses", why(ann, "slot1@node2"))
 
 
 def test_wrong_names_are_refused(ann, node):

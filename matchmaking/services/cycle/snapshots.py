@@ -124,16 +124,18 @@ class PoolRecords:
         return slot.machine_id in self.closed_machines or slot.state == PREEMPTING
 
 
-def records_read(pool: Pool, now: datetime, jobs: Sequence[Job] | None = None) -> PoolRecords:
-    """With `jobs`, those stand in for the queue."""
+def records_read(
+    pool: Pool, now: datetime, jobs: Sequence[Job] | None = None, slots: list[Slot] | None = None
+) -> PoolRecords:
+    """With `jobs` or `slots`, those stand in for the pool's."""
     slot_reader, queue_reader = _readers(pool, pool.created_at)
     queue = _queue_later(queue_reader, pool) if jobs is None else partial(Queue([]).adding, jobs)
     closed, absent = _closed_machines(pool, now)
-    rows: list[Slot] = []
-    absent_slots: list[Slot] = []
-    for slot in slot_reader.read():
-        # An absent machine's jobs may still be running, so they count as usage.
-        (absent_slots if slot.machine_id in absent and not slot.claim else rows).append(slot)
+    rows = slot_reader.read() if slots is None else slots
+    # An absent machine's jobs may still be running, so they count as usage.
+    absent_slots = [it for it in rows if it.machine_id in absent and not it.claim] if absent else []
+    if absent_slots:
+        rows = [it for it in rows if it.machine_id not in absent or it.claim]
     reservations, tenants = _reservations(pool)
     return PoolRecords(
         pool=pool,

@@ -1,17 +1,24 @@
 """Why a slot is idle. Jobs are judged as the reader may see them, so anyone may ask."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from matchmaking.engine.idle_slots import Idleness, Reason, Stage, explain_idle
+from matchmaking.engine.idle_slots import (
+    Idleness,
+    Reason,
+    SlotVerdict,
+    Stage,
+    explain_alone,
+    explain_idle,
+)
 from matchmaking.engine.jobs.privacy import Redactor
 from matchmaking.engine.negotiation.job_ads import JobAds
 from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.slot_funnel import FailingClause
 from matchmaking.models import Pool, Slot, User
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.cycle.snapshots import records_read
+from matchmaking.services.cycle.snapshots import PoolRecords, records_read
 from matchmaking.services.errors import NotFoundError
 from matchmaking.services.mirror.owner_mappings import owner_name
 
@@ -93,22 +100,30 @@ def _as_seen_by(reader: User, pool: Pool, snapshot: Snapshot) -> Snapshot:
 
 
 def _judged(reader: User, pool: Pool, slot: Slot) -> SlotReason:
-    records, scopes = records_read(pool, pool.now), scopes_of(pool)
-    row = next((at for at, it in enumerate(records.slots) if it.pk == slot.pk), None)
+    """First alone, but for the reserved slots, each of which leaves a mark on its job."""
+    reserved = pool.slots.filter(reservation__isnull=False).exclude(pk=slot.pk)
+    few = records_read(pool, pool.now, slots=[slot, *reserved.select_related("machine")])
+    scopes, queue, now = scopes_of(pool), few.jobs, few.now.timestamp()
+
+    def seen(records: PoolRecords) -> Snapshot:
+        return _as_seen_by(reader, pool, records.snapshot(scopes))
+
+    if slot in few.slots and (verdict := explain_alone(seen(few), scopes.negotiator, 0, now)):
+        return _worded(pool, verdict, queue.label)
+    whole = replace(records_read(pool, few.now, jobs=[]), jobs=queue)
+    row = next((at for at, it in enumerate(whole.slots) if it.pk == slot.pk), None)
     if row is None:
         raise NotFoundError(f"The slot {slot.name} has just left the pool.")
-    if records.slots[row].state in TAKEN:
-        return _taken(records.slots[row])
+    if whole.slots[row].state in TAKEN:
+        return _taken(whole.slots[row])
+    verdict = explain_idle(seen(whole), scopes.negotiator, row, now, queue.label)
+    return _worded(pool, verdict, queue.label)
 
-    def label(job: int) -> str:
-        return records.jobs[job].label
 
+def _worded(pool: Pool, verdict: SlotVerdict, label: Callable[[int], str]) -> SlotReason:
     def shown(clauses: Sequence[FailingClause]) -> list[dict[str, Any]]:
         return [asdict(it) | {"example": label(it.example)} for it in clauses[:MOST_CLAUSES_SHOWN]]
 
-    now = records.now.timestamp()
-    snapshot = _as_seen_by(reader, pool, records.snapshot(scopes))
-    verdict = explain_idle(snapshot, scopes.negotiator, row, now, label)
     cause, sentence = verdict.cause, verdict.sentence
     if pool.matching_is_paused and cause in (Idleness.NEXT_CYCLE, Idleness.PASSED_OVER):
         cause, sentence = Idleness.PAUSED, f"The negotiator is not running. {sentence}"
