@@ -50,10 +50,12 @@ class Window:
 
 def guard(slots: Sequence[ClassAd], marks: Mapping[str, Stored]) -> None:
     """Those of one machine. They share one guard, but for a slot whose own ad would hide it."""
-    machine = slots[0].parent
-    shared = ClassAd(_terms(machine, marks), machine) if machine is not None else None
+    machine, shared = slots[0].parent, None
+    if machine is not None:
+        terms = _terms(machine, marks)
+        shared = ClassAd.of_stored(tuple(terms), terms.values(), machine)
     for slot in slots:
-        if shared is not None and slot.parent is machine and shared.own.keys().isdisjoint(slot.own):
+        if shared is not None and slot.parent is machine and slot.own.keys().isdisjoint(shared.own):
             slot.parent = shared
         else:
             slot.update(_terms(slot, marks))

@@ -107,10 +107,12 @@ class PoolRecords:
     def _guard(self, slots: Sequence[Slot], ads: list[ClassAd], windows: Sequence[Window]) -> None:
         """A job that ends before a machine's first window overruns none."""
         marked = [(window, window.marks(self.now.timestamp())) for window in windows]
-        pairs = zip(slots, ads, strict=True) if marked else ()
-        for _, of_a_machine in groupby(pairs, lambda pair: pair[0].machine_id):
-            (slot, *_), own = zip(*of_a_machine, strict=True)
-            if marks := next((it for each, it in marked if each.covers(slot.machine.name)), None):
+        start = 0
+        # A machine's slots are neighbours, and their ads share its own as their parent.
+        for _, alike in groupby(ads if marked else (), lambda ad: id(ad.parent)):
+            own, name = list(alike), slots[start].machine.name
+            start += len(own)
+            if marks := next((it for each, it in marked if each.covers(name)), None):
                 guard(own, marks)
 
     def _job_ads(self) -> JobAds:
