@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import count, repeat
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -54,7 +54,8 @@ class Sheet:
         self._added: Sequence[Added] = ()
         self._added_names: set[str] = set()
         self._owns = [ad.own for ad in ads]
-        self._cells: dict[str, Cells] = {}
+        self._cells: dict[str, Cells] = {}  # shared with the wider sheets
+        self._added_cells: dict[str, Cells] = {}
         # Once a name has been sought in vain, it pays to list the names that there are.
         self._missed = False
         self._nothing = Cells([None], np.zeros(len(ads), np.intp))
@@ -72,9 +73,7 @@ class Sheet:
         wider = copy(self)
         wider._added = added
         wider._added_names = set().union(*by_identity(added)[0])
-        wider._cells = {
-            name: it for name, it in self._cells.items() if name not in wider._added_names
-        }
+        wider._added_cells = {}
         return wider
 
     def ad(self, row: int) -> ClassAd:
@@ -82,20 +81,24 @@ class Sheet:
         return ClassAd(added, self._ads[row]) if added else self._ads[row]
 
     def cells(self, name: str) -> Cells:
-        if name not in self._cells:
-            if name in self._added_names:
+        if name in self._added_names:
+            if name not in self._added_cells:
                 held = list(map(dict.get, self._added, repeat(name), self._held(name)))
-            elif self._missed and name not in self._names:
-                return self._nothing
-            elif self._parents and name not in self._own_names:
-                inherited = self._parents.cells(name)
-                self._cells[name] = Cells(inherited.stored, inherited.which[self._parent_rows])
-                return self._cells[name]
-            else:
-                held = self._held(name)
-            self._cells[name] = _encoded(held)
-            self._missed |= self._cells[name].absent
+                self._added_cells[name] = _encoded(held)
+            return self._added_cells[name]
+        if name not in self._cells:
+            self._cells[name] = self._gathered(name)
         return self._cells[name]
+
+    def _gathered(self, name: str) -> Cells:
+        if self._missed and name not in self._names:
+            return self._nothing
+        if self._parents and name not in self._own_names:
+            inherited = self._parents.cells(name)
+            return Cells(inherited.stored, inherited.which[self._parent_rows])
+        cells = _encoded(self._held(name))
+        self._missed |= cells.absent
+        return cells
 
     def _held(self, name: str) -> list[Stored | None]:
         if self._parents is None or name not in self._parents._names:
@@ -139,10 +142,10 @@ def by_identity(items: Sequence[_Item]) -> tuple[list[_Item], Rows]:
 
 
 def _encoded(held: Sequence[Stored | None]) -> Cells:
+    if _OWN_FINGERPRINTS.issuperset(map(type, held)):
+        numbered = dict(zip(dict.fromkeys(held), count(), strict=False))
+        return Cells(list(numbered), np.fromiter(map(numbered.get, held), np.intp, len(held)))
     objects, which = by_identity(held)
-    if _OWN_FINGERPRINTS.issuperset(map(type, objects)):
-        numbered = {it: place for place, it in enumerate(dict.fromkeys(objects))}
-        return Cells(list(numbered), np.array(list(map(numbered.get, objects)), np.intp)[which])
     places: dict[Hashable, int] = {}
     merged = [places.setdefault(fingerprint(it), len(places)) for it in objects]
     stored = list(dict(zip(merged, objects, strict=True)).values())

@@ -1,6 +1,6 @@
 """Puts an explanation's parts together."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +30,7 @@ def analyse(
     job: ClassAd,
     now: float,
     *,
-    waiting: Collection[str] = (),
+    waiting: Iterable[str] = (),
     editor: Editor = overlaid,
     is_out_of_time: Callable[[], bool] = lambda: False,
 ) -> Analysis:
@@ -78,7 +78,7 @@ def _case(
     return Case(alone, market, batch.shape, now, is_out_of_time)
 
 
-def _rivals(case: Case, waiting: Collection[str]) -> list[Rival]:
+def _rivals(case: Case, waiting: Iterable[str]) -> list[Rival]:
     """Those who hold the slots that suit it, and those who are served before its submitter."""
     slots, accounts, own = case.market.slots, case.market.accounts, case.shape.submitter
     suiting = case.trial.suiting

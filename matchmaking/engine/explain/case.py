@@ -89,9 +89,9 @@ class Case:
     def job(self) -> ClassAd:
         return self.shape.ad
 
-    @cached_property
+    @property
     def sheet(self) -> Sheet:
-        return Sheet(self.snapshot.slots)
+        return self.market.slots.sheet
 
     @cached_property
     def trial(self) -> Trial:

@@ -19,7 +19,7 @@ class Slots:
     """A slot is a row: its index in the snapshot."""
 
     def __init__(self, snapshot: Snapshot, policy: Policy, now: float) -> None:
-        sheet = Sheet(snapshot.slots)
+        self.sheet = sheet = Sheet(snapshot.slots)
         self._advertised = Table(sheet, now)
         self.partitionable = filled(
             self._advertised.attribute("PartitionableSlot").holds, len(self)

@@ -1,6 +1,7 @@
 """Why one job waits. It reads the slots and that job, and runs no cycle."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -11,14 +12,15 @@ from matchmaking.engine.explain import Analysis, Explanation, analyse
 from matchmaking.engine.explain.analysis import overlaid, suiting_rows
 from matchmaking.engine.jobs.edits import edited
 from matchmaking.engine.jobs.privacy import reads_private
+from matchmaking.engine.negotiation.negotiate import collector_paused
 from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.formats.wording import first_few
-from matchmaking.models import Job, Machine, Pool, Submission, User
+from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import among
-from matchmaking.services.cycle.snapshots import records_read
+from matchmaking.services.cycle.snapshots import PoolRecords, records_read
 
 CPU_SECONDS = 2
 MOST_SUBMITTERS = 2000
@@ -46,13 +48,15 @@ def _what_is_so(job: Job) -> str:
     return job.reason or "It has left the queue."
 
 
+@collector_paused()
 def _analysis(actor: User, pool: Pool, job: Job) -> Analysis:
-    # A reservation shows in a snapshot only beside its job.
-    reserving = Job.objects.filter(reservation__slot__pool=pool).matchable().exclude(pk=job.pk)
     scopes, now = scopes_of(pool), pool.now
-    snapshot = records_read(pool, now, [job, *reserving.select_related("submission")]).snapshot(
-        scopes
-    )
+    records = records_read(pool, now, [job])
+    # A reservation shows in a snapshot only beside its job.
+    if keys := {each.job_id for each in records.reservations} - {job.pk}:
+        reserving = Job.objects.filter(pk__in=keys).matchable().select_related("submission")
+        records = replace(records, jobs=records.jobs.adding(list(reserving)))
+    snapshot = records.snapshot(scopes)
     # Only what the reader may see is evaluated, so that no count or value can tell of the rest.
     ad = job_ad(job, actor)
     if reserved := snapshot.jobs[0].text("ReservedSlot"):
@@ -67,18 +71,19 @@ def _analysis(actor: User, pool: Pool, job: Job) -> Analysis:
         editor=partial(edited, settings=scopes.settings) if pool.runs_jobs else overlaid,
         is_out_of_time=lambda: time.thread_time() > deadline,
     )
-    notes = [*analysis.notes, *_absent_machines(pool, scopes, ad)]
+    notes = [*analysis.notes, *_absent_machines(records, scopes, ad)]
     if not job.submission.is_managed_by(actor) and reads_private(ad):
         notes.append(HIDDEN)
     return replace(analysis, notes=notes, own_ahead=_own_ahead(job))
 
 
-def _waiting_submitters(pool: Pool) -> set[str]:
+def _waiting_submitters(pool: Pool) -> Iterator[str]:
+    """They are read only for a job that has rivals."""
     idle = pool.jobs.filter(status=Job.Status.IDLE).order_by()
     keys = among(idle.values_list("submission", flat=True).distinct())
     names = Submission.objects.filter(pk__in=keys).order_by()
     pairs = names.values_list("ad__AccountingGroup", "owner").distinct()[:MOST_SUBMITTERS]
-    return {group if group and isinstance(group, str) else owner for group, owner in pairs}
+    yield from (group if group and isinstance(group, str) else owner for group, owner in pairs)
 
 
 def _own_ahead(job: Job) -> int:
@@ -91,10 +96,9 @@ def _own_ahead(job: Job) -> int:
     return idle.filter(Q(priority__gt=job.priority) | Q(earlier, priority=job.priority)).count()
 
 
-def _absent_machines(pool: Pool, scopes: Scopes, job: ClassAd) -> list[str]:
-    machines, now = Machine.objects.filter(pool=pool), pool.now
-    absent = machines.exclude(pk__in=machines.present(now))
-    if not (count := pool.runs_jobs and absent.count()):
+def _absent_machines(records: PoolRecords, scopes: Scopes, job: ClassAd) -> list[str]:
+    pool, now, absent = records.pool, records.now, among(records.absent_machines)
+    if not (count := len(records.absent_machines)):
         return []
     some = "1 machine is" if count == 1 else f"{count:,} machines are"
     note = f"{some} absent. An absent machine's free slots are not counted."
