@@ -1,7 +1,7 @@
 """Many ads, to be evaluated together against one."""
 
 from collections.abc import Collection, Hashable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -29,7 +29,8 @@ class Table:
         self._compiler = Compiler(self._source, np.arange(len(sheet)))
         self._terms: dict[tuple[Expr, Side], Term] = {}
         self._seen: dict[Hashable, object] = {}
-        self._nobody = self.probe(ClassAd())
+        # With no way back to the table, so that dropping the table frees the ads at once.
+        self._nobody = Probe(ClassAd(), partial(self._compiler.term, side=Side.PROBE), self._seen)
 
     def __len__(self) -> int:
         return len(self._compiler.rows)

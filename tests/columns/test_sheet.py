@@ -1,0 +1,17 @@
+from matchmaking.classad import ClassAd
+from matchmaking.classad.columns import Sheet
+
+
+def held(sheet, name):
+    cells = sheet.cells(name)
+    return [cells.stored[place] for place in cells.which]
+
+
+def test_what_is_added_to_a_sheet_shows_only_in_the_wider_one():
+    parent = ClassAd({"Size": 1})
+    for first in (0, 1):
+        plain = Sheet([ClassAd({"Size": 2}, parent), ClassAd({}, parent)])
+        sheets = plain, plain.adding([{}, {"size": 3, "new": 4}])
+        held(sheets[first], "size")
+        assert [held(it, "size") for it in sheets] == [[2, 1], [2, 3]]
+        assert [held(it, "new") for it in sheets] == [[None, None], [None, 4]]
