@@ -112,6 +112,7 @@ def test_every_row_of_every_model_survives_a_move_through_sqlite(upload, start_a
     before["matchmaking_awaitedmachine"] = ANY
     before["matchmaking_preemption"] = []  # A restore cancels them, and tells job and machine.
     before["matchmaking_job"][0]["version"] += 1
+    before["matchmaking_job"][0]["wait_cause"] = "unseen"
     before["matchmaking_machine"][0]["has_orders"] = True
     assert all_rows() == before
     assert content_path(upload.sha256).read_bytes() == b"in"

@@ -11,7 +11,7 @@ from matchmaking.models import Job, Machine, Slot, Submission
 from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import among
-from matchmaking.services.cycle.snapshots import records_read
+from matchmaking.services.cycle.snapshots import readers_forget, records_read
 from matchmaking.services.jobs.actions import job_hold
 from tests.support.pool import Node, act, cycle, set_policy, submit
 
@@ -49,6 +49,14 @@ def test_a_change_by_any_means_shows_in_the_next_read(pool, ann, node, change):
     assert_read_is_fresh(pool)
     change()
     assert_read_is_fresh(pool)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_first_read_outside_a_transaction_is_whole(pool, ann, node):
+    """On PostgreSQL a second connection then reads the queue."""
+    submit(ann, "+Size = $(Process)", count=300)
+    readers_forget()
+    assert len(assert_read_is_fresh(pool).jobs) == 300
 
 
 def test_a_kept_slot_knows_of_its_machines_drain(pool, node, django_assert_num_queries):
