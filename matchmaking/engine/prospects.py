@@ -39,14 +39,14 @@ def prospects(
     table = Table(Sheet(empty_slots), now)
     read = table.reads([(REQUIREMENTS, Side.PROBE), (REQUIREMENTS, Side.ROW)])
     kinds: dict[Hashable, Prospect] = {}
-    names: tuple[str, ...] = ()
+    names: frozenset[str] = frozenset()
     for index, job in enumerate(jobs):
         key = _key(jobs, index, names)
         if key not in kinds:
             if len(kinds) == MAX_KINDS or (kinds and is_out_of_time()):
                 break
             if more := set(table.reach(job, read)).difference(names):
-                names += tuple(more)
+                names |= more
                 kinds = {_key(jobs, each.jobs[0], names): each for each in kinds.values()}
             key = _key(jobs, index, names)
             kinds[key] = _judge(table, job, is_out_of_time)
@@ -54,9 +54,11 @@ def prospects(
     return list(kinds.values())
 
 
-def _key(jobs: Sequence[ClassAd], index: int, names: Sequence[str]) -> Hashable:
+def _key(jobs: Sequence[ClassAd], index: int, names: frozenset[str]) -> Hashable:
+    if EVERY_NAME in names:
+        return index
     own = jobs[index].own
-    return index if EVERY_NAME in names else tuple(fingerprint(own.get(name)) for name in names)
+    return frozenset([(name, fingerprint(own[name])) for name in names.intersection(own)])
 
 
 def _judge(table: Table, job: ClassAd, is_out_of_time: Callable[[], bool]) -> Prospect:

@@ -122,11 +122,14 @@ class Job(models.Model):
     PREEMPTING = "preempting"  # a wait cause: it has its slot, and needs no further cycle
     RESTING = "resting"  # a wait cause: see `short_runs`
 
-    # Its submission's, so a constraint would only slow a large submit.
+    # Jobs come and go with their submission, under the pool's lock. A constraint would add a
+    # query for each job to a submit.
     pool = models.ForeignKey(
         Pool, models.CASCADE, related_name="jobs", db_index=False, db_constraint=False
     )
-    submission = models.ForeignKey(Submission, models.CASCADE, related_name="jobs", db_index=False)
+    submission = models.ForeignKey(
+        Submission, models.CASCADE, related_name="jobs", db_index=False, db_constraint=False
+    )
     proc_id = models.PositiveIntegerField()
     ad = models.JSONField(default=dict, help_text="Where it differs from its submission's.")
     inputs = models.JSONField(null=True, help_text="Its files, if not its submission's.")

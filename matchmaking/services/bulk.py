@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
-from operator import itemgetter
+from itertools import islice, repeat
+from operator import is_, itemgetter
 from typing import Any, TypeVar
 
 import orjson
@@ -126,12 +126,19 @@ def _source(model: type[models.Model], rows: list[PlainRow]) -> tuple[str, list[
     if connection.vendor != "postgresql":
         columns = [f"json_extract(value, '$.{name}') AS {_quoted(name)}" for name in rows[0]]
         return f"(SELECT {', '.join(columns)} FROM json_each(%s)) AS given", [_json(rows)]
-    columns = [
-        f"json_array_elements_text(%s::json){_cast(_field(model, name))} AS {_quoted(name)}"
-        for name in rows[0]
-    ]
-    values = [_json(list(map(itemgetter(name), rows))) for name in rows[0]]
-    return f"(SELECT {', '.join(columns)}) AS given", values
+    columns, parameters = [], []
+    for name in rows[0]:
+        values = list(map(itemgetter(name), rows))
+        is_constant = bool(columns) and _are_all_one(values)  # The first column makes the rows.
+        reading = "(%s::json ->> 0)" if is_constant else "json_array_elements_text(%s::json)"
+        columns.append(f"{reading}{_cast(_field(model, name))} AS {_quoted(name)}")
+        parameters.append(_json(values[:1] if is_constant else values))
+    return f"(SELECT {', '.join(columns)}) AS given", parameters
+
+
+def _are_all_one(values: list[object]) -> bool:
+    """By identity, since 1 equals 1.0 and True."""
+    return all(map(is_, values, repeat(values[0])))
 
 
 def _cast(field: "models.Field[Any, Any]") -> str:

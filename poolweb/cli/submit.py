@@ -38,7 +38,7 @@ def submit(
     read = partial(
         read_submit, text, workspace, name=file.name, overrides=overrides, owner=getpass.getuser()
     )
-    submission = read()
+    submission = read(abridged=not dry_run)
     if dry_run:
         from poolweb.cli.dry_run import print_dry_run  # It loads all of lint.
 

@@ -38,3 +38,21 @@ def test_numbered_arguments_are_not_read_again_for_each_job(monkeypatch):
     jobs, _ = read("arguments = -n $(Process)", "50")
     assert jobs[49]["Args"] == "-n 49"
     assert len(texts) == 2
+
+
+@pytest.mark.parametrize(
+    ("lines", "made"),
+    [
+        ("arguments = $(Process)\ninput = in0\nqueue 3", [0]),
+        ("input = in$(Process)\nqueue 3", [0, 1, 2]),
+        ("output = $(Process)\nqueue 2\ninput = in$(Process)\nqueue 2", [0, 2, 3]),
+        ("input = $(name)\nqueue 2 name in (in1, missing)", [0, 1, 2, 3]),
+    ],
+)
+def test_an_abridged_reading_finds_the_same_files_and_faults(lines, made):
+    manifest = Manifest.of_uploads({f"in{number}": b"" for number in range(4)})
+    workspace, text = ManifestWorkspace(manifest, lambda _: b""), f"executable = /bin/echo\n{lines}"
+    whole, abridged = (read_submit(text, workspace, abridged=it) for it in (False, True))
+    assert abridged.jobs == [whole.jobs[at] for at in made]
+    assert abridged.sources == whole.sources != set()
+    assert (abridged.warnings, abridged.refusals) == (whole.warnings, whole.refusals)

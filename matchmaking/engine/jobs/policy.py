@@ -58,6 +58,7 @@ PERIODIC = {
     "PeriodicRemove": Fate.REMOVE,
     "PeriodicVacate": Fate.VACATE,
 }
+_PERIODIC_KEYS = frozenset(map(str.lower, PERIODIC))
 POOL_SETTINGS = {
     "PeriodicHold": "SYSTEM_PERIODIC_HOLD",
     "PeriodicRelease": "SYSTEM_PERIODIC_RELEASE",
@@ -70,7 +71,7 @@ POOL_SETTINGS = {
 
 def has_periodic_rules(ad: ClassAd) -> bool:
     """In the ad itself, not in its parent."""
-    return any(ad.own.get(name.lower(), False) is not False for name in PERIODIC)
+    return any(ad.own[key] is not False for key in _PERIODIC_KEYS.intersection(ad.own))
 
 
 def periodic_verdict(job: ClassAd, rules: PoolRules, now: float) -> Verdict | None:

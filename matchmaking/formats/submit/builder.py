@@ -30,10 +30,12 @@ _SAMPLE = 20
 class Builder:
     """The first job's attributes become the shared ad; the others hold how they differ."""
 
-    def __init__(self, description: Description, cluster_id: int, fixed: Sequence[Rule]) -> None:
+    def __init__(
+        self, description: Description, cluster_id: int, fixed: Sequence[Rule], *, abridged: bool
+    ) -> None:
         """`fixed` are the rules that apply whatever commands the file has."""
         self._description = description
-        self._fixed = fixed
+        self._fixed, self._abridged = fixed, abridged
         self._defaults = {"ClusterId": cluster_id, **_DEFAULTS}
         self.shared = ClassAd()
         self.jobs: list[ClassAd] = []
@@ -54,7 +56,7 @@ class Builder:
             description.report.warnings.add(doubt.place, doubt.message)
         try:
             if queue.size:
-                self._add_jobs(queue, queue.bindings(len(self.jobs)))
+                self._add_jobs(queue, queue.bindings(description.report.jobs_made))
         except FormatError as error:
             # Warnings are lost with the file, and a doubtful row may well be the cause.
             hints = "".join(f" See also {doubt}." for doubt in queue.doubts)
@@ -78,6 +80,9 @@ class Builder:
         stencil = stencil_of(textual, description, queue.variables, first) if textual else None
         if stencil:
             varying = [rule for rule in varying if rule not in textual]
+        if self._abridged and not varying:
+            report.jobs_made += queue.size - 1
+            return
         spent = report.spent
         for done, description.macros.bound in enumerate(bindings, start=1):
             attributes = base.copy()
@@ -134,7 +139,7 @@ class Builder:
 
     def _append(self, attributes: Attributes) -> None:
         own = self._differences(attributes)
-        own["ProcId"] = len(self.jobs)
+        own["ProcId"] = self._description.report.jobs_made
         self.jobs.append(ClassAd(own, self.shared))
         self._description.report.jobs_made += 1
 

@@ -68,11 +68,13 @@ def read_submit(
     default_memory_mb: Stored = 512,
     owner: str = "nobody",
     max_jobs: int = MAX_JOBS,
+    abridged: bool = False,
 ) -> Submission:
     """Raises FormatError.
 
     As with condor_submit, `overrides` are read before the file's first line. `owner` completes an
-    accounting group that names no user.
+    accounting group that names no user. If `abridged`, jobs that only repeat another with their own
+    number are left out: they need no further file.
     """
     text = _checked_text(text, name)
     end = end_of(text, name)
@@ -96,7 +98,7 @@ def read_submit(
         rules.retries,
         resources.rule,
     ]
-    builder = Builder(description, cluster_id, fixed)
+    builder = Builder(description, cluster_id, fixed, abridged=abridged)
     for queue in Script(description, overrides).queues(text, name):
         builder.add(queue)
     if builder.jobs:
