@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from matchmaking.models import Machine
+from matchmaking.models import Machine, Slot
 from matchmaking.models.maintenance import MaintenanceWindow
 from matchmaking.services.machines.draining import machine_drain
-from poolweb.pages import pool_map
+from poolweb.pages import machines, pool_map
 from tests.pages.reading import MAIN, as_user, error_beside, words
 from tests.support.api import script_of
 from tests.support.pool import Node, cycle, submit
@@ -71,6 +71,19 @@ def test_lists_sort_and_the_api_pages(ann, fleet):
     rest = api.get(f"/api{MAIN}/slots", {"constraint": "Cpus > 8", "after": first["next"]}).json()
     assert [it["Machine"] for it in first["items"] + rest["items"]] == ["big1", "big2", "big3"]
     assert rest["next"] is None
+
+
+def test_the_pages_of_slots_make_up_the_whole_list(ann, fleet, monkeypatch):
+    def slots(**query):
+        return re.findall(r'<tr id="slot-(\d+)', as_user(ann).get(f"{MAIN}/slots/", query).text)
+
+    by_cores = sorted(Slot.objects.all(), key=lambda it: (it.cpus, it.pk))
+    assert slots(sort="cores") == [str(each.pk) for each in by_cores]
+    queries = [{"sort": f"-{key}"} for key in machines.SLOT_ORDERS]
+    wholes = [slots(**query) for query in queries]
+    monkeypatch.setattr(machines, "PAGE_SIZE", 2)
+    for query, whole in zip(queries, wholes, strict=True):
+        assert [key for page in (1, 2, 3) for key in slots(page=page, **query)] == whole, query
 
 
 def test_a_large_pool_is_folded_into_letters_that_the_legend_counts(ann, fleet, monkeypatch):

@@ -137,6 +137,13 @@ def test_a_text_is_sought_in_own_attributes_as_the_plain_evaluator_does(admin, a
         assert found(admin, constraint=constraint) == plainly(admin, constraint), constraint
 
 
+def test_a_name_is_found_however_each_batch_spells_it(admin, ann, pool):
+    for lines in (["+Colour = 1"], ["+COLOUR = 1"], [], ["+colour = 2"], ["+cOLOUR = 1"]):
+        submit(ann, *lines)
+        for constraint in ("Colour == 1", "colouR == 1 && Absent =?= undefined"):
+            assert found(admin, constraint=constraint) == plainly(admin, constraint), constraint
+
+
 def test_memory_usage_is_found_however_many_ended_unmeasured(admin, bob, mixed, monkeypatch):
     act(job_remove, bob, "3")
     expected = plainly(admin, "MemoryUsage > 60")
@@ -154,6 +161,24 @@ def test_a_word_is_found_anywhere_in_a_reason(ann, mixed, monkeypatch, most_valu
     assert found(ann, text="quota") == found(ann, text="LONG") == ["1.5"]
     assert found(ann, text="held") == ["1.4"]
     assert found(ann, text="nowhere") == []
+
+
+def mentions(job, word):
+    batch, host = job.submission, job.slot_name.rpartition("@")[2]
+    reason = job.wait.sentence if job.status in text_search.WITH_REASONS else ""
+    on_host = word.rpartition("@")[2] in host.lower() and word in job.slot_name.lower()
+    texts = batch.name, batch.owner, batch.ad["Cmd"], reason
+    return on_host or any(word in text.lower() for text in texts)
+
+
+@pytest.mark.parametrize("most_listed", [0, 9])
+def test_a_search_finds_what_reading_every_job_does(ann, mixed, monkeypatch, most_listed):
+    monkeypatch.setattr(text_search, "MOST_LISTED", most_listed)
+    Submission.objects.update(wait_cause="busy", wait_reason="All are busy, 100% of them.")
+    jobs = list(Job.objects.select_related("submission"))
+    words = "sweep bob bin busy fits held removed node e1 slot _1@no @ % _ nowhere"
+    for word in words.split():
+        assert found(ann, text=word) == [it.label for it in jobs if mentions(it, word)], word
 
 
 def test_nobody_probes_anothers_environment(ann, bob, mixed):
@@ -204,7 +229,7 @@ def test_every_stretch_of_a_list_is_that_of_the_plain_order(
         jobs = jobs_selected(admin, pool, Selection(**wanted))
         stretches = listed(pool, **wanted)
         assert stretches.count(1) == 1
-        for sort in ("", "since", "-status", "-run_time", "size", "-size", "owner", "waited"):
+        for sort in ("", *JOB_SORTS, *(f"-{key}" for key in JOB_SORTS)):
             plain = [job.pk for job in jobs_sorted(jobs, sort, pool.now)]
             for start in (0, 2, 4):
                 assert stretches.keys(sort, start, 2) == plain[start : start + 2], (wanted, sort)

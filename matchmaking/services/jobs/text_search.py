@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from django.db import connection
 from django.db.models import Expression, Q
-from django.db.models.lookups import In
+from django.db.models.lookups import IContains, In
 
 from matchmaking.models import Job, Pool
 from matchmaking.models.job_columns import HEAD_LENGTH, HOST, REASON_HEAD
@@ -53,7 +53,8 @@ def mentioning(pool: Pool, word: str) -> Q:
     waiting = keyed("submission", [key for key in is_titled if not is_titled[key]])
     reasoned = _among_values(pool, _REASONS, word) & Q(reason__icontains=word)
     # A machine's name may have the slot's before it, as in slot3@node.
-    hosted = _among_values(pool, _HOSTS, word.rpartition("@")[2]) & Q(slot_name__icontains=word)
+    host = word.rpartition("@")[2]
+    hosted = _among_values(pool, _HOSTS, host) & Q(IContains(HOST, host), slot_name__icontains=word)
     return (
         keyed("submission", [key for key in is_titled if is_titled[key]])
         | (SHARES_REASON & waiting)
