@@ -4,14 +4,12 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from matchmaking.classad import ClassAd, as_number
+from matchmaking.classad import ClassAd
 from matchmaking.engine.machines.gpus import free_gpus
 from matchmaking.engine.machines.readings import machine_readings
 from matchmaking.engine.settings.scopes import Scopes
-from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.formats.protocol import HeldLease, Orders, Report, Result, RunOrder, RunReport
 from matchmaking.models import JobEvent, Machine, Run, Slot
-from matchmaking.models.ads import job_ad
 from matchmaking.models.machine_events import MachineEvent
 from matchmaking.models.machines import REPORT_INTERVAL
 from matchmaking.models.policy import scopes_of
@@ -22,6 +20,7 @@ from matchmaking.services.machines.health import disk_heed, results_weigh, run_a
 from matchmaking.services.machines.slot_states import slots_advance
 from matchmaking.services.machines.slots import machine_configure
 from matchmaking.services.pools import cycle_request, pool_locked
+from matchmaking.services.runs.full_disks import full_disk_judged
 from matchmaking.services.runs.holdings import holdings_of
 from matchmaking.services.runs.launch import LaunchError, launch_of
 from matchmaking.services.runs.lifecycle import End, run_paused, run_started, runs_finish
@@ -36,9 +35,6 @@ UNHEARD_OF = (Run.Phase.MATCHED, Run.Phase.SENT)
 CLOCK_DRIFT = 0.001
 FULL_DISK_REPORT_SECONDS = 5
 STRAYS_REPORT_SECONDS = 1
-MOST_FILLED_DISKS = 3
-MOST_FULL_DISKS = 10
-DISK_SUBCODE = 104  # HTCondor's HoldReasonSubCode for too much disk
 # What an earlier server derived from a machine's hardware may be of an earlier version.
 SERVER_STARTED_AT = timezone.now()
 
@@ -150,45 +146,12 @@ def _note_presence(machine: Machine, report: Report, now: datetime) -> None:
 
 def _judged(run: Run, result: Result, now: datetime) -> End:
     """A failure that holds the job is the job's own, and any other is the machine's."""
-    if result.disk_was_full and _filled_the_disk(run):
-        result = _overfilling(run)
-    elif result.disk_was_full and _keeps_meeting_full_disks(run):
-        result = _held_for_disk(
-            f"A disk was full during this run, its {MOST_FULL_DISKS}th to fail."
-        )
+    if result.disk_was_full:
+        result = full_disk_judged(run, result)
     if result.kind == "failed" and result.hold_code is None:
         message = f"Job {run.job}: {result.message}"
         machines_note([run.machine_id], MachineEvent.Kind.FAILED, message, now)
     return run, result
-
-
-def _filled_the_disk(run: Run) -> bool:
-    """Whether it took half of its machine's disk, and all that it asked for."""
-    requested = as_number(job_ad(run.job).evaluate("RequestDisk")) or 0
-    return run.disk_kb >= max(requested, run.machine.reported_hardware.disk_kb / 2, 1)
-
-
-def _overfilling(run: Run) -> Result:
-    """Another machine may have the room, but the job must not go round filling them all."""
-    run.showing = Run.Showing.FILLED_DISK
-    message = f"It filled the disk of {run.machine} with {run.disk_kb >> 10:,} MB."
-    if run.job.runs.filter(showing=run.showing).count() + 1 < MOST_FILLED_DISKS:
-        return Result(kind="lost", message=message)
-    return _held_for_disk(message)
-
-
-def _keeps_meeting_full_disks(run: Run) -> bool:
-    """As does a job that fills the disk and empties it again before its use is measured."""
-    return run.job.runs.filter(outcome="failed").count() + 1 >= MOST_FULL_DISKS
-
-
-def _held_for_disk(message: str) -> Result:
-    return Result(
-        kind="failed",
-        message=f"{message} Raise its request_disk and release it.",
-        hold_code=HoldCode.JOB_OUT_OF_RESOURCES,
-        hold_subcode=DISK_SUBCODE,
-    )
 
 
 def _call_off_unheard(machine: Machine, report: Report, scopes: Scopes, now: datetime) -> None:
