@@ -2,8 +2,8 @@ import pytest
 
 from matchmaking.services.mirror.connections import connection_change, connection_create
 from matchmaking.services.mirror.owner_mappings import owner_map
-from matchmaking.services.mirror.refresh import mirror_refresh
 from tests.support.htcondor import CondorPool, why_unavailable
+from tests.support.mirrors import mirror_refresh
 
 
 @pytest.fixture(scope="session")

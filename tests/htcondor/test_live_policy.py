@@ -15,13 +15,13 @@ from matchmaking.services.machines.groups import GroupDefinition, group_change
 from matchmaking.services.mirror import rollout
 from matchmaking.services.mirror.connections import connection_change
 from matchmaking.services.mirror.negotiator_config import negotiator_config_read
-from matchmaking.services.mirror.refresh import mirror_refresh
 from matchmaking.services.mirror.rollout import policy_roll_out
 from matchmaking.services.policy.edits import policy_apply, policy_preview
 from matchmaking.services.policy.history import policy_restore
 from matchmaking.services.policy.lint import policy_lint
 from tests.pages.reading import as_user, words
 from tests.support.htcondor import HOSTS, NODES
+from tests.support.mirrors import mirror_refresh
 
 NODE1, NODE2 = HOSTS
 OWN = 'TARGET.Owner == "alice" || TARGET.Owner == "bob"'

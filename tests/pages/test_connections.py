@@ -21,12 +21,19 @@ from matchmaking.services.mirror.chores import REST_WHILE_FILLING, mirror_chores
 from matchmaking.services.mirror.connection_check import connection_check
 from matchmaking.services.mirror.connections import connection_change
 from matchmaking.services.mirror.jobs import jobs_store
-from matchmaking.services.mirror.refresh import mirror_refresh
 from matchmaking.services.mirror.slots import slots_store
 from matchmaking.services.pools import cycle_request, pool_locked
 from tests.htcondor.acting import commands
 from tests.pages.reading import as_user, words
-from tests.support.mirrors import COLLECTOR, SIGNATURE, id_token, job_ad, slot_ad, stand_in_mirror
+from tests.support.mirrors import (
+    COLLECTOR,
+    SIGNATURE,
+    id_token,
+    job_ad,
+    mirror_refresh,
+    slot_ad,
+    stand_in_mirror,
+)
 
 PAGE = "/pools/campus/connection/"
 NEW = {"name": "campus", "collector": COLLECTOR, "token": id_token()}

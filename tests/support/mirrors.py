@@ -1,4 +1,4 @@
-"""A mirror with no HTCondor behind it, and ads to fill it with."""
+"""A mirror with no process to keep it, or no HTCondor behind it, and ads to fill it with."""
 
 import base64
 import json
@@ -6,11 +6,22 @@ import json
 from django.utils import timezone
 
 from matchmaking.models import Daemon, User
+from matchmaking.services.imports.reasons import reasons_reckon
 from matchmaking.services.mirror.connections import connection_create
 from matchmaking.services.mirror.owner_mappings import owner_map
+from matchmaking.services.mirror.readers import Reader
 
 SIGNATURE = "tokenSignatureThatNobodyMaySee"
 COLLECTOR = "127.0.0.1:1"  # Only a mirror's process would try it, and these tests start none.
+
+
+def mirror_refresh(pool):
+    """As its process does, but one daemon after another. Failures go on the daemons' rows."""
+    Reader(pool.daemons.get(kind=Daemon.Kind.COLLECTOR)).read(pool)
+    for daemon in pool.daemons.exclude(kind=Daemon.Kind.COLLECTOR):
+        Reader(daemon).read(pool)
+    pool.refresh_from_db(fields=["domain"])
+    reasons_reckon(pool)
 
 
 def id_token(**claims):

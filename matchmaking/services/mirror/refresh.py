@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from django.utils import timezone
 
-from matchmaking.models import Connection, Daemon, Pool
-from matchmaking.services.imports.reasons import reasons_reckon
+from matchmaking.models import Connection, Pool
 from matchmaking.services.mirror.htcondor import htcondor_call, htcondor_call_all
 from matchmaking.services.mirror.priorities import priorities_store
-from matchmaking.services.mirror.readers import Reader
 from matchmaking.services.mirror.slots import slots_store
 
 SLOTS_SECONDS = 10
@@ -17,15 +15,6 @@ SLOTS_SECONDS = 10
 def refresh_request(pool: Pool) -> None:
     """The mirror's process reads every daemon within a moment."""
     Connection.objects.filter(pool=pool).update(refresh_wanted_at=timezone.now())
-
-
-def mirror_refresh(pool: Pool) -> None:
-    """What that process does, but one daemon after another. Failures go on the daemons' rows."""
-    Reader(pool.daemons.get(kind=Daemon.Kind.COLLECTOR)).read(pool)
-    for daemon in pool.daemons.exclude(kind=Daemon.Kind.COLLECTOR):
-        Reader(daemon).read(pool)
-    pool.refresh_from_db(fields=["domain"])
-    reasons_reckon(pool)
 
 
 def machines_refresh(pool: Pool, names: Sequence[str]) -> dict[str, str]:
