@@ -5,6 +5,7 @@ place they share a term, and constants that differ become a column. So a thousan
 about as much as the few forms that they take.
 """
 
+import weakref
 from collections.abc import Hashable, Sequence
 from functools import partial
 
@@ -59,6 +60,7 @@ class Compiler:
         self._terms: dict[tuple[Expr, Side], Term] = {}
         self._attributes: dict[tuple[str, bool], Term] = {}
         self._subsets: dict[bytes, Compiler] = {}
+        self._of_clauses: list[Compiler] = []  # kept for their terms
 
     def term(self, expr: Expr, side: Side) -> Term:
         expr = without_parens(expr)
@@ -175,7 +177,8 @@ class Compiler:
         return self._joined([(it, self._subset(it).term(expr, Side.ROW)) for it, expr in each])
 
     def _clauses(self, lanes: Rows, exprs: Sequence[Expr], which: Rows) -> Term:
-        return Compiler(self.source, self.rows[lanes])._merged(exprs, which)
+        self._of_clauses.append(compiler := Compiler(self.source, self.rows[lanes]))
+        return compiler._merged(exprs, which)
 
     def _subset(self, lanes: Rows) -> "Compiler":
         if len(lanes) == len(self.rows):
@@ -186,7 +189,9 @@ class Compiler:
         return self._subsets[key]
 
     def _probed(self, name: str, if_absent: Term) -> Term:
-        return Probed(name, if_absent, partial(self.term, side=Side.PROBE))
+        """The term does not keep its compiler, so that a dropped table frees the ads at once."""
+        compiler = weakref.proxy(self)
+        return Probed(name, if_absent, lambda expr: compiler.term(expr, Side.PROBE))
 
     def _absent(self, name: str) -> Term:
         value = int(self.source.now) if name == "currenttime" else UNDEFINED

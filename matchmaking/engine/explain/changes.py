@@ -88,6 +88,7 @@ class Changes:
         return assignments
 
     def _trial(self, edit: Edit) -> Trial | None:
+        """None if the edit is refused, costs too much, or leaves no slot that suits the job."""
         case = self._case
         if case.is_out_of_time():
             return None
@@ -95,7 +96,9 @@ class Changes:
             for name in edit.values:
                 check_name(name)
             trial = Trial(case.market, case.shape, self._editor(case.job, self._assignments(edit)))
-            _ = trial.suiting, trial.allowed
+            if not trial.suiting.any():
+                return None
+            _ = trial.allowed
         except (BudgetExceeded, FormatError):
             return None
         return trial

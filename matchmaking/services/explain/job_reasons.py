@@ -12,7 +12,6 @@ from matchmaking.engine.explain import Analysis, Explanation, analyse
 from matchmaking.engine.explain.analysis import overlaid, suiting_rows
 from matchmaking.engine.jobs.edits import edited
 from matchmaking.engine.jobs.privacy import reads_private
-from matchmaking.engine.negotiation.negotiate import collector_paused
 from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.formats.wording import first_few
@@ -48,7 +47,6 @@ def _what_is_so(job: Job) -> str:
     return job.reason or "It has left the queue."
 
 
-@collector_paused()
 def _analysis(actor: User, pool: Pool, job: Job) -> Analysis:
     scopes, now = scopes_of(pool), pool.now
     records = records_read(pool, now, [job])
