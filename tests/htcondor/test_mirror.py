@@ -12,16 +12,13 @@ from matchmaking.services.mirror import connections
 from matchmaking.services.mirror.chores import mirror_chores_run
 from matchmaking.services.mirror.connection_check import connection_check, findings_grouped
 from matchmaking.services.mirror.htcondor import access_to, connection_of
-from matchmaking.services.mirror.refresh import (
-    machines_refresh,
-    mirror_refresh,
-    priorities_refresh,
-)
+from matchmaking.services.mirror.refresh import machines_refresh, priorities_refresh
 from matchmaking.services.samples import sample_latest
 from matchmaking.services.simulations.requests import simulation_start
 from matchmaking.services.simulations.run import simulations_run
 from tests.htcondor.acting import schedd_read
 from tests.support.htcondor import HOSTS, NODES
+from tests.support.mirrors import mirror_refresh
 
 
 def test_the_mirror_follows_both_schedds_and_its_pages_show_it(condor, mirror, ann, admin, client):
