@@ -4,13 +4,20 @@ import logging
 import subprocess
 import sys
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from celery import current_app
 from django.db import transaction
 from filelock import FileLock, Timeout
 from kombu.exceptions import OperationalError
 
+from matchmaking.services.errors import ServiceError
+
 logger = logging.getLogger(__name__)
+
+INTERRUPTED = "It was stopped before its end: the server was shut down, or ran out of memory."
+FAULT = "It failed on a fault in the server, whose log has the details."
 
 
 def task_send_on_commit(task: str, *args: int) -> None:
@@ -38,3 +45,18 @@ def child_start(command: str, lock: FileLock, *arguments: str) -> None:
     words = [sys.executable, "-P", "-m", "django", command, *arguments]
     child = subprocess.Popen(words, stdin=subprocess.DEVNULL)
     threading.Thread(target=child.wait, name=command, daemon=True).start()
+
+
+@contextmanager
+def failure_told(work: object, tell: Callable[[str], None]) -> Iterator[None]:
+    """In a child: whoever asked for the work hears why it failed, and the next work goes on."""
+    try:
+        yield
+    except ServiceError as error:
+        tell(str(error))
+    except KeyboardInterrupt:
+        tell(INTERRUPTED)
+        raise
+    except Exception:
+        logger.exception("The %s failed", work)
+        tell(FAULT)

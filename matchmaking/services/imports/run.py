@@ -1,11 +1,11 @@
 """The importer's process: one import at a time, each into a pool that is hidden until whole."""
 
-import logging
 import os
 import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from django.db import transaction
 from filelock import Timeout
@@ -16,18 +16,13 @@ from matchmaking.formats.text import storable
 from matchmaking.models import Import, Pool
 from matchmaking.models.imports import imports_folder
 from matchmaking.services.audit import audit
+from matchmaking.services.background import INTERRUPTED, failure_told
 from matchmaking.services.bulk import BATCH
-from matchmaking.services.errors import ConflictError, ServiceError
+from matchmaking.services.errors import ConflictError
 from matchmaking.services.imports.pool import PoolWriter
 from matchmaking.services.imports.reasons import reasons_reckon
 from matchmaking.services.imports.requests import hidden_pools, importer_lock
 
-logger = logging.getLogger(__name__)
-
-INTERRUPTED = (
-    "The import was stopped before its end: the server was shut down, or ran out of memory."
-)
-FAULT = "The import failed on a fault in the server, whose log has the details."
 # No upload takes this long to be copied, so a folder that is older and has no import is litter.
 LITTER_SECONDS = 3600
 
@@ -49,18 +44,11 @@ def imports_run() -> None:
 def _attempt(record: Import, server_is_up: Callable[[], bool]) -> None:
     record.state = Import.State.RUNNING
     record.save(update_fields=["state"])
-    try:
-        _publish(record, _read(record, server_is_up))
-    except FormatError as error:
-        _fail(record, str(error), error.place.line)
-    except ServiceError as error:
-        _fail(record, str(error))
-    except KeyboardInterrupt:
-        _fail(record, INTERRUPTED)
-        raise
-    except Exception:
-        logger.exception("The %s failed", record)
-        _fail(record, FAULT)
+    with failure_told(record, partial(_fail, record)):
+        try:
+            _publish(record, _read(record, server_is_up))
+        except FormatError as error:
+            _fail(record, str(error), error.place.line)
 
 
 def _read(record: Import, server_is_up: Callable[[], bool]) -> PoolWriter:

@@ -1,10 +1,10 @@
 """The simulator's process: one simulation at a time, with no pool lock and no long transaction."""
 
-import logging
 import math
 import os
 import time
 from contextlib import suppress
+from functools import partial
 
 from django.db.models import QuerySet
 from filelock import Timeout
@@ -12,17 +12,14 @@ from filelock import Timeout
 from matchmaking.engine.simulation.figures import simulate
 from matchmaking.formats.text import storable
 from matchmaking.models import Simulation
-from matchmaking.services.errors import ConflictError, ServiceError
+from matchmaking.services.background import INTERRUPTED, failure_told
+from matchmaking.services.errors import ConflictError
 from matchmaking.services.simulations.input import simulation_input
 from matchmaking.services.simulations.requests import simulator_lock
 
-logger = logging.getLogger(__name__)
-
 DEADLINE_MINUTES = 30
 SECONDS_BETWEEN_REPORTS = 1
-INTERRUPTED = "It was stopped before its end: the server was shut down, or ran out of memory."
 TOO_SLOW = f"It was stopped after {DEADLINE_MINUTES} minutes. Simulate fewer hours."
-FAULT = "It failed on a fault in the server, whose log has the details."
 
 
 class _CancelledError(Exception):
@@ -55,19 +52,9 @@ def _attempt(record: Simulation, parent: int) -> None:
         if not running.update(percent=int(99 * done)):
             raise _CancelledError
 
-    try:
+    with failure_told(record, partial(_fail, running)), suppress(_CancelledError):
         result = simulate(*simulation_input(record), progress).model_dump(mode="json")
         running.update(state=Simulation.State.DONE, percent=100, result=result)
-    except _CancelledError:
-        pass
-    except ServiceError as error:
-        _fail(running, str(error))
-    except KeyboardInterrupt:
-        _fail(running, INTERRUPTED)
-        raise
-    except Exception:
-        logger.exception("The %s failed", record)
-        _fail(running, FAULT)
 
 
 def _fail(simulations: QuerySet[Simulation], reason: str) -> None:
