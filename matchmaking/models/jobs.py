@@ -53,7 +53,7 @@ class Submission(models.Model):
     source = models.TextField(blank=True, help_text="The submit file.")
     has_periodic_rules = models.BooleanField(default=False)
     request_id = models.CharField(max_length=64, blank=True, help_text="Makes a retry harmless.")
-    wait_cause = models.CharField(max_length=20, blank=True)
+    wait_cause = models.CharField(max_length=20, default=UNSEEN.cause)
     wait_reason = models.TextField(blank=True, help_text="Of idle jobs with none of their own.")
 
     class Meta:

@@ -143,12 +143,13 @@ def test_what_passes_a_users_hourly_limit_is_mailed_later(smtp, ann, pool):
 def test_admins_hear_of_all_trouble_in_one_message_and_once_an_episode(smtp, admin, ann, pool):
     nodes = [Node(pool, name) for name in ("n1", "n2")]
     submit(ann, "requirements = false", count=3)
+    cycle()
     assert subjects(smtp) == []
     age(Machine.objects, "reported_at", minutes=6)
     age(Job.objects, "status_since", hours=25)
     [message] = delivered(smtp)
     assert message["Subject"].endswith("Pool main: 2 silent machines and 1 long wait")
-    assert "Batch 1 of ann: 3 waiting, for up to 25.0 hours" in message.get_content()
+    assert "Batch 1 of ann: 3 waiting, for up to 25.0 hours. No machine" in message.get_content()
     assert smtp.recipients == ["admin@lab.test"]
     nodes[0].report()
     assert subjects(smtp) == []

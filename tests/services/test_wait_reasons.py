@@ -3,9 +3,10 @@ import pytest
 from matchmaking.models import Job, Pool
 from matchmaking.models.jobs import UNSEEN
 from matchmaking.services.cycle import wait_reasons
+from matchmaking.services.cycle.cycles import cycle_run
 from matchmaking.services.jobs.actions import job_hold, job_release
 from matchmaking.services.jobs.selection import Selection, jobs_selected
-from tests.support.pool import act, cycle, job, submit
+from tests.support.pool import Node, act, cycle, job, set_policy, submit
 
 
 def causes():
@@ -45,6 +46,26 @@ def test_a_released_job_has_no_reason_until_a_cycle_has_seen_it(pool, ann, node)
     cycle()
     assert job("1.3").wait_in(pool) == job("1.2").wait_in(pool)
     assert own_causes()[3] == ""
+
+
+def test_new_and_released_jobs_are_both_found_as_unseen(pool, ann, node):
+    submit(ann, "requirements = false", count=2)
+    cycle()
+    act(job_hold, ann, "1.1")
+    act(job_release, ann, "1.1")
+    submit(ann)
+    found = jobs_selected(ann, pool, Selection(cause="unseen"))
+    assert [it.label for it in found] == ["1.1", "2.0"]
+
+
+def test_a_job_whose_match_is_dropped_does_not_take_its_siblings_reason(pool, admin, ann):
+    node, layout = Node(pool), {"NUM_SLOTS_TYPE_1": "4", "SLOT_TYPE_1": "cpus=1"}
+    set_policy(admin, **layout, START='SlotID != 1 || slot2_State != "Claimed"')
+    node.report()
+    submit(ann, "requirements = MY.ProcId < 3", count=5)
+    Pool.objects.update(lease_token="mine")
+    assert cycle_run(pool_id=pool.pk, token="mine").dropped == 2
+    assert causes() == ["", "unseen", "unseen", "nothing-fits", "nothing-fits"]
 
 
 @pytest.mark.parametrize(

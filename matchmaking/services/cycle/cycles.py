@@ -24,7 +24,7 @@ from matchmaking.services.cycle.cycle_log import cycle_record
 from matchmaking.services.cycle.refills import refill_plan, refill_records
 from matchmaking.services.cycle.reservations import reservations_end, reservations_update
 from matchmaking.services.cycle.snapshots import records_read
-from matchmaking.services.cycle.wait_reasons import reasons_note
+from matchmaking.services.cycle.wait_reasons import reasons_note, reasons_withdraw
 from matchmaking.services.pools import cycle_request, pool_locked
 from matchmaking.services.runs.order_bell import bell_ring
 
@@ -126,7 +126,9 @@ def cycle_run(*, pool_id: int, token: str, is_refill: bool = False) -> Cycle | N
             committed = plan_commit(records, snapshot, plan, scopes, now)
         if committed:
             bell_ring()
-        if len(committed) < len(plan.matches) and (committed or not _last_was_futile(present)):
+        dropped = {it.job for it in plan.matches}.difference(it.job for it in committed)
+        reasons_withdraw(list(map(records.jobs.key, dropped)))
+        if dropped and (committed or not _last_was_futile(present)):
             cycle_request(present)
         if is_refill:
             reservations_end(records, committed)

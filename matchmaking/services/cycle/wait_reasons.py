@@ -4,14 +4,14 @@ A submission holds the reason that most of its jobs share, so a long queue takes
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from matchmaking.engine.negotiation.plan import Cause, Waiting
 from matchmaking.engine.negotiation.waiting import ALL_BUSY
 from matchmaking.formats.text import storable
 from matchmaking.models import Job, Submission
-from matchmaking.models.jobs import AS_SHARED, Wait
+from matchmaking.models.jobs import AS_SHARED, SHARES_REASON, UNSEEN, Wait
 from matchmaking.services.bulk import among, rows_update
 from matchmaking.services.cycle.queue import Stretch
 from matchmaking.services.cycle.snapshots import PoolRecords
@@ -44,6 +44,12 @@ def reasons_note(records: PoolRecords, waiting: Sequence[Waiting]) -> None:
     for wait, job_ids in changed.items():
         idle = Job.objects.filter(pk__in=among(sorted(job_ids - reserved)), status=Job.Status.IDLE)
         idle.update(wait_cause=wait.cause, reason=wait.sentence)
+
+
+def reasons_withdraw(job_ids: Collection[int]) -> None:
+    """From jobs whose match was dropped: what holds their siblings back is not true of them."""
+    if job_ids:
+        Job.objects.filter(SHARES_REASON, pk__in=among(job_ids)).update(wait_cause=UNSEEN.cause)
 
 
 def _told(records: PoolRecords, waiting: Sequence[Waiting]) -> Iterator[_Told]:

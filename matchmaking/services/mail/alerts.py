@@ -3,10 +3,11 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Count, Min
+from django.db.models import Count, Max, Min
 from django.utils import timezone
 
 from matchmaking.models import Job, Machine, Pool, User
+from matchmaking.models.jobs import WHOLE_REASON
 from matchmaking.models.mail import Alert, Mail
 from matchmaking.models.policy import scopes_of
 from matchmaking.services.bulk import batches
@@ -54,7 +55,7 @@ def _long_waits(pool: Pool, now: datetime) -> Troubles:
             f"{(now - since) / timedelta(hours=1):,.1f} hours. {one_line(reason)}"
         ).rstrip()
         for batch, owner, count, since, reason in rows.annotate(
-            Count("pk"), Min("status_since"), Min("reason")
+            count=Count("pk"), since=Min("status_since"), why=Max(WHOLE_REASON)
         )
     }
 

@@ -140,13 +140,13 @@ def _save(pool: Pool, schedd: str, found: list[_Found], before: Versions | None)
 
 def _succeeds(job: Job, old: Job | None, before: Versions | None) -> bool:
     """Whether it takes the old row's place. Either way it gets that row's key."""
-    if old is None:
-        return True
-    job.pk, job.version = old.pk, old.version + 1
-    if job.status == old.status == Job.Status.IDLE:
+    if old and job.status == old.status == Job.Status.IDLE:
         job.reason, job.wait_cause = old.reason, old.wait_cause
     elif job.status == Job.Status.IDLE:
         job.wait_cause = UNSEEN.cause
+    if old is None:
+        return True
+    job.pk, job.version = old.pk, old.version + 1
     if before is None or job.status in Job.FINAL:
         return True
     if old.status in Job.FINAL:
