@@ -1,12 +1,14 @@
 """How readings of an HTCondor pool become rows. tests/htcondor has the real daemons."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
 
-from matchmaking.models import Job, Slot
+from matchmaking.models import Job, JobEvent, Slot
 from matchmaking.models.ads import job_ad as stored_ad
+from matchmaking.services.imports.reasons import reasons_reckon
 from matchmaking.services.jobs.selection import Selection, jobs_selected
 from matchmaking.services.mirror import jobs as mirror_jobs
 from matchmaking.services.mirror.chores import mirror_chores_run
@@ -15,6 +17,7 @@ from matchmaking.services.mirror.jobs import LOST, JobMirror, jobs_store
 from matchmaking.services.mirror.owner_mappings import owner_map
 from matchmaking.services.mirror.priorities import priorities_store
 from matchmaking.services.mirror.slots import SlotMirror, slots_store
+from matchmaking.services.relay import jobs as relay_jobs
 from matchmaking.services.samples import completed_in_a_day, sample_latest, sample_take
 from tests.support.mirrors import job_ad, lines, slot_ad, stand_in_mirror
 
@@ -43,6 +46,26 @@ def read(mirror):
 
 def statuses(pool):
     return {job.label: job.status for job in pool.jobs.all()}
+
+
+def test_an_idle_jobs_ad_has_the_reason_that_was_reckoned_for_it(admin, mirror, read):
+    read(job_ad())
+    reasons_reckon(mirror)
+    read(job_ad(), job_ad(proc=1))
+    known, new = map(stored_ad, mirror.jobs.all())
+    assert known["WaitReason"].startswith("By our reckoning")
+    assert "WaitReason" not in new
+    wanted = Selection(constraint='regexp("reckoning", WaitReason)')
+    assert [job.proc_id for job in jobs_selected(admin, mirror, wanted)] == [0]
+
+
+def test_an_action_is_not_noted_for_a_job_that_went_meanwhile(mirror, read):
+    read(job_ad(), job_ad(proc=1))
+    kept, gone = jobs = list(mirror.jobs.all())
+    mirror.jobs.filter(pk=gone.pk).delete()
+    relay_jobs._note(mirror, jobs, SimpleNamespace(verb="hold", sentence="Held by ann."))
+    events = JobEvent.objects.filter(kind="held").values_list("job", "message")
+    assert list(events) == [(kept.pk, "Held by ann.")]
 
 
 def test_a_job_keeps_its_row_from_the_queue_into_the_history(mirror, read):

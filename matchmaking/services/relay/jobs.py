@@ -10,7 +10,7 @@ from matchmaking.engine.settings.pool import PoolSettings
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import Job, JobEvent, Pool, User
 from matchmaking.models.jobs import JobQuerySet
-from matchmaking.services.bulk import BATCH
+from matchmaking.services.bulk import among, rows_insert
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs.changes import EditPlan, Move, edit_audit, move_audit, subject_of
 from matchmaking.services.mirror.htcondor import (
@@ -20,6 +20,7 @@ from matchmaking.services.mirror.htcondor import (
     owner_of,
 )
 from matchmaking.services.mirror.jobs import jobs_store
+from matchmaking.services.pools import any_pool_locked
 from matchmaking.services.relay.seam import SECONDS, asking
 from matchmaking.services.relay.timelines import hold_details
 
@@ -51,7 +52,7 @@ def carry_out(pool: Pool, actor: User, jobs: JobQuerySet, move: Move) -> int:
             jobs_store(pool, schedd, answer["jobs"])
             names = set(answer["moved"])
             moved = [job for job in chosen if job.label in names]
-            _note(moved, move)
+            _note(pool, moved, move)
             move_audit(actor, pool, move, subject_of(moved), len(moved))
             count += len(moved)
             if answer["refused"]:
@@ -59,11 +60,14 @@ def carry_out(pool: Pool, actor: User, jobs: JobQuerySet, move: Move) -> int:
     return count
 
 
-def _note(jobs: list[Job], move: Move) -> None:
+def _note(pool: Pool, jobs: list[Job], move: Move) -> None:
+    """The mirror may have dropped some while HTCondor was asked."""
     details = hold_details(HoldCode.USER_REQUEST, 0) if move.verb == "hold" else {}
     kind, message = EVENTS[move.verb], move.sentence
-    events = (JobEvent(job=job, kind=kind, message=message, details=details) for job in jobs)
-    JobEvent.objects.bulk_create(events, BATCH)
+    with any_pool_locked(pool.pk):
+        kept = Job.objects.filter(pk__in=among(job.pk for job in jobs)).values_list("pk", flat=True)
+        pattern = JobEvent(kind=kind, message=message, details=details)
+        rows_insert(pattern, ({"job_id": key} for key in kept))
 
 
 def edited(
