@@ -1,6 +1,7 @@
 """`poolweb up`: web server, worker and beat as threads; the agent and the demo as processes."""
 
 import json
+import logging
 import os
 import re
 import signal
@@ -18,6 +19,7 @@ import celery.beat
 import celery.worker.state
 from django.conf import settings
 from django.db import connections
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from matchmaking.models import Machine, Pool
@@ -33,6 +35,10 @@ from poolweb.demo.founding import demo_open
 from poolweb.health import starting
 from poolweb.web.server import web_server
 
+logger = logging.getLogger(__name__)
+
+CREDENTIAL = "credential"
+PUT_OUT = "This machine was retired or revoked. For it to run jobs, remove %s and start again."
 AGENT_PATIENCE_SECONDS = 30
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -66,15 +72,20 @@ def serve(
             parts.enter_context(_demo())
         parts.enter_context(_celery())
         parts.enter_context(_web(listener))
-        agent, machine = parts.enter_context(_agent(pool, url, agent_options))
-        _await_first_report(machine, agent, stop)
+        agent, folder = None, Path(settings.DATA_DIR, "agent")
+        # An admin may retire or revoke this machine, and go on with the others.
+        named = Machine.with_retired.filter(pool=pool, name=_machine_name(folder))
+        serving = named.filter(revoked_at=None, retired_at=None)
+        if (folder / CREDENTIAL).exists() and named.exists() and not serving.exists():
+            logger.warning(PUT_OUT, folder / CREDENTIAL)
+        else:
+            agent = parts.enter_context(_agent(pool, folder, url, agent_options))
+            _await_first_report(serving, agent, stop)
         starting.clear()
         announce(link)
         connections.close_all()
         while not stop.wait(1):
-            # An admin may retire or revoke this machine, and go on with the others.
-            own = Machine.objects.filter(pk=machine.pk, revoked_at=None)
-            if agent.poll() is not None and own.exists():
+            if agent and agent.poll() is not None and serving.exists():
                 raise PartFailedError(f"The agent ended with code {agent.returncode}.")
 
 
@@ -156,11 +167,10 @@ def _web(listener: socket.socket) -> Iterator[None]:
 
 @contextmanager
 def _agent(
-    pool: Pool, url: str, options: list[str]
-) -> Iterator[tuple[subprocess.Popen[bytes], Machine]]:
-    folder = Path(settings.DATA_DIR, "agent")
+    pool: Pool, folder: Path, url: str, options: list[str]
+) -> Iterator[subprocess.Popen[bytes]]:
     name = _machine_name(folder)
-    write_private(folder / "credential", machine_enrol(pool=pool, name=name))
+    write_private(folder / CREDENTIAL, machine_enrol(pool=pool, name=name))
     command = [sys.executable, "-P", "-m", "poolweb.cli", "agent", f"--url={url}", f"--name={name}"]
     command += [f"--state-dir={folder}", f"--parent-pid={os.getpid()}", *options]
     private = ("DATABASE_URL", "REDIS_URL", "PGPASSWORD", "POOLWEB_")
@@ -170,7 +180,7 @@ def _agent(
         command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True
     )
     try:
-        yield agent, pool.machines.get(name=name)
+        yield agent
     finally:
         agent.terminate()
         try:
@@ -189,9 +199,9 @@ def _machine_name(folder: Path) -> str:
 
 
 def _await_first_report(
-    machine: Machine, agent: subprocess.Popen[bytes], stop: threading.Event
+    machine: QuerySet[Machine], agent: subprocess.Popen[bytes], stop: threading.Event
 ) -> None:
     deadline = time.monotonic() + AGENT_PATIENCE_SECONDS
-    while Machine.objects.get(pk=machine.pk).is_absent and not stop.wait(0.05):
+    while machine.get().is_absent and not stop.wait(0.05):
         if agent.poll() is not None or time.monotonic() > deadline:
             raise PartFailedError("The agent did not start; its own message is above.")

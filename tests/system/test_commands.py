@@ -115,6 +115,24 @@ def test_up_stops_cleanly_and_the_next_start_finds_everything(up_server, how):
     assert [slot["Rank"] for slot in up_server.ads("status")] == [7, 7]
 
 
+@pytest.mark.parametrize("verb", ["retire", "revoke"])
+def test_the_machine_of_up_stays_out_until_its_credential_is_removed(up_server, verb):
+    def present():
+        return [slot for slot in up_server.ads("status") if not slot.get("Absent")]
+
+    up_server.cli(verb, present()[0]["Machine"])
+    wait_for(lambda: not present(), "the machine to leave")
+    up_server.end("up")
+    up_server.start()
+    assert present() == []
+    assert f"remove {up_server.data}/agent/credential and start again" in up_server.logs()
+
+    up_server.end("up")
+    (up_server.data / "agent" / "credential").unlink()
+    up_server.start()
+    assert len(present()) == 2
+
+
 def test_a_job_outlives_a_crash_of_up(up_server):
     up_server.submit_script("sleep 5; echo survived")
     wait_for(lambda: up_server.job("1.0")["NumJobStarts"] == 1, "the job to start")
