@@ -24,7 +24,7 @@ class Obstacle:
     restart: str
 
     def __str__(self) -> str:
-        return f"{self.reason} Start it like this: {self.restart}"
+        return f"{self.reason} Start it with its other options, and these: {self.restart}"
 
 
 def join_command(request: HttpRequest, token: str) -> str:

@@ -16,6 +16,11 @@ ADVICE = {
     ("q", "--better-analyze"): _WHY,
     ("q", "--allusers"): _EVERYONE,
     ("q", "--global"): _EVERYONE,
+    ("q", "--run"): "`poolweb q --why` shows where each job runs.",
+    ("rm", "--all"): "Name an owner, or give `--constraint true`.",
+    ("status", "--avail"): """Write `--constraint 'State == "Unclaimed"'`.""",
+    ("submit", "--append"): "Write NAME=VALUE after the file's name.",
+    ("submit", "--batch-name"): "Write batch_name=NAME after the file's name.",
     ("drain", "--cancel"): "`poolweb resume MACHINE` ends a drain.",
     ("userprio", "--setfactor"): "Write `poolweb userprio USER --factor N`.",
 }

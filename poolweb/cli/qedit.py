@@ -14,6 +14,8 @@ from poolweb.cli.job_terms import constraint_option, jobs_and_owners
 @with_client
 def qedit(client: Client, words: tuple[str, ...], constraint: str, dry_run: bool) -> None:
     """Set attributes of queued jobs. A job is 12.3, a whole submission 12."""
+    if not any("=" in word for word in words):
+        raise click.UsageError("Write each edit as NAME=EXPR, such as RequestMemory=4096.")
     jobs, owners = jobs_and_owners(tuple(word for word in words if "=" not in word))
     request = {
         "jobs": jobs,

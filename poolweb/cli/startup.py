@@ -122,5 +122,5 @@ data_dir_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     callback=_use_data_dir,
     expose_value=False,
-    help="The data folder.  [default: POOLWEB_DATA_DIR]",
+    help="The data folder.  [default: POOLWEB_DATA_DIR, else ~/.local/share/poolweb]",
 )

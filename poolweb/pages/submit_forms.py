@@ -106,7 +106,7 @@ class SubmitForm(forms.Form):
         strip=True,
         required=False,
         help_text="Once set, also a limit.",
-        widget=forms.TextInput({"placeholder": "2 GB"}),
+        widget=forms.TextInput({"placeholder": "Such as 2 GB"}),
         error_messages={"invalid": "Write an amount such as 512 MB or 4 GB."},
     )
     priority = forms.IntegerField(

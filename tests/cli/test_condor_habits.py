@@ -22,11 +22,20 @@ def test_an_option_may_have_one_dash_and_values_stay_as_typed(typed, read):
     assert with_two_dashes("q", q, typed.split()) == read.split()
 
 
-def test_an_option_with_no_namesake_says_what_to_use():
-    done = CliRunner().invoke(main, ["q", "-better-analyze", "2.0"])
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("q -better-analyze 2.0", "`poolweb why JOB`"),
+        ("submit -batch-name x job.sub", "batch_name=NAME"),
+        ("qedit 3 RequestMemory 4096", "NAME=EXPR, such as"),
+    ],
+)
+def test_a_form_with_no_namesake_says_what_to_use(typed, advice):
+    server = {"POOLWEB_URL": "http://127.0.0.1:1", "POOLWEB_TOKEN": "never sent"}
+    done = CliRunner().invoke(main, typed.split(), env=server)
 
     assert done.exit_code == 2
-    assert "`poolweb why JOB`" in done.stderr
+    assert advice in done.stderr
 
 
 def test_the_queue_the_slots_and_the_settings(up_server):
