@@ -2,7 +2,7 @@ import weakref
 
 from matchmaking.classad import ClassAd, parse
 from matchmaking.classad.columns import Sheet, Side, Table
-from matchmaking.engine.negotiation.negotiate import collector_paused
+from matchmaking.engine.garbage import gc_paused
 
 
 def held(sheet, name):
@@ -20,7 +20,7 @@ def test_what_is_added_to_a_sheet_shows_only_in_the_wider_one():
         assert [held(it, "new") for it in sheets] == [[None, None], [None, 4]]
 
 
-@collector_paused()
+@gc_paused()
 def test_a_dropped_table_frees_its_sheet_at_once():
     sheet = Sheet([ClassAd({"Size": size}) for size in (1, 2)])
     table, left = Table(sheet, now=0), weakref.ref(sheet)

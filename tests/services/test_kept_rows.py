@@ -10,9 +10,9 @@ from matchmaking.engine.negotiation.negotiate import negotiate
 from matchmaking.models import Job, Machine, Slot, Submission
 from matchmaking.models.ads import job_ads, slot_ads
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.bulk import among
 from matchmaking.services.cycle.snapshots import readers_forget, records_read
 from matchmaking.services.jobs.actions import job_hold
+from matchmaking.services.key_lists import among
 from tests.support.pool import Node, act, cycle, set_policy, submit
 
 

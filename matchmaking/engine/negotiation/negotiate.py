@@ -1,13 +1,12 @@
 """One negotiation cycle: a snapshot in, a plan out. See docs/reference/negotiation.md."""
 
-import gc
 import heapq
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from matchmaking.classad.columns import EVERY_NAME
+from matchmaking.engine.garbage import gc_paused
 from matchmaking.engine.negotiation.accounts import Submitter
 from matchmaking.engine.negotiation.groups import Group
 from matchmaking.engine.negotiation.levels import each_level
@@ -23,19 +22,7 @@ GROUP_ROUNDS = 3
 MOST_GUESSES = 3
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Nearly all that a cycle makes lives until it ends, so a search for garbage finds none."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@collector_paused()
+@gc_paused()
 def negotiate(snapshot: Snapshot, policy: Policy, now: float, *, explains: bool = True) -> Plan:
     """What eval() reads of a job is known only afterwards, so such a cycle is run again."""
     guessed: frozenset[str] = frozenset()

@@ -12,8 +12,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from matchmaking.classad import UNDEFINED, ClassAd
+from matchmaking.engine.garbage import gc_paused
 from matchmaking.engine.negotiation.market import Market
-from matchmaking.engine.negotiation.negotiate import collector_paused, negotiate, serve_everyone
+from matchmaking.engine.negotiation.negotiate import negotiate, serve_everyone
 from matchmaking.engine.negotiation.plan import Match, Plan
 from matchmaking.engine.negotiation.snapshot import Snapshot, Standing
 from matchmaking.engine.simulation.backlog import Backlog, Job
@@ -71,7 +72,7 @@ class Negotiator:
         self.is_settled = not (plan.matches or self._reads.matching_moves)
         return [Award(jobs[each.job], slots[each.slot], each) for each in plan.matches]
 
-    @collector_paused()
+    @gc_paused()
     def _plan(
         self,
         snapshot: Snapshot,

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from matchmaking.engine.fair_share.demand import Demand, demand_of
 from matchmaking.engine.fair_share.deserved import accounts_holding, deserved
+from matchmaking.engine.garbage import gc_paused
 from matchmaking.engine.negotiation.accounts import Accounts
-from matchmaking.engine.negotiation.negotiate import collector_paused
 from matchmaking.engine.negotiation.plan import HOPELESS
 from matchmaking.engine.negotiation.snapshot import Standing
 from matchmaking.engine.settings.negotiator import Policy
@@ -63,7 +63,7 @@ def demand_latest(pool: Pool, scopes: Scopes) -> DemandReading | None:
     return reading
 
 
-@collector_paused()
+@gc_paused()
 def demand_read(pool: Pool, scopes: Scopes) -> Demand:
     """Jobs that no machine could ever run ask for nothing."""
     records = records_read(pool, pool.now)

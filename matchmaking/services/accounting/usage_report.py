@@ -18,8 +18,8 @@ from matchmaking.models import Job, Pool
 from matchmaking.models.ads import job_ads
 from matchmaking.models.usage import DAY, QUARTER, UsageTotal
 from matchmaking.services.accounting.usage_totals import Charged, ongoing_sums, stints_of
-from matchmaking.services.bulk import among
 from matchmaking.services.errors import InvalidError
+from matchmaking.services.key_lists import among
 
 By = Literal["user", "group"]
 

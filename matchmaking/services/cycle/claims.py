@@ -11,10 +11,11 @@ from matchmaking.classad.json_form import value_to_json
 from matchmaking.engine.negotiation.plan import Match
 from matchmaking.models import Job, JobEvent, Machine, Pool, Reservation, Run, Slot, Submitter
 from matchmaking.models.runs import new_run_token
-from matchmaking.services.bulk import PlainRow, among, rows_insert, rows_update, save_all
+from matchmaking.services.bulk import PlainRow, rows_insert, rows_update, save_all
 from matchmaking.services.cycle.claim_terms import TermsAt
 from matchmaking.services.cycle.queue import QueuedJob
 from matchmaking.services.jobs.status import status_fields
+from matchmaking.services.key_lists import among
 from matchmaking.services.machines.slots import slot_carve
 
 WRITTEN_AT_A_TIME = 1000  # so that the database need not wait for all to be ready

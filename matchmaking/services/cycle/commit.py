@@ -13,10 +13,10 @@ from matchmaking.engine.settings.scopes import Scopes
 from matchmaking.models import Job, Machine, Slot
 from matchmaking.models.prepared import NOW, Given, Prepared
 from matchmaking.services.accounting.usage import submitters_ensure
-from matchmaking.services.bulk import among_given, listed
 from matchmaking.services.cycle.claims import Claims
 from matchmaking.services.cycle.preemptions import preemptions_create
 from matchmaking.services.cycle.snapshots import PoolRecords
+from matchmaking.services.key_lists import among_given, listed
 
 
 def _still_open() -> QuerySet[Slot]:

@@ -10,7 +10,7 @@ from django.db import DatabaseError, connection
 from django.db.models import Min, Q
 from django.utils import timezone
 
-from matchmaking.engine.negotiation.negotiate import collector_paused
+from matchmaking.engine.garbage import gc_paused
 from matchmaking.models import Cycle, Job, Pool, User
 from matchmaking.models.policy import scopes_of
 from matchmaking.models.pools import RESTORE
@@ -104,7 +104,7 @@ def leases_break() -> None:
     Pool.objects.exclude(lease_token=RESTORE).update(lease_token="")
 
 
-@collector_paused()
+@gc_paused()
 def cycle_run(*, pool_id: int, token: str, is_refill: bool = False) -> Cycle | None:
     """Returns None where the whole plan was void."""
     with pool_locked(pool_id) as pool:

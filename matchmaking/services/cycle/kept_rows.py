@@ -14,7 +14,8 @@ from django.db.models import Aggregate, BigIntegerField, F, Func, Model, QuerySe
 from django.db.models.expressions import Combinable, Expression
 
 from matchmaking.models.prepared import Prepared
-from matchmaking.services.bulk import BATCH, among_given, batches, listed
+from matchmaking.services.bulk import BATCH, batches
+from matchmaking.services.key_lists import among_given, listed
 
 Made = TypeVar("Made")
 Row = tuple[Any, ...]

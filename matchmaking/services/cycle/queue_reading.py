@@ -15,9 +15,9 @@ from matchmaking.models import Job, Pool, Submission
 from matchmaking.models.ads import job_state
 from matchmaking.models.jobs import AS_SHARED, UNSEEN, Wait
 from matchmaking.models.prepared import NOW, Given
-from matchmaking.services.bulk import among_given, listed
 from matchmaking.services.cycle.kept_rows import KeptRows, Row, columns_of
 from matchmaking.services.cycle.queue import Cluster, Queue, Stretch
+from matchmaking.services.key_lists import among_given, listed
 
 JOBS_IN_A_BLOCK = 256
 BLOCKS_IN_A_SUBMISSION = 2**23  # enough for any ProcId

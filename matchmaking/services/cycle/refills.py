@@ -12,8 +12,8 @@ from matchmaking.engine.negotiation.negotiate import negotiate
 from matchmaking.engine.negotiation.plan import Plan
 from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.settings.scopes import Scopes
-from matchmaking.services.bulk import among
 from matchmaking.services.cycle.snapshots import PoolRecords
+from matchmaking.services.key_lists import among
 
 # A claim with one of these bears on a cycle by more than its weight.
 _TELLING = frozenset(["PreemptingUser", "ConcurrencyLimits"])

@@ -12,9 +12,10 @@ from matchmaking.engine.negotiation.waiting import ALL_BUSY
 from matchmaking.formats.text import storable
 from matchmaking.models import Job, Submission
 from matchmaking.models.jobs import AS_SHARED, SHARES_REASON, UNSEEN, Wait
-from matchmaking.services.bulk import among, rows_update
+from matchmaking.services.bulk import rows_update
 from matchmaking.services.cycle.queue import Stretch
 from matchmaking.services.cycle.snapshots import PoolRecords
+from matchmaking.services.key_lists import among
 
 # In a full pool, each freed slot goes to another job than the last, ahead of most of the queue.
 # Past so many stretches, that news is not worth a write to each: their slots are busy, as before.

@@ -18,8 +18,8 @@ from matchmaking.formats.wording import first_few
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.bulk import among
 from matchmaking.services.cycle.snapshots import PoolRecords, records_read
+from matchmaking.services.key_lists import among
 
 CPU_SECONDS = 2
 MOST_SUBMITTERS = 2000

@@ -8,12 +8,12 @@ from django.db.models import Q
 
 from matchmaking.models import Job, Pool, User
 from matchmaking.models.jobs import JobQuerySet
-from matchmaking.services.bulk import among
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs.actions import jobs_permitted, require_standing
 from matchmaking.services.jobs.changes import MOVABLE
 from matchmaking.services.jobs.names import names_qualified
 from matchmaking.services.jobs.selection import Selection, jobs_selected
+from matchmaking.services.key_lists import among
 
 SALT = "counted jobs"
 

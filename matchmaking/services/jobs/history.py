@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from matchmaking.models import Job, Pool, Run, Submission, Upload
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.bulk import among
+from matchmaking.services.key_lists import among
 from matchmaking.services.pools import any_pool_locked
 from matchmaking.services.runs.outputs import runs_expire
 from matchmaking.services.submit.uploads import uploads_collect

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from django.db.models import BooleanField, ExpressionWrapper, Q
 
 from matchmaking.models import Pool
-from matchmaking.services.bulk import among
+from matchmaking.services.key_lists import among
 
 # Django leaves it out of an OR, where even an alternative with no rows spoils the database's plan.
 NONE = Q(pk__in=[])

@@ -28,10 +28,10 @@ from django.db.models.functions import Coalesce, Left
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.job_columns import FIRST_WAIT
 from matchmaking.models.jobs import WHOLE_REASON, JobQuerySet
-from matchmaking.services.bulk import spelled_out
 from matchmaking.services.epoch import Epoch
 from matchmaking.services.jobs.keys import keyed
 from matchmaking.services.jobs.selection import Selection, condition_of
+from matchmaking.services.key_lists import spelled_out
 
 JOB_SORTS = (
     *("id", "owner", "name", "submitted", "status"),

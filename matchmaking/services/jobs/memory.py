@@ -10,11 +10,11 @@ from matchmaking.classad import as_number
 from matchmaking.models import Job, Pool, User
 from matchmaking.models.ads import job_ads
 from matchmaking.models.jobs import JobQuerySet
-from matchmaking.services.bulk import among
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs.actions import Outcome, jobs_permitted, move_carry_out, release_by
 from matchmaking.services.jobs.changes import EditPlan, Move
 from matchmaking.services.jobs.edits import edits_carry_out, edits_plan
+from matchmaking.services.key_lists import among
 from matchmaking.services.pools import pool_locked
 from matchmaking.services.relay import jobs as relay
 from matchmaking.services.relay.seam import relayed

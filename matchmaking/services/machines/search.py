@@ -11,9 +11,9 @@ from django.db.models.fields.json import KT
 
 from matchmaking.models import Machine, Pool, Slot
 from matchmaking.models.machines import MachineQuerySet
-from matchmaking.services.bulk import among
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import InvalidError
+from matchmaking.services.key_lists import among
 from matchmaking.services.machines.names import group_named
 from matchmaking.services.machines.slot_constraints import slots_passing
 

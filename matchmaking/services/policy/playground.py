@@ -10,10 +10,10 @@ from matchmaking.engine.lint import Side
 from matchmaking.models import Job, Pool, Slot, User
 from matchmaking.models.ads import job_ad, slot_ads
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.bulk import spelled_out
 from matchmaking.services.checks import require_storable
 from matchmaking.services.errors import BadExpressionError, InvalidError
 from matchmaking.services.jobs.names import JOB_NAME
+from matchmaking.services.key_lists import spelled_out
 
 MAX_EXPRESSION = 10_000  # characters; it must fit in a link
 MAX_NAME = 255

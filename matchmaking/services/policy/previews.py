@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from matchmaking.classad import ClassAd
-from matchmaking.engine.negotiation.negotiate import collector_paused
+from matchmaking.engine.garbage import gc_paused
 from matchmaking.engine.negotiation.snapshot import Snapshot
 from matchmaking.engine.previews.comparison import compare
 from matchmaking.engine.previews.outlook import Outlook
@@ -23,7 +23,7 @@ from matchmaking.services.policy.edited_records import (
 from matchmaking.services.pools import pool_locked
 
 
-@collector_paused()
+@gc_paused()
 def preview_of(pool: Pool, before: Scopes, after: Scopes, warnings: list[str]) -> Preview:
     if pool.runs_jobs:
         # As a cycle does first. The least change of a priority can move a slot between equals.

@@ -10,9 +10,10 @@ from matchmaking.engine.settings.pool import PoolSettings
 from matchmaking.formats.hold_codes import HoldCode
 from matchmaking.models import Job, JobEvent, Pool, User
 from matchmaking.models.jobs import JobQuerySet
-from matchmaking.services.bulk import among, rows_insert
+from matchmaking.services.bulk import rows_insert
 from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs.changes import EditPlan, Move, edit_audit, move_audit, subject_of
+from matchmaking.services.key_lists import among
 from matchmaking.services.mirror.htcondor import (
     HTCondorError,
     connection_of,

@@ -2,7 +2,7 @@
 
 from matchmaking.models import Job, Machine, Run, Slot, Submission
 from matchmaking.models.prepared import Given, Prepared
-from matchmaking.services.bulk import among_given, listed
+from matchmaking.services.key_lists import among_given, listed
 
 _SLOTS = Prepared(lambda: Slot.objects.filter(machine=Given("machine")))
 _RUNS = Prepared(lambda: Run.objects.live().filter(machine=Given("machine")))

@@ -13,9 +13,9 @@ from matchmaking.engine.simulation.workload import Workload, past_hours, present
 from matchmaking.models import Job, Simulation
 from matchmaking.models.ads import job_ads
 from matchmaking.models.policy import scopes_of
-from matchmaking.services.bulk import among
 from matchmaking.services.cycle.snapshots import PoolRecords, records_read
 from matchmaking.services.errors import ConflictError, TooLargeError
+from matchmaking.services.key_lists import among
 from matchmaking.services.policy.edited_records import records_edited, slots_wanted
 from matchmaking.services.policy.edits import policy_edited
 
