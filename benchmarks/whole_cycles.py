@@ -1,5 +1,6 @@
 """`python -m benchmarks.whole_cycles`: cycles of a real worker, from the request to the commit."""
 
+import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +8,7 @@ from statistics import median
 
 import click
 
-from benchmarks.cycles import by_condor, has_condor
+from benchmarks.cycles import by_condor, by_poolweb, has_condor
 from benchmarks.database import throwaway_database
 from benchmarks.workloads import LEAST_SCALE, write_pool
 
@@ -48,6 +49,9 @@ def _run(root: Path, scale: float, large: bool, condor: bool) -> Iterator[str]:
                 refills = refill_seconds(pool)
         speedup = theirs[name] / cycle.seconds
         click.echo(ROW.format(name, *cycle.cells, f"{theirs[name]:.1f}", f"{speedup:.1f}"))
+        # Else the stored pool is not the one that HTCondor was given.
+        if not math.isclose(cycle.matches, by_poolweb(folder).matches.total(), rel_tol=0.02):
+            yield f"{name} gives other matches than its files do."
         if speedup < SPEEDUP:
             yield f"{name} is under {SPEEDUP} times as fast as HTCondor."
 
