@@ -1,9 +1,7 @@
 """The API's routes, and its one form of error: {"error": sentence}, with details where known."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import wraps
 from importlib.metadata import version
 from typing import Any
 
@@ -68,16 +66,6 @@ class Api(NinjaAPI):
         return schema
 
 
-def for_any_user(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """A person reads the docs signed in, and a program reads the schema with its token."""
-
-    @wraps(view)
-    def guarded(request: HttpRequest, **parts: object) -> HttpResponse:
-        return (view if UserToken()(request) else login_required(view))(request, **parts)
-
-    return guarded
-
-
 api = Api(
     title="poolweb",
     version=version("poolweb"),
@@ -86,7 +74,7 @@ api = Api(
     parser=StrictParser(),
     # Swagger UI would otherwise send the schema's address to a validator on the internet.
     docs=Swagger(settings={"validatorUrl": None, "docExpansion": "none", "filter": True}),
-    docs_decorator=for_any_user,
+    docs_decorator=login_required,
 )
 # Routes are tried in order, and most requests are reports.
 api.add_router("agent", agents.router)

@@ -41,12 +41,6 @@ def test_a_fault_and_a_strange_host_have_that_form_too(client, admin, pool):
     assert response.json() == {"error": "Something failed on the server, whose log has the cause."}
 
 
-def test_the_schema_takes_a_token_but_no_stranger(client, ann):
-    assert script_of(ann).get("/api/openapi.json").json()["info"]["title"] == "poolweb"
-    wrong = client.get("/api/openapi.json", headers={"Authorization": "Bearer wrong"})
-    assert wrong.status_code == 302
-
-
 def test_the_schema_describes_answers_and_errors_and_all_lists_are_paged(client, admin):
     client.force_login(admin)
     served = client.get("/api/openapi.json")
