@@ -26,7 +26,7 @@ def job_ads(jobs: Iterable[Job], reader: User | None = None) -> Iterator[ClassAd
             whole = reader is None or job.submission.is_managed_by(reader)
             shared[job.submission_id] = ClassAd.from_json(_visible(job.submission.ad, whole)), whole
         parent, whole = shared[job.submission_id]
-        state = _wait_reason(job) if job.submission.is_imported else job_state(job)
+        state = {} if job.submission.is_imported else job_state(job)
         yield _ad(_visible(job.ad, whole), state, parent)
 
 
@@ -74,8 +74,8 @@ def job_state(job: Job) -> dict[str, Value]:
 
 def _status_details(job: Job) -> dict[str, Value]:
     match job.status:
-        case Job.Status.IDLE:
-            return _wait_reason(job)
+        case Job.Status.IDLE if job.wait.sentence:
+            return {"WaitReason": job.wait.sentence}
         case Job.Status.RUNNING | Job.Status.SUSPENDED:
             return {"JobState": Job.Status(job.status).name.title()}
         case Job.Status.HELD:
@@ -89,11 +89,6 @@ def _status_details(job: Job) -> dict[str, Value]:
         case Job.Status.COMPLETED:
             return {"CompletionDate": _seconds(job.status_since)}
     return {}
-
-
-def _wait_reason(job: Job) -> dict[str, Value]:
-    sentence = job.wait.sentence if job.status == Job.Status.IDLE else ""
-    return {"WaitReason": sentence} if sentence else {}
 
 
 class Facts:

@@ -17,6 +17,16 @@ class Wait(NamedTuple):
     cause: str
     sentence: str
 
+    def shown_in(self, pool: Pool) -> "Wait":
+        """A stored reason holds only while cycles run."""
+        if self.cause != Job.PREEMPTING and pool.matching_is_paused:
+            return PAUSED
+        if pool.waits_after_restore:
+            return Wait(PAUSED.cause, wait_sentences.RESTORED)
+        if self.sentence:
+            return self
+        return UNSEEN if pool.runs_jobs else UNRECKONED
+
 
 AS_SHARED = Wait("", "")  # on the row of an idle job whose submission has its reason
 PAUSED = Wait("paused", wait_sentences.PAUSED)
@@ -209,13 +219,7 @@ class Job(models.Model):
 
     def wait_in(self, pool: Pool) -> Wait:
         """Why it is idle. The caller has its pool at hand, so that a list needs no more queries."""
-        if self.wait_cause != self.PREEMPTING and pool.matching_is_paused:
-            return PAUSED
-        if pool.waits_after_restore:
-            return Wait(PAUSED.cause, wait_sentences.RESTORED)
-        if self.wait.sentence:
-            return self.wait
-        return UNSEEN if pool.runs_jobs else UNRECKONED
+        return self.wait.shown_in(pool)
 
     def run_seconds(self, now: datetime) -> float:
         """Over all its attempts, the present one included."""

@@ -81,8 +81,13 @@ class Attempt(Schema):
 
 
 @router.get("pools/{pool}/jobs")
-def list_jobs(request: UserRequest, pool: str, wanted: Query[JobFilter]) -> AdPage:
-    """As `condor_q -json` and `condor_history -json` print them."""
+def list_jobs(
+    request: UserRequest, pool: str, wanted: Query[JobFilter], why: bool = False
+) -> AdPage:
+    """As `condor_q -json` and `condor_history -json` print them.
+
+    With `why`, each idle job's `WaitReason` is what the pages show, in any kind of pool.
+    """
     found = pool_named(pool)
     jobs = wanted.jobs(request.auth, found).prefetch_related("submission")
     if wanted.sort:
@@ -90,7 +95,11 @@ def list_jobs(request: UserRequest, pool: str, wanted: Query[JobFilter]) -> AdPa
         page, following = rows[: wanted.limit], wanted.following(len(rows))
     else:
         page, following = wanted.cut(jobs)
-    return AdPage(items=[ad.to_json() for ad in job_ads(page, request.auth)], next=following)
+    ads = list(job_ads(page, request.auth))
+    for job, ad in zip(page, ads, strict=True):
+        if why and job.status == Job.Status.IDLE:
+            ad["WaitReason"] = job.wait_in(found).sentence
+    return AdPage(items=[ad.to_json() for ad in ads], next=following)
 
 
 @router.get("pools/{pool}/job-batches")

@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from matchmaking.formats.wait_sentences import PAUSED, RESTORED, UNSEEN
 from poolweb.cli.ad_listing import Form, ad_listing
 from poolweb.cli.client import Ad, Client, with_client
 from poolweb.cli.job_terms import constraint_option, jobs_and_owners
@@ -123,19 +122,6 @@ BATCH_COLUMNS: Columns = {
 }
 
 
-def _complete_reasons(client: Client, idle: list[Ad]) -> None:
-    """An ad holds only what the last cycle said of it."""
-    pools = client.walk("pools", {}) if idle else ()
-    pool: Ad = next((each for each in pools if f"pools/{each['name']}" == client.pool), {})
-    for job in idle:
-        if pool.get("matching_is_paused"):
-            job["WaitReason"] = PAUSED
-        elif pool.get("waits_after_restore"):
-            job["WaitReason"] = RESTORED
-        elif pool.get("takes_actions"):
-            job.setdefault("WaitReason", UNSEEN)
-
-
 def _print_totals(counts: Counter[str]) -> None:
     total = counts.total()
     counts["running"] += counts["transferring"]
@@ -180,9 +166,7 @@ def q(
         print_ads(batches, BATCH_COLUMNS, as_json=False)
         _print_totals(sum((Counter(batch["matching"]) for batch in batches), Counter()))
         return
-    jobs = list(client.items("jobs", filters, limit))
-    if view["why"] and form.is_table:
-        _complete_reasons(client, [job for job in jobs if status_of(job) == "idle"])
+    jobs = list(client.items("jobs", filters | {"why": view["why"]}, limit))
     columns = HOLD_COLUMNS if view["hold"] else WHY_COLUMNS if view["why"] else QUEUE_COLUMNS
     form.print(jobs, columns)
     if form.is_table:

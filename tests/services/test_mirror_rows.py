@@ -8,7 +8,9 @@ from django.utils import timezone
 
 from matchmaking.models import Job, JobEvent, Slot
 from matchmaking.models.ads import job_ad as stored_ad
+from matchmaking.models.jobs import UNRECKONED
 from matchmaking.services.imports.reasons import reasons_reckon
+from matchmaking.services.jobs.lists import jobs_sorted
 from matchmaking.services.jobs.selection import Selection, jobs_selected
 from matchmaking.services.mirror import jobs as mirror_jobs
 from matchmaking.services.mirror.chores import mirror_chores_run
@@ -19,6 +21,7 @@ from matchmaking.services.mirror.priorities import priorities_store
 from matchmaking.services.mirror.slots import SlotMirror, slots_store
 from matchmaking.services.relay import jobs as relay_jobs
 from matchmaking.services.samples import completed_in_a_day, sample_latest, sample_take
+from tests.support.api import script_of
 from tests.support.mirrors import job_ad, lines, slot_ad, stand_in_mirror
 
 HELD, COMPLETED = Job.Status.HELD, Job.Status.COMPLETED
@@ -48,15 +51,23 @@ def statuses(pool):
     return {job.label: job.status for job in pool.jobs.all()}
 
 
-def test_an_idle_jobs_ad_has_the_reason_that_was_reckoned_for_it(admin, mirror, read):
+def test_an_idle_job_is_listed_with_the_reason_that_was_reckoned_for_it(admin, mirror, read):
     read(job_ad())
     reasons_reckon(mirror)
     read(job_ad(), job_ad(proc=1))
-    known, new = map(stored_ad, mirror.jobs.all())
+    known, new = script_of(admin).get("/api/pools/campus/jobs?why=true").json()["items"]
     assert known["WaitReason"].startswith("By our reckoning")
-    assert "WaitReason" not in new
-    wanted = Selection(constraint='regexp("reckoning", WaitReason)')
-    assert [job.proc_id for job in jobs_selected(admin, mirror, wanted)] == [0]
+    assert new["WaitReason"] == UNRECKONED.sentence
+
+
+def test_jobs_are_sorted_by_their_ads_and_not_by_their_arrival(mirror, read):
+    times = {"JobStartDate": 1_700_000_010, "JobCurrentStartDate": 1_700_000_500}
+    read(job_ad(proc=1, status=COMPLETED, MemoryUsage=300, **times))
+    read(job_ad(proc=0, status=COMPLETED, MemoryUsage=20))
+    for sort in ("id", "size", "waited"):
+        jobs = jobs_sorted(mirror.jobs.all(), sort, mirror.now)
+        assert [job.proc_id for job in jobs] == [0, 1]
+    assert jobs[1].waited_seconds(mirror.now) == 10
 
 
 def test_an_action_is_not_noted_for_a_job_that_went_meanwhile(mirror, read):

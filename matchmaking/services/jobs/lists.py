@@ -27,7 +27,7 @@ from django.db.models.functions import Coalesce, Left
 
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.job_columns import FIRST_WAIT
-from matchmaking.models.jobs import WHOLE_REASON, JobQuerySet
+from matchmaking.models.jobs import WHOLE_REASON, JobQuerySet, Wait
 from matchmaking.services.epoch import Epoch
 from matchmaking.services.jobs.keys import keyed
 from matchmaking.services.jobs.selection import Selection, condition_of
@@ -69,7 +69,9 @@ def jobs_sorted(jobs: JobQuerySet, sort: str, now: datetime) -> JobQuerySet:
         "waited": Case(waiting, default=FIRST_WAIT),
     }
     name = sort.removeprefix("-")
-    order = [keys[name], *([F("status_since")] if name == "status" else []), F("pk")]
+    # An imported job's key follows the order of its dump.
+    ties = ["submission_id", "proc_id"] if name in BATCH_SORTS else ["pk"]
+    order = [keys[name], *map(F, ["status_since", *ties] if name == "status" else ties)]
     return jobs.order_by(*(key.desc() if sort[0] == "-" else key.asc() for key in order))
 
 
@@ -188,7 +190,7 @@ class JobList:
             matching = _by_status(self._shares_among(whole), keys)
         found = _with_reasons(keys)
         return [
-            Batch(row, counts[key], matching[key], row.reason or "")
+            Batch(row, counts[key], matching[key], _reason(row, self._pool))
             for key in keys
             if matching[key] and (row := found.get(key))
         ]
@@ -237,12 +239,22 @@ def _by_status(shares: list[Share], keys: list[int]) -> dict[int, Counter[int]]:
 
 
 def _with_reasons(keys: list[int]) -> dict[int, Any]:
-    """Submissions, each with the `reason` of a held job, else of an idle one."""
-    own = Job.objects.filter(submission=OuterRef("pk"))
-    stuck = own.values(text=Left(WHOLE_REASON, REASON_LENGTH))
-    held, idle = (
-        Subquery(stuck.filter(status=status).order_by()[:1])
-        for status in (Job.Status.HELD, Job.Status.IDLE)
+    """Submissions, each with the reason of one `held` job, and the wait of one `idle` job."""
+
+    def of_one(status: int, column: F | Func) -> Subquery:
+        own = Job.objects.filter(submission=OuterRef("pk"), status=status)
+        return Subquery(own.order_by().values(value=column)[:1])
+
+    reason = Left(WHOLE_REASON, REASON_LENGTH)
+    rows = Submission.objects.defer("ad", "inputs", "source").annotate(
+        held=of_one(Job.Status.HELD, reason),
+        idle=of_one(Job.Status.IDLE, reason),
+        idle_cause=of_one(Job.Status.IDLE, F("wait_cause")),
     )
-    rows = Submission.objects.defer("ad", "inputs", "source").annotate(reason=Coalesce(held, idle))
     return rows.in_bulk(keys)
+
+
+def _reason(row: Any, pool: Pool) -> str:
+    if row.held or row.idle is None:
+        return row.held or ""
+    return Wait(row.idle_cause, row.idle).shown_in(pool).sentence
