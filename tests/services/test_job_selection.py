@@ -9,6 +9,8 @@ from django.utils import timezone
 from matchmaking.classad import evaluate, is_true, parse
 from matchmaking.models import Job, Pool, Submission, User
 from matchmaking.models.ads import job_ads, job_state
+from matchmaking.models.jobs import PAUSED, UNSEEN
+from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs import constraints as job_constraints
 from matchmaking.services.jobs import lists as job_lists
 from matchmaking.services.jobs import text_search
@@ -19,7 +21,7 @@ from matchmaking.services.jobs.edits import jobs_edit
 from matchmaking.services.jobs.lists import JOB_SORTS, JobList, jobs_sorted
 from matchmaking.services.jobs.names import jobs_named
 from matchmaking.services.jobs.selection import Selection, jobs_selected
-from tests.support.pool import act, cycle, submit
+from tests.support.pool import act, cycle, job, submit
 
 CONSTRAINTS = """true
 undefined
@@ -167,7 +169,7 @@ def mentions(job, word):
     batch, host = job.submission, job.slot_name.rpartition("@")[2]
     reason = job.wait.sentence if job.status in text_search.WITH_REASONS else ""
     on_host = word.rpartition("@")[2] in host.lower() and word in job.slot_name.lower()
-    texts = batch.name, batch.owner, batch.ad["Cmd"], reason
+    texts = batch.name, batch.owner, (batch.ad | job.ad)["Cmd"], reason
     return on_host or any(word in text.lower() for text in texts)
 
 
@@ -175,10 +177,45 @@ def mentions(job, word):
 def test_a_search_finds_what_reading_every_job_does(ann, mixed, monkeypatch, most_listed):
     monkeypatch.setattr(text_search, "MOST_LISTED", most_listed)
     Submission.objects.update(wait_cause="busy", wait_reason="All are busy, 100% of them.")
+    submit(ann, "batch_name = two", "executable = /bin/$CHOICE(Process, echo, date)", count=2)
     jobs = list(Job.objects.select_related("submission"))
-    words = "sweep bob bin busy fits held removed node e1 slot _1@no @ % _ nowhere"
+    words = "echo date sweep bob bin busy fits held removed node e1 slot _1@no @ % _ nowhere"
     for word in words.split():
         assert found(ann, text=word) == [it.label for it in jobs if mentions(it, word)], word
+
+
+def test_too_many_words_are_refused(ann, pool):
+    with pytest.raises(InvalidError, match="at most 10 words"):
+        found(ann, text="word " * 11)
+
+
+def test_a_costly_job_spoils_nobodys_constraint(admin, ann, bob, pool):
+    doubling = ["+A0 = 1", *(f"+A{n + 1} = A{n} + A{n}" for n in range(39))]
+    submit(bob, *doubling, "+Size = A39")
+    submit(ann, "+Size = 3")
+    assert found(admin, constraint="Size > 2") == ["2.0"]
+    own = "; ".join(line.removeprefix("+") for line in doubling)
+    with pytest.raises(InvalidError, match="The constraint is too costly"):
+        found(admin, constraint=f"[{own}].A39 > 2")
+
+
+def test_a_deeply_nested_constraint_is_answered(admin, mixed):
+    nested = "".join(f"ProcId != {n} {'||' if n % 2 else '&&'} (" for n in range(30))
+    constraint = f"{nested}ProcId == 2{')' * 30}"
+    assert found(admin, constraint=constraint) == plainly(admin, constraint) != []
+
+
+def test_a_batch_has_the_reason_that_its_jobs_show(admin, ann, pool, node):
+    def reasons():
+        present = Pool.objects.get()
+        return listed(present).batches("", 0, 1)[0].reason, job("1.2").wait_in(present).sentence
+
+    submit(ann, count=3)
+    assert reasons() == (UNSEEN.sentence,) * 2
+    cycle()
+    assert reasons() == (job("1.2").wait.sentence,) * 2
+    Pool.objects.update(ticked_at=timezone.now() - timedelta(hours=1))
+    assert reasons() == (PAUSED.sentence,) * 2
 
 
 def test_nobody_probes_anothers_environment(ann, bob, mixed):

@@ -47,16 +47,18 @@ PLAIN_START = re.compile(r"\^?([A-Za-z0-9 _=/:,@-]{1,200})([^|]*)")  # of a regu
 STORED_MARK = ")/"  # ends what an ad does not store as it is
 MAX_SQL_TERMS = 20
 LARGEST_EXACT = 2**53  # when it is compared with a real
-LARGEST_CLAUSE = 200  # SQLite refuses a deep tree
+# SQLite refuses a deep tree, and its parser many brackets within one another.
+LARGEST_CLAUSE, MOST_BRACKETS = 200, 12
 
 
-def decided(clause: Expr, columns: Columns) -> Q | None:
+def decided(clause: Expr, columns: Columns, brackets: int = 0) -> Q | None:
     """Exactly the jobs for which it is true, or None."""
+    brackets += without_parens(clause) is not clause
     clause = without_parens(clause)
-    if not isinstance(clause, Binary) or clause.size > LARGEST_CLAUSE:
+    if not isinstance(clause, Binary) or clause.size > LARGEST_CLAUSE or brackets > MOST_BRACKETS:
         return None
     if clause.op in ("&&", "||"):
-        left, right = decided(clause.left, columns), decided(clause.right, columns)
+        left, right = (decided(it, columns, brackets) for it in (clause.left, clause.right))
         if left is None or right is None:
             return None
         return left & right if clause.op == "&&" else left | right

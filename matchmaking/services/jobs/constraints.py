@@ -14,6 +14,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from matchmaking.classad import (
+    Attribute,
     BudgetExceeded,
     ClassAd,
     ClassAdSyntaxError,
@@ -296,8 +297,20 @@ class _Search:
                 if not is_true(evaluate_or_raise(clause, ad, now=self.now)):
                     return False
         except BudgetExceeded as error:
+            if self._is_costly_by_itself(ad):
+                return False
             raise InvalidError(f"The constraint is too costly. {error}", "constraint") from None
         return True
+
+    def _is_costly_by_itself(self, job: ClassAd) -> bool:
+        """One user's job must not spoil everyone's search."""
+        named = {key for clause in self.clauses for key in _named_in(clause) or ()}
+        try:
+            for key in named:
+                evaluate_or_raise(Attribute(key, "MY"), job, now=self.now)
+        except BudgetExceeded:
+            return True
+        return False
 
     def _check_time(self) -> None:
         if time.thread_time() > self.deadline:

@@ -18,7 +18,6 @@ from matchmaking.services.jobs.names import called
 from matchmaking.services.jobs.text_search import mentioning
 
 MAX_TEXT_LENGTH = 255
-MAX_WORDS = 10
 
 QUEUE_STATUSES = {
     "queued": Q(status__in=Job.QUEUED),
@@ -125,8 +124,8 @@ def _conditions(pool: Pool, wanted: Selection) -> Iterator[Q]:
         yield Q(status__in=Job.FINAL, status_since__gte=wanted.ended_from)
     if wanted.ended_before:
         yield Q(status__in=Job.FINAL, status_since__lt=wanted.ended_before)
-    for word in wanted.text.split(maxsplit=MAX_WORDS - 1):
-        yield mentioning(pool, word)
+    if wanted.text.strip():
+        yield mentioning(pool, wanted.text)
 
 
 def waiting_for(pool: Pool, causes: Sequence[str]) -> Q:

@@ -1,5 +1,7 @@
 """Finding jobs by a word. What has the word is found first, so that indexes lead to the jobs."""
 
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from django.db import connection
@@ -8,11 +10,13 @@ from django.db.models.lookups import IContains, In
 
 from matchmaking.models import Job, Pool
 from matchmaking.models.job_columns import HEAD_LENGTH, HOST, REASON_HEAD
-from matchmaking.models.jobs import HAS_REASON, HAS_RUN, SHARES_REASON
+from matchmaking.models.jobs import HAS_REASON, HAS_RUN, IS_UNUSUAL, SHARES_REASON
+from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs.keys import NONE, keyed, of_batches, truth
 from matchmaking.services.jobs.names import JOB_NAME
 
 WITH_REASONS = (Job.Status.IDLE, Job.Status.HELD, Job.Status.REMOVED)
+MAX_WORDS = 10
 MOST_LISTED = 500
 
 
@@ -41,26 +45,48 @@ OR strpos(upper(value), upper(%(word)s)) > 0 OR length(value) = %(cut)s LIMIT %(
 """
 
 
-def mentioning(pool: Pool, word: str) -> Q:
+def mentioning(pool: Pool, text: str) -> Q:
+    """Every word of it."""
+    if len(words := text.split()) > MAX_WORDS:
+        raise InvalidError(f"Search for at most {MAX_WORDS} words.", "text")
+    return Q(*(_having(pool, word) for word in words))
+
+
+def _having(pool: Pool, word: str) -> Q:
     if name := JOB_NAME.fullmatch(word):
         numbered = of_batches(pool, Q(cluster_id=name[1]))
         if name[2]:
             numbered &= Q(proc_id=name[2])
         return numbered | of_batches(pool, Q(name__icontains=word))
-    titled = Q(name__icontains=word) | Q(owner__icontains=word) | Q(ad__Cmd__icontains=word)
-    found = pool.submissions.filter(titled | Q(wait_reason__icontains=word)).order_by()
-    is_titled = dict(found.values_list("pk", truth(titled)))
-    waiting = keyed("submission", [key for key in is_titled if not is_titled[key]])
+    runs_it = Q(ad__Cmd__icontains=word)
+    titled, running, waiting = _of_batches_meeting(
+        pool,
+        Q(name__icontains=word) | Q(owner__icontains=word),
+        runs_it,
+        Q(wait_reason__icontains=word),
+    )
+    own = pool.jobs.filter(IS_UNUSUAL, runs_it).order_by()
     reasoned = _among_values(pool, _REASONS, word) & Q(reason__icontains=word)
     # A machine's name may have the slot's before it, as in slot3@node.
     host = word.rpartition("@")[2]
     hosted = _among_values(pool, _HOSTS, host) & Q(IContains(HOST, host), slot_name__icontains=word)
     return (
-        keyed("submission", [key for key in is_titled if is_titled[key]])
+        titled
+        | (running & ~Q(ad__has_key="Cmd"))
+        | keyed("pk", list(own.values_list("pk", flat=True)))
         | (SHARES_REASON & waiting)
         | (HAS_REASON & reasoned & Q(status__in=WITH_REASONS))
         | (HAS_RUN & hosted)
     )
+
+
+def _of_batches_meeting(pool: Pool, *conditions: Q) -> list[Q]:
+    """For each condition, in one reading of the submissions."""
+    found = pool.submissions.filter(reduce(or_, conditions)).order_by()
+    rows = list(found.values_list("pk", *map(truth, conditions)))
+    return [
+        keyed("submission", [key for key, *met in rows if met[at]]) for at in range(len(conditions))
+    ]
 
 
 def _among_values(pool: Pool, indexed: _Indexed, word: str) -> Q:
