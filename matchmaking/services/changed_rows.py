@@ -20,7 +20,8 @@ def fields_save(records: Sequence[models.Model], names: Sequence[str]) -> None:
     ]
     with connection.cursor() as cursor:
         statement = f"UPDATE {quoted(meta.db_table)} SET {settings} WHERE id = %s"
-        if connection.vendor == "postgresql":  # For a few rows, one message is much the cheaper.
+        # For a few rows, one message is much the cheaper. SQLite takes one statement in it.
+        if connection.vendor == "postgresql" or len(rows) == 1:
             cursor.execute(";".join([statement] * len(rows)), [it for row in rows for it in row])
         else:
             cursor.executemany(statement, rows)

@@ -1,6 +1,6 @@
 """Room on Python's stack for a whole request.
 
-CPython keeps frames in blocks of 16 KB. It maps a new one when a call needs it, and unmaps it when
+CPython 3.11 keeps frames in blocks of 16 KB. It maps one when a call needs it, and unmaps it when
 that call returns. So a loop at a block's edge makes two system calls each turn, and templates nest
 deep enough to reach one: a page then takes up to twice as long.
 """
