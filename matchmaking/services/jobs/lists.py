@@ -23,6 +23,7 @@ from django.db.models import (
     Subquery,
     When,
 )
+from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, Left
 
 from matchmaking.models import Job, Pool, Submission, User
@@ -241,7 +242,7 @@ def _by_status(shares: list[Share], keys: list[int]) -> dict[int, Counter[int]]:
 def _with_reasons(keys: list[int]) -> dict[int, Any]:
     """Submissions, each with the reason of one `held` job, and the wait of one `idle` job."""
 
-    def of_one(status: int, column: F | Func) -> Subquery:
+    def of_one(status: int, column: Combinable) -> Subquery:
         own = Job.objects.filter(submission=OuterRef("pk"), status=status)
         return Subquery(own.order_by().values(value=column)[:1])
 
