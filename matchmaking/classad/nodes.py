@@ -93,16 +93,16 @@ class Expr:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Expr):
             return NotImplemented
-        pairs = [(self, other)]
-        while pairs:
-            a, b = pairs.pop()
+        ours, theirs = [self], [other]
+        for a, b in zip(ours, theirs, strict=True):  # They grow in step.
             if a is b:
                 continue
             if type(a) is not type(b) or a._hash != b._hash or a._label() != b._label():
                 return False
-            if len(a.children) != len(b.children):
+            ours += a.children
+            theirs += b.children
+            if len(ours) != len(theirs):
                 return False
-            pairs.extend(zip(a.children, b.children, strict=True))
         return True
 
     def __str__(self) -> str:

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from matchmaking.classad import ClassAd, Expr, references
+from matchmaking.engine.clauses import clauses_of
 
 PRIVATE_JOB_ATTRIBUTES = ("env", "environment")
 
@@ -43,4 +44,7 @@ def reads_private(job: ClassAd) -> bool:
 
 @lru_cache(maxsize=4096)
 def _names_private(expr: Expr) -> bool:
+    """Clause by clause, since many jobs' Requirements have the same ones."""
+    if len(clauses := clauses_of(expr)) > 1:
+        return any(map(_names_private, clauses))
     return any(each.key in PRIVATE_JOB_ATTRIBUTES for each in references(expr).attributes)

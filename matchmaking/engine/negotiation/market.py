@@ -41,7 +41,9 @@ class Market:
         self.granted: list[Offer] = []
         self.open_at_first = self.slots.open.copy()
         self.smallest_weight = self._smallest_weight()
-        self._attributes = {it: self.accounts.attributes(it, "submitter") for it in self.queues}
+        self._standings = {
+            it: ClassAd(self.accounts.attributes(it, "submitter")) for it in self.queues
+        }
         self._judgements: dict[Shape, Judgement] = {}
         self._whole_slots: dict[Shape, WholeSlots] = {}
 
@@ -65,7 +67,7 @@ class Market:
 
     def judgement(self, shape: Shape) -> Judgement:
         if shape not in self._judgements:
-            probe = self.slots.table.probe(ClassAd(self._attributes[shape.submitter], shape.ad))
+            probe = self.slots.table.probe(self._standings[shape.submitter].over(shape.ad))
             self._judgements[shape] = Judgement(self.policy, self.slots, probe)
         return self._judgements[shape]
 
