@@ -184,9 +184,13 @@ def test_a_search_finds_what_reading_every_job_does(ann, mixed, monkeypatch, mos
         assert found(ann, text=word) == [it.label for it in jobs if mentions(it, word)], word
 
 
-def test_too_many_words_are_refused(ann, pool):
-    with pytest.raises(InvalidError, match="at most 10 words"):
-        found(ann, text="word " * 11)
+def test_a_pasted_reason_finds_its_jobs(ann, node):
+    submit(ann, "request_memory = 900G")
+    submit(ann, "request_memory = 800G")
+    cycle()
+    sentence = job("1.0").wait.sentence
+    assert len(sentence.split()) > text_search.MAX_WORDS
+    assert found(ann, text=f"{sentence} ") == ["1.0"]
 
 
 def test_a_costly_job_spoils_nobodys_constraint(admin, ann, bob, pool):

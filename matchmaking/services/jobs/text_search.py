@@ -11,7 +11,6 @@ from django.db.models.lookups import IContains, In
 from matchmaking.models import Job, Pool
 from matchmaking.models.job_columns import HEAD_LENGTH, HOST, REASON_HEAD
 from matchmaking.models.jobs import HAS_REASON, HAS_RUN, IS_UNUSUAL, SHARES_REASON
-from matchmaking.services.errors import InvalidError
 from matchmaking.services.jobs.keys import NONE, keyed, of_batches, truth
 from matchmaking.services.jobs.names import JOB_NAME
 
@@ -46,10 +45,8 @@ OR strpos(upper(value), upper(%(word)s)) > 0 OR length(value) = %(cut)s LIMIT %(
 
 
 def mentioning(pool: Pool, text: str) -> Q:
-    """Every word of it."""
-    if len(words := text.split()) > MAX_WORDS:
-        raise InvalidError(f"Search for at most {MAX_WORDS} words.", "text")
-    return Q(*(_having(pool, word) for word in words))
+    """Every word of it. A long text is a pasted sentence, so its end is sought in one piece."""
+    return Q(*(_having(pool, word) for word in text.strip().split(maxsplit=MAX_WORDS - 1)))
 
 
 def _having(pool: Pool, word: str) -> Q:
