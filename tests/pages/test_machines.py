@@ -58,6 +58,7 @@ def test_a_wrong_constraint_stays_in_its_box_beside_the_cause(ann, fleet):
         page = as_user(ann).get(f"{MAIN}/{path}", {"constraint": "Cpus >"})
         assert 'value="Cpus &gt;"' in page.text
         assert "The constraint is wrong at character 7" in words(page)
+        assert 'class="count"' not in page.text
     refusal = script_of(ann).get(f"/api{MAIN}/slots", {"constraint": "Cpus >"})
     assert (refusal.status_code, refusal.json()["field"]) == (400, "constraint")
 
