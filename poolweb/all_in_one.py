@@ -29,6 +29,7 @@ from matchmaking.services.machines.enrolment import machine_enrol
 from matchmaking.services.simulated_pools import simulated_pools_hide
 from matchmaking.services.upkeep import pool_tick
 from matchmaking.tasks import tick
+from poolweb.agent.state import CREDENTIAL_FILE
 from poolweb.celery import app
 from poolweb.data_folder import CONNECTION_FILE, write_private
 from poolweb.demo.founding import demo_open
@@ -37,7 +38,6 @@ from poolweb.web.server import web_server
 
 logger = logging.getLogger(__name__)
 
-CREDENTIAL = "credential"
 PUT_OUT = "This machine was retired or revoked. For it to run jobs, remove %s and start again."
 AGENT_PATIENCE_SECONDS = 30
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -76,8 +76,8 @@ def serve(
         # An admin may retire or revoke this machine, and go on with the others.
         named = Machine.with_retired.filter(pool=pool, name=_machine_name(folder))
         serving = named.filter(revoked_at=None, retired_at=None)
-        if (folder / CREDENTIAL).exists() and named.exists() and not serving.exists():
-            logger.warning(PUT_OUT, folder / CREDENTIAL)
+        if (folder / CREDENTIAL_FILE).exists() and named.exists() and not serving.exists():
+            logger.warning(PUT_OUT, folder / CREDENTIAL_FILE)
         else:
             agent = parts.enter_context(_agent(pool, folder, url, agent_options))
             _await_first_report(serving, agent, stop)
@@ -170,7 +170,7 @@ def _agent(
     pool: Pool, folder: Path, url: str, options: list[str]
 ) -> Iterator[subprocess.Popen[bytes]]:
     name = _machine_name(folder)
-    write_private(folder / CREDENTIAL, machine_enrol(pool=pool, name=name))
+    write_private(folder / CREDENTIAL_FILE, machine_enrol(pool=pool, name=name))
     command = [sys.executable, "-P", "-m", "poolweb.cli", "agent", f"--url={url}", f"--name={name}"]
     command += [f"--state-dir={folder}", f"--parent-pid={os.getpid()}", *options]
     private = ("DATABASE_URL", "REDIS_URL", "PGPASSWORD", "POOLWEB_")

@@ -11,6 +11,7 @@ from matchmaking.classad import BudgetExceeded, ClassAd
 from matchmaking.classad.columns import EVERY_NAME, Side
 from matchmaking.engine.jobs.platforms import SUITS
 from matchmaking.engine.machines.maintenance import USUAL
+from matchmaking.engine.negotiation.accounts import FROM_THE_SLOTS
 from matchmaking.engine.negotiation.judging import REQUIREMENTS
 from matchmaking.engine.negotiation.market import Market
 from matchmaking.engine.negotiation.negotiate import negotiate
@@ -22,15 +23,7 @@ from matchmaking.formats.wording import counted
 
 CLAUSE_IN_A_SENTENCE = 200
 _HELD = ClassAd({"JobStatus": 5})
-# What an expression may read of a submitter that depends on the pool's other slots.
-_OF_USAGE = frozenset(
-    [
-        EVERY_NAME,
-        "submitteruserresourcesinuse",
-        "submittergroupresourcesinuse",
-        "submittergroupquota",
-    ]
-)
+_OF_USAGE = frozenset([EVERY_NAME, *(f"submitter{name}" for name in FROM_THE_SLOTS)])
 _UNITS = {"cpus": "cores", "memory": "MB of memory", "disk": "KB of disk"}
 
 

@@ -13,11 +13,13 @@ from poolweb.agent.joining import JOIN_TOKEN_VARIABLE, join
 from poolweb.agent.server import Server
 from poolweb.data_folder import write_private
 
+CREDENTIAL_FILE = "credential"
+
 
 class StateFolder:
     def __init__(self, path: Path) -> None:
         """Locks the folder for as long as this process lives."""
-        self.credential_file = path / "credential"
+        self.credential_file = path / CREDENTIAL_FILE
         self.runs = path / "runs"
         self.cache = path / "cache"
         self.supervisor_log = path / "supervisors.log"

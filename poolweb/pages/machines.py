@@ -1,12 +1,11 @@
 """The pool's machines, as a map or a list, and the list of its slots."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Count, Prefetch
+from django.db.models import Prefetch
 from django.db.models.fields.json import KT
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -20,6 +19,7 @@ from matchmaking.services.machines.search import (
     STATUSES,
     MachineLoad,
     Search,
+    counted_by_state,
     in_state,
     machines_found,
     narrowed,
@@ -94,7 +94,7 @@ def slots(request: Request, pool: Pool) -> HttpResponse:
         found = slots_found(pool, search)
     except InvalidError as error:
         found, context["problem"] = shown_slots(pool).none(), error
-    counts = Counter(dict(found.order_by().values_list("shown_state").annotate(n=Count("*"))))
+    counts = counted_by_state(found)
     count = counts[search.slot_state] if search.slot_state else counts.total()
     page = Paginator(range(count), PAGE_SIZE).get_page(request.GET.get("page"))
     ordered = sorting.of(in_state(found, search).alias(user=KT("claim__RemoteUser")))

@@ -11,6 +11,9 @@ from matchmaking.engine.negotiation.limits import Limits
 from matchmaking.engine.negotiation.snapshot import Snapshot, Standing
 from matchmaking.engine.settings.negotiator import Policy
 
+# Those of `Accounts.attributes` whose values depend on which slots the snapshot has.
+FROM_THE_SLOTS = ("userresourcesinuse", "groupresourcesinuse", "groupquota")
+
 
 @dataclass(eq=False, slots=True)
 class Submitter:

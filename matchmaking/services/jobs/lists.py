@@ -71,8 +71,9 @@ def jobs_sorted(jobs: JobQuerySet, sort: str, now: datetime) -> JobQuerySet:
     }
     name = sort.removeprefix("-")
     # An imported job's key follows the order of its dump.
-    ties = ["submission_id", "proc_id"] if name in BATCH_SORTS else ["pk"]
-    order = [keys[name], *map(F, ["status_since", *ties] if name == "status" else ties)]
+    ties = dict.fromkeys(BATCH_SORTS, ("submission_id", "proc_id"))
+    ties["status"] = ("status_since", "pk")
+    order = [keys[name], *map(F, ties.get(name, ["pk"]))]
     return jobs.order_by(*(key.desc() if sort[0] == "-" else key.asc() for key in order))
 
 

@@ -178,6 +178,10 @@ def slots_found(pool: Pool, search: Search) -> QuerySet[Any]:
     return slots
 
 
+def counted_by_state(slots: QuerySet[Any]) -> Counter[str]:
+    return Counter(dict(slots.order_by().values_list("shown_state").annotate(n=Count("*"))))
+
+
 def in_state(slots: QuerySet[Any], search: Search) -> QuerySet[Any]:
     return slots.filter(shown_state=search.slot_state) if search.slot_state else slots
 
